@@ -1,0 +1,38 @@
+"""Finding variables by the names that users write."""
+
+import difflib
+from collections.abc import Sequence
+
+from feddag.errors import InputError
+from feddag.names import name_key
+
+
+class VariableIndex:
+    """Positions of variables, whatever the case or spacing of a name."""
+
+    def __init__(self, variables: Sequence[str]) -> None:
+        self._variables = variables
+        self._positions = {name_key(name): index for index, name in enumerate(variables)}
+
+    def __contains__(self, name: str) -> bool:
+        return name_key(name) in self._positions
+
+    def position(self, name: str, where: str) -> int:
+        """Return the index of `name`, or refuse it with the nearest match."""
+        key = name_key(name)
+        if key in self._positions:
+            return self._positions[key]
+        message = f"{where}: there is no variable {name!r}."
+        for nearest in difflib.get_close_matches(key, self._positions, n=1, cutoff=0.5):
+            message += f" Did you mean {self._variables[self._positions[nearest]]!r}?"
+        raise InputError(message)
+
+    def edge(self, pair: Sequence[str], where: str) -> tuple[int, int]:
+        """Return the indices of a `[cause, effect]` pair."""
+        if isinstance(pair, str) or len(pair) != 2:
+            raise InputError(f"{where}: {pair!r} is not a pair [cause, effect].")
+        return self.position(pair[0], where), self.position(pair[1], where)
+
+    def path(self, nodes: Sequence[int]) -> str:
+        """Spell a chain of edges for a message."""
+        return " -> ".join(self._variables[node] for node in nodes)
