@@ -1,1 +1,23 @@
-"""Federated causal discovery."""
+"""Learn one causal graph from hospitals that cannot pool their data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from feddag.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from feddag.discovery import discover
+    from feddag.result import Result
+    from feddag.spec.run import RunSpec
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Result", "RunError", "RunSpec", "discover"]
+
+# Loaded on first use, so that the command line starts without NumPy.
+_MODULES = {"discover": "discovery", "Result": "result", "RunSpec": "spec.run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'feddag' has no attribute {name!r}")
+    return getattr(import_module(f"feddag.{_MODULES[name]}"), name)

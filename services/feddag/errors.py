@@ -7,3 +7,16 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A run that could not give a graph. The message says why."""
+
+    def __init__(self, message: str, files: dict[str, bytes] | None = None) -> None:
+        super().__init__(message)
+        self.files = files or {}
+        """What is worth keeping of the failed run, by file name."""
+
+
+class Refusal(InputError):
+    """A site declines under a named rule. Only `rule` may leave the site, never the message."""
+
+    def __init__(self, rule: str, message: str) -> None:
+        super().__init__(f"refused under rule {rule!r}: {message}")
+        self.rule = rule

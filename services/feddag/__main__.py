@@ -1,0 +1,3 @@
+from feddag.cli.main import main
+
+main()

@@ -1,0 +1,52 @@
+"""`feddag discover` and `feddag keys`."""
+
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from feddag.cli.display import show_notice, show_result, show_round
+from feddag.cli.options import Config, Settings
+
+
+def discover(
+    files: Annotated[list[Path] | None, typer.Argument(help="One table per site.")] = None,
+    config: Config = None,
+    settings: Settings = None,
+    output_dir: Annotated[
+        Path | None, typer.Option(help="The result folder. By default a new one under results/.")
+    ] = None,
+) -> None:
+    """Learn a graph from one file per site, in this process."""
+    from feddag.discovery import run_locally
+    from feddag.federation.rounds import RunLog
+    from feddag.spec.load import PathEnvironment, collect_keys
+    from feddag.spec.run import parse_spec
+
+    keys = collect_keys(config, settings or ())
+    defaults = PathEnvironment().keys()
+    if files or {"dataset", "data-dir"} & keys.keys():
+        defaults.pop("centralized-data-path", None)
+    spec = parse_spec(defaults | keys)
+    fresh = Path("results", f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
+    spec = spec.updated(output_dir=str(output_dir or spec.output_dir or fresh))
+    show_result(run_locally(files or [], spec, RunLog(show_round, show_notice)))
+    print(f"Saved in {spec.output_dir}", file=sys.stderr)
+
+
+def keys() -> None:
+    """List the run-spec keys, as a Markdown table."""
+    import json
+
+    from feddag.spec.keys import STRATEGIES
+    from feddag.spec.run import RunSpec, key_usage
+
+    print("| Key | Default | Meaning |\n|---|---|---|")
+    for name, field in RunSpec.model_fields.items():
+        users = key_usage(name)["x-strategies"]
+        only = "" if len(users) == len(STRATEGIES) else f" For {', '.join(users)}."
+        default = "" if field.default in (None, (), {}) else f"`{json.dumps(field.default)}`"
+        print(f"| `{field.alias}` | {default} | {field.description}{only} |")

@@ -1,0 +1,46 @@
+"""Progress and results on the terminal."""
+
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from feddag.federation.rounds import Round
+    from feddag.result import Result
+
+MOST_EDGES_SHOWN = 100
+
+
+def plain(text: str) -> str:
+    """Escape what a terminal would obey, since names come from users' files."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def show_round(row: "Round") -> None:
+    figures = row.model_dump(exclude_none=True, exclude={"round", "phase", "seconds", "bytes"})
+    words = [f"{name}={value:.6g}" for name, value in figures.items()]
+    if row.h is None:
+        words.insert(0, row.phase)
+    print(f"[round {row.round}] {' '.join(words)}", file=sys.stderr, flush=True)
+
+
+def show_notice(text: str) -> None:
+    print(f"notice: {plain(text)}", file=sys.stderr, flush=True)
+
+
+def show_result(result: "Result") -> None:
+    edges, summary = result.edges, result.summary
+    for edge in edges[:MOST_EDGES_SHOWN]:
+        arrow = "->" if edge.oriented else "--"
+        print(plain(f"{edge.cause} {arrow} {edge.effect}  {edge.weight:.3g}"))
+    if len(edges) > MOST_EDGES_SHOWN:
+        print(f"... and {len(edges) - MOST_EDGES_SHOWN} more in edges.csv")
+    print(
+        f"{len(edges)} edges ({sum(not edge.oriented for edge in edges)} without a settled "
+        f"direction) among {len(summary.variables)} variables, from "
+        f"{sum(site.rows for site in summary.sites)} rows at {len(summary.sites)} sites"
+    )
+    if scores := result.metrics:
+        print(
+            f"SHD={scores.shd}  class SHD={scores.class_shd}  TPR={scores.tpr:.2f}  "
+            f"FDR={scores.fdr:.2f}  F1={scores.f1:.2f}  G-score={scores.g_score:.2f}"
+        )

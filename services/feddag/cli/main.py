@@ -1,0 +1,26 @@
+"""The `feddag` command."""
+
+import sys
+
+import typer
+
+from feddag.cli import discover
+from feddag.errors import InputError, RunError
+
+app = typer.Typer(
+    help="Learn one causal graph from hospitals that cannot pool their data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks print local variables, and so patient rows
+    rich_markup_mode=None,
+)
+app.command()(discover.discover)
+app.command()(discover.keys)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, RunError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

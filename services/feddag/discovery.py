@@ -1,0 +1,111 @@
+"""A run in this process: from files, frames, arrays or generated data to a result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feddag.errors import InputError, RunError
+from feddag.federation.rounds import RunLog
+from feddag.folders import check_destination, publish
+from feddag.pipeline import run
+from feddag.result import FILES, Result
+from feddag.site.local import LocalLink
+from feddag.spec.data import DataKeys
+from feddag.spec.keys import kebab
+from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
+from feddag.tables.read import read_table
+from feddag.tables.split import read_data_dir, read_sites, split_table
+from feddag.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Inputs:
+    tables: list[Table]
+    spec: RunSpec
+    """The spec, with the true graph of generated data filled in."""
+
+
+def discover(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Result:
+    """Learn one causal graph from a frame, an array or a path per site.
+
+    `keys` are those of the run spec, in snake_case. Bad input raises `InputError`.
+    """
+    sources = list(sites) if isinstance(sites, list | tuple) else [sites]
+    keys = {name: str(v) if isinstance(v, Path) else v for name, v in keys.items()}
+    return run_locally(sources, parse_spec(keys), RunLog())
+
+
+def run_locally(sources: Sequence[Any], spec: RunSpec, log: RunLog) -> Result:
+    """Run `spec`, and save the result if it has an `output-dir`."""
+    if spec.output_dir:
+        check_destination(Path(spec.output_dir), FILES)
+    inputs = load_inputs(sources, spec)
+    try:
+        result = run(inputs.spec, LocalLink(inputs.tables, inputs.spec), log)
+    except RunError as error:
+        if spec.output_dir and error.files:
+            raise RunError(f"{error} See {keep_failure(Path(spec.output_dir), error)}.") from None
+        raise
+    if spec.output_dir:
+        result.save(spec.output_dir)
+    return result
+
+
+def keep_failure(folder: Path, error: RunError) -> Path:
+    """Save what a failed run left, where it cannot be mixed up with an earlier result."""
+    if folder.is_dir() and any(folder.iterdir()):
+        folder /= f"failed-{len(list(folder.glob('failed-*'))) + 1}"
+    return publish(folder, error.files, list(error.files))
+
+
+def load_inputs(sources: Sequence[Any], spec: RunSpec) -> Inputs:
+    """Find the one source of data that `sources` and `spec` name, and make its sites."""
+    data_keys = spec.model_fields_set & set(DataKeys.model_fields)
+    generating = sorted(data_keys - SPLIT_KEYS)
+    named = {
+        "files": sources,
+        "'centralized-data-path'": spec.centralized_data_path,
+        "'data-dir'": spec.data_dir,
+        repr(kebab(generating[0])) if generating else "": generating,
+    }
+    if len(given := [name for name, value in named.items() if len(value or ())]) != 1:
+        raise InputError(
+            f"give one source of data, not {' and '.join(given)}"
+            if given
+            else "no data: give one file per site, or set 'centralized-data-path', "
+            "'data-dir' or 'dataset'"
+        )
+    if generating:
+        inputs = _generate(spec.updated(dataset=spec.dataset or "simulation"))
+    elif spec.centralized_data_path or (len(sources) == 1 and data_keys):
+        table = read_table(spec.centralized_data_path or sources[0])
+        parts = split_table(table, spec.num_clients, spec.partition_scheme, spec.seed)
+        inputs = Inputs(parts, spec)
+    else:
+        inputs = Inputs(
+            read_data_dir(spec.data_dir) if spec.data_dir else read_sites(sources), spec
+        )
+        if "num_clients" in data_keys and spec.num_clients != len(inputs.tables):
+            raise InputError(f"'num-clients' is {spec.num_clients}, but {len(inputs.tables)} found")
+    return Inputs(_chosen(inputs.tables, spec), inputs.spec)
+
+
+def _generate(spec: RunSpec) -> Inputs:
+    from feddag.lab.datasets import generate
+
+    data = generate(spec)
+    if spec.true_edges is None and not spec.true_dag_path:
+        pairs = [(data.variables[i], data.variables[j]) for i, j in np.argwhere(data.truth)]
+        spec = spec.updated(true_edges=pairs)
+    return Inputs(read_sites(data.frames()), spec)
+
+
+def _chosen(tables: list[Table], spec: RunSpec) -> list[Table]:
+    names = [table.name for table in tables]
+    for name in spec.sites or ():
+        if name not in names:
+            raise InputError(f"key 'sites': there is no site {name!r}, only {', '.join(names)}")
+    return [table for table in tables if not spec.sites or table.name in spec.sites]

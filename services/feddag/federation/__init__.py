@@ -1,0 +1,1 @@
+"""The one interface between strategies and sites: everything is a term of a sum."""

@@ -1,0 +1,117 @@
+"""What a strategy may ask, and what a site has at hand to answer."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+from pydantic import Field as Bounded
+
+from feddag.federation.codec import Arrays, Codec, Field
+from feddag.spec.run import RunSpec
+from feddag.tables.profile import ColumnProfile
+from feddag.tables.table import Table
+
+T = TypeVar("T")
+
+
+class Value(BaseModel):
+    """Validated, immutable data that can cross the network. It may hold NumPy arrays."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+
+class Floors(Value):
+    """The rules that shape the data. A site may raise them; a run keeps the strictest."""
+
+    min_count: int = Bounded(5, ge=5)
+    """Rows behind a level, a missingness pattern, an entry of a sum or an average table cell."""
+    min_partners: int = Bounded(2, ge=1)
+    """Sites that must each put `min_count` rows behind an entry of a sum."""
+    rows_per_column: int = Bounded(3, ge=3)
+    """Rows per model column of a summed matrix."""
+
+
+class SiteDescription(Value):
+    """All that a site says about itself outside a sum."""
+
+    name: str
+    rows: int = Bounded(ge=0)
+    columns: tuple[ColumnProfile, ...]
+    floors: Floors
+
+
+class Consortium(Value):
+    """Who takes part in a run. It goes to the sites with every query."""
+
+    sites: tuple[str, ...]
+    rows: int
+    floors: Floors
+
+    @classmethod
+    def of(cls, descriptions: list[SiteDescription]) -> "Consortium":
+        strictest = {
+            rule: max(getattr(site.floors, rule) for site in descriptions)
+            for rule in Floors.model_fields
+        }
+        return cls(
+            sites=tuple(site.name for site in descriptions),
+            rows=sum(site.rows for site in descriptions),
+            floors=Floors(**strictest),
+        )
+
+    @property
+    def max_columns(self) -> int:
+        """The most model columns that one summed matrix may have."""
+        return self.rows // self.floors.rows_per_column
+
+
+@dataclass
+class SiteData:
+    """One site's side of one run. Nothing in here leaves the site."""
+
+    name: str
+    table: Table
+    spec: RunSpec
+    consortium: Consortium
+    secret: bytes
+    """A lasting key of the site, for draws that must repeat but stay unknown to others."""
+    state: Arrays
+    """What must outlive a round, such as private networks. A node stores it with each reply."""
+    cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+
+    @property
+    def index(self) -> int:
+        return self.consortium.sites.index(self.name)
+
+    def remember(self, slot: str, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keep one recomputable value per slot, for as long as `key` stays the same."""
+        if slot not in self.cache or self.cache[slot][0] != key:
+            self.cache.pop(slot, None)
+            self.cache[slot] = (key, compute())
+        return self.cache[slot][1]  # type: ignore[no-any-return]
+
+
+class Query(Value):
+    """One question. On the wire it is data; `answer` is code that the site installed itself."""
+
+    phase: ClassVar[str]
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        """The name, shape and range of every array in the reply."""
+        raise NotImplementedError
+
+    def answer(self, site: SiteData) -> Arrays:
+        """This site's term of the sum. Raises `Refusal` where a floor forbids it."""
+        raise NotImplementedError
+
+    def codec(self, consortium: Consortium) -> Codec:
+        return Codec(self.fields(consortium), len(consortium.sites))
+
+
+class Federation(Protocol):
+    """All that a strategy knows of the sites."""
+
+    def describe(self) -> list[SiteDescription]: ...
+
+    def sum(self, query: Query) -> Arrays: ...

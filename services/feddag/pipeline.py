@@ -1,0 +1,95 @@
+"""A whole run over any link to the sites: prepare, fit, and assemble the result."""
+
+import platform
+from collections.abc import Callable
+from importlib import import_module
+
+import numpy as np
+
+from feddag import __version__
+from feddag.federation.coordinator import Coordinator, Journal, Link
+from feddag.federation.rounds import RunLog
+from feddag.graph.metrics import score_graph
+from feddag.graph.truth import read_truth, truth_from_edges
+from feddag.result import Edge, Participant, Result, Summary
+from feddag.spec.run import RunSpec
+from feddag.strategies.preparation import prepare, with_knowledge_file
+from feddag.strategies.study import Estimate, Study
+
+# Modules with a function `fit`, imported on use: one needs numba, the other torch.
+STRATEGY_MODULES = {
+    "search": "feddag.strategies.search.strategy",
+    "AS_FedDAG_linear": "feddag.strategies.feddag.strategy",
+    "GS_FedDAG": "feddag.strategies.feddag.strategy",
+    "AS_FedDAG": "feddag.strategies.feddag.strategy",
+}
+
+
+def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:
+    """Learn the graph. With the journal of an interrupted run, this resumes it."""
+    spec = with_knowledge_file(spec)
+    federation = Coordinator(link, log, journal)
+    study = prepare(spec, federation, log)
+    names = [column.name for column in study.columns]
+    truth = _truth(spec, names)
+    fit: Callable[[Study], Estimate] = import_module(STRATEGY_MODULES[spec.strategy]).fit
+    estimate = fit(study)
+    log.report()
+
+    position = {name: index for index, name in enumerate(names)}
+    modelled = [position[name] for name in study.layout.names]
+
+    def widen(matrix: np.ndarray) -> np.ndarray:
+        whole = np.zeros((len(names), len(names)))
+        whole[np.ix_(modelled, modelled)] = matrix
+        return whole
+
+    weights = widen(estimate.weights)
+    resolved = spec.resolved() | estimate.resolved
+    resolved.pop("true-edges", None)
+    summary = Summary(
+        variables=tuple(names),
+        spec=resolved,
+        sites=tuple(Participant(name=site.name, rows=site.rows) for site in federation.describe()),
+        rounds=len(log.rounds),
+        stop_reason=estimate.stop_reason,
+        seconds=log.seconds,
+        bytes=sum(row.bytes for row in log.rounds),
+        versions={
+            "feddag": __version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+        },
+        metrics=None if truth is None else score_graph(weights != 0, truth),
+        model=estimate.model,
+        assumptions=estimate.assumptions,
+        notices=tuple(log.notices),
+        columns=study.columns,
+        tiers=spec.tiers,
+        edges=_edges(estimate, study.layout.names),
+        true_edges=None
+        if truth is None
+        else tuple((names[i], names[j]) for i, j in np.argwhere(truth)),
+    )
+    raw = None if estimate.raw_weights is None else widen(estimate.raw_weights)
+    return Result(summary, weights, tuple(log.rounds), raw)
+
+
+def _truth(spec: RunSpec, names: list[str]) -> np.ndarray | None:
+    if spec.true_dag_path:
+        return read_truth(spec.true_dag_path, names)
+    return None if spec.true_edges is None else truth_from_edges(spec.true_edges, names)
+
+
+def _edges(estimate: Estimate, names: tuple[str, ...]) -> tuple[Edge, ...]:
+    extras = (estimate.stability, estimate.site_support, estimate.direction_stability)
+    return tuple(
+        Edge(
+            names[i],
+            names[j],
+            float(estimate.weights[i, j]),
+            bool(estimate.oriented[i, j]),
+            *(None if extra is None else extra[i, j].item() for extra in extras),
+        )
+        for i, j in np.argwhere(estimate.weights)
+    )

@@ -1,0 +1,162 @@
+"""What a run gives, and its files."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from feddag.errors import InputError
+from feddag.federation.rounds import Round
+from feddag.folders import publish
+from feddag.graph.metrics import Metrics
+from feddag.names import spreadsheet_text
+from feddag.strategies.study import ColumnSummary
+
+if TYPE_CHECKING:
+    import networkx
+
+FORMAT_VERSION = 1
+FILES = ("W_final.npy", "W_raw.npy", "edges.csv", "rounds.csv", "report.html", "result.json")
+
+
+class Edge(NamedTuple):
+    cause: str
+    effect: str
+    weight: float
+    oriented: bool
+    """False where the data and the knowledge do not settle the direction."""
+    stability: float | None = None
+    """The share of resamples in which the two variables are adjacent."""
+    sites: int | None = None
+    """How many sites' own rows support the edge."""
+    direction_stability: float | None = None
+    """The share of resamples in which the edge is oriented this way."""
+
+
+class Participant(BaseModel):
+    name: str
+    rows: int
+
+
+class Summary(BaseModel):
+    """The content of result.json."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    variables: tuple[str, ...]
+    spec: dict[str, Any]
+    sites: tuple[Participant, ...]
+    rounds: int
+    stop_reason: str
+    seconds: float
+    bytes: int
+    versions: dict[str, str]
+    metrics: Metrics | None = None
+    model: dict[str, Any] = {}
+    """What the strategy chose from the data, such as `form` and `mechanisms`."""
+    assumptions: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    columns: tuple[ColumnSummary, ...] = ()
+    tiers: tuple[tuple[str, ...], ...] = ()
+    edges: tuple[Edge, ...] = ()
+    true_edges: tuple[tuple[str, str], ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    summary: Summary
+    weights: np.ndarray
+    """`weights[i, j] != 0` exactly where `variables[i]` causes `variables[j]`. Always a DAG."""
+    rounds: tuple[Round, ...]
+    raw_weights: np.ndarray | None = None
+    """A FedDAG strategy's matrix before thresholding."""
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self.summary.variables)
+
+    @property
+    def edges(self) -> list[Edge]:
+        return list(self.summary.edges)
+
+    @property
+    def metrics(self) -> Metrics | None:
+        return self.summary.metrics
+
+    def to_networkx(self) -> "networkx.DiGraph":
+        import networkx
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(self.variables)
+        for edge in self.edges:
+            known = {k: v for k, v in edge._asdict().items() if v is not None}
+            graph.add_edge(known.pop("cause"), known.pop("effect"), **known)
+        return graph
+
+    def files(self) -> dict[str, bytes]:
+        """Return the result folder's files by name."""
+        files = {
+            "W_final.npy": npy_bytes(self.weights),
+            "edges.csv": self._edges_csv(),
+            "rounds.csv": rounds_csv(self.rounds),
+        }
+        if self.raw_weights is not None:
+            files["W_raw.npy"] = npy_bytes(self.raw_weights)
+        absent = set() if self.metrics else {"metrics"}
+        files["result.json"] = self.summary.model_dump_json(indent=1, exclude=absent).encode()
+        return files
+
+    def save(self, folder: str | Path) -> Path:
+        """Write the result folder, in place of an earlier result that is there."""
+        return publish(Path(folder), self.files(), FILES)
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> "Result":
+        summary = Summary.model_validate_json(files["result.json"])
+        if summary.format_version > FORMAT_VERSION:
+            raise InputError(f"result format {summary.format_version} needs a newer feddag")
+        rows = csv.DictReader(io.StringIO(files["rounds.csv"].decode()))
+        rounds = (Round.model_validate({k: v for k, v in row.items() if v}) for row in rows)
+        raw = np.load(io.BytesIO(files["W_raw.npy"])) if "W_raw.npy" in files else None
+        return cls(summary, np.load(io.BytesIO(files["W_final.npy"])), tuple(rounds), raw)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Result":
+        present = (Path(folder, name) for name in FILES)
+        try:
+            return cls.from_files({p.name: p.read_bytes() for p in present if p.is_file()})
+        except KeyError as error:
+            raise InputError(f"{folder} is not a result folder: it has no {error}") from None
+        except (OSError, EOFError, ValidationError, ValueError) as error:
+            raise InputError(f"{folder} cannot be read as a result: {error}") from None
+
+    def _edges_csv(self) -> bytes:
+        width = len(Edge._fields) if self.summary.spec.get("stability") else 4
+        return _csv(Edge._fields[:width], (edge[:width] for edge in self.edges))
+
+
+def npy_bytes(array: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array.astype(np.float64))
+    return buffer.getvalue()
+
+
+def rounds_csv(rounds: Iterable[Round]) -> bytes:
+    return _csv(list(Round.model_fields), (list(row.model_dump().values()) for row in rounds))
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    def cell(value: Any) -> Any:
+        if isinstance(value, bool):
+            return str(value).lower()
+        return spreadsheet_text(value) if isinstance(value, str) else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *([cell(value) for value in row] for row in rows)])
+    return text.getvalue().encode()

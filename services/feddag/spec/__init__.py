@@ -1,0 +1,1 @@
+"""The run spec: every key, default and description, once."""

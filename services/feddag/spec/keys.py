@@ -1,0 +1,41 @@
+"""How a key of the run spec is declared."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SEARCH = ("search",)
+LINEAR = ("AS_FedDAG_linear",)
+NEURAL = ("GS_FedDAG", "AS_FedDAG")
+FEDDAG = LINEAR + NEURAL
+STRATEGIES = SEARCH + FEDDAG
+
+
+def kebab(name: str) -> str:
+    """Return the spelling of a Python keyword that files and requests use."""
+    return "dirichletAlpha" if name == "dirichlet_alpha" else name.replace("_", "-")
+
+
+class Keys(BaseModel):
+    """A group of run-spec keys."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        alias_generator=kebab,
+        populate_by_name=True,
+        allow_inf_nan=False,
+    )
+
+
+def key(
+    default: Any,
+    description: str,
+    *,
+    strategies: tuple[str, ...] = STRATEGIES,
+    path: bool = False,
+    **limits: Any,
+) -> Any:
+    """Declare a key, the strategies that use it, and whether it names a local path."""
+    usage: dict[str, Any] = {"x-strategies": list(strategies), "x-path": path}
+    return Field(default, description=description, json_schema_extra=usage, **limits)

@@ -1,0 +1,67 @@
+"""Run-spec keys from a TOML file, `--set` and the environment."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from feddag.errors import InputError
+from feddag.spec.keys import kebab
+
+
+class PathEnvironment(BaseSettings):
+    """The environment variables that stand for keys of the same name."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True)
+
+    centralized_data_path: str | None = None
+    true_dag_path: str | None = None
+    output_dir: str | None = None
+
+    def keys(self) -> dict[str, Any]:
+        return {kebab(name): value for name, value in self.model_dump(exclude_none=True).items()}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not UTF-8 TOML: {error}") from None
+
+
+def parse_value(text: str) -> Any:
+    """Read `text` as a TOML value, else as a string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text
+
+
+def collect_keys(config: Path | None, settings: Iterable[str] = ()) -> dict[str, Any]:
+    """Merge a TOML file and `KEY=VALUE` settings; a later one wins."""
+    keys = {kebab(name): value for name, value in read_toml(config).items()} if config else {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set {setting!r} is not of the form KEY=VALUE")
+        name, value = name.strip(), parse_value(text)
+        # Column names may hold dots, so only the last dot starts the column's own key.
+        column, dot, attribute = name.removeprefix("columns.").rpartition(".")
+        if not name.startswith("columns."):
+            keys[kebab(name)] = value
+        elif dot:
+            _table(_table(keys, "columns"), column.strip("\"'"))[attribute] = value
+        else:
+            _table(keys, "columns")[attribute.strip("\"'")] = value
+    return keys
+
+
+def _table(parent: dict[str, Any], name: str) -> dict[str, Any]:
+    table = parent.setdefault(name, {})
+    if not isinstance(table, dict):
+        raise InputError(f"key {name!r} must be a table")
+    return table

@@ -1,0 +1,135 @@
+"""The run spec: one set of keys for files, `--set`, REST, Flower and Python."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError, model_validator
+
+from feddag.errors import InputError
+from feddag.spec.data import DataKeys
+from feddag.spec.keys import SEARCH, Keys, kebab, key
+from feddag.spec.network import NetworkKeys
+from feddag.spec.training import TrainingKeys
+from feddag.tables.columns import ColumnSpec
+
+Pairs = tuple[tuple[str, str], ...]
+SPLIT_KEYS = frozenset({"num_clients", "partition_scheme"})
+
+
+class CoreKeys(Keys):
+    name: str | None = key(None, "A label for the run.", max_length=200)
+    strategy: Literal["search", "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"] = key(
+        "search", "How the graph is learned."
+    )
+    mechanisms: Literal["auto", "shared", "per-site"] = key(
+        "auto", "Whether a cause acts alike at all sites.", strategies=SEARCH
+    )
+    form: Literal["auto", "linear", "nonlinear"] = key(
+        "auto", "The form of the effects of continuous causes.", strategies=SEARCH
+    )
+    equal_variance: bool = key(
+        False,
+        "Assume linear effects and equal noise variance in the data's own units.",
+        strategies=("search", "AS_FedDAG_linear"),
+    )
+    seed: int = key(0, "The same data, spec and seed give the same graph.", ge=0, lt=2**63)
+    tiers: tuple[tuple[str, ...], ...] = key((), "Columns in causal order: no edge points back.")
+    forbidden: Pairs = key((), "[cause, effect] pairs that must not be edges.")
+    required: Pairs = key((), "[cause, effect] pairs that must be edges.")
+    knowledge_path: str | None = key(None, "Knowledge in Tetrad's format.", path=True)
+    exclude: tuple[str, ...] = key((), "Columns to leave out.")
+    columns: dict[str, ColumnSpec] = key({}, "A column's kind, levels, missing codes and bounds.")
+    true_edges: Pairs | None = key(None, "The true graph as [cause, effect] pairs, for metrics.")
+    true_dag_path: str | None = key(None, "The true graph: a matrix or an edge list.", path=True)
+    centralized_data_path: str | None = key(None, "One file to split into sites.", path=True)
+    data_dir: str | None = key(None, "A folder of `client_<id>.npy` files.", path=True)
+    output_dir: str | None = key(None, "Where the result folder goes.", path=True)
+
+
+class RunSpec(
+    NetworkKeys,
+    DataKeys,
+    TrainingKeys,
+    CoreKeys,
+):
+    """Everything that a user can say about a run."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        known = [kebab(name) for name in cls.model_fields]
+        spelled: dict[str, Any] = {}
+        for name, value in given.items():
+            spelling = kebab(str(name).replace("-", "_"))
+            if spelling not in known:
+                near = get_close_matches(spelling.lower(), known, n=1, cutoff=0.5)
+                hint = f"; did you mean {near[0]!r}?" if near else ""
+                raise ValueError(f"unknown key {name!r}{hint}")
+            if spelling in spelled:
+                raise ValueError(f"key {spelling!r} is given twice")
+            if value is not None:
+                spelled[spelling] = value
+        return spelled
+
+    @model_validator(mode="after")
+    def _refuse_unused_keys(self) -> Self:
+        for name in sorted(self.model_fields_set):
+            if self.strategy not in (users := key_usage(name)["x-strategies"]):
+                raise ValueError(
+                    f"key {kebab(name)!r} is not used by strategy {self.strategy!r}, "
+                    f"only by {', '.join(users)}"
+                )
+        if self.equal_variance and (self.form == "nonlinear" or self.mechanisms == "per-site"):
+            raise ValueError("key 'equal-variance' needs a linear form and shared mechanisms")
+        if self.true_edges is not None and self.true_dag_path:
+            raise ValueError("give one of 'true-edges' and 'true-dag-path'")
+        return self
+
+    def given(self) -> dict[str, Any]:
+        """Return the keys that were set, as JSON values that `parse_spec` reads back."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    def resolved(self) -> dict[str, Any]:
+        """Return every key that bears on this run, with defaults filled in."""
+        idle = {
+            name
+            for name in type(self).model_fields
+            if self.strategy not in key_usage(name)["x-strategies"]
+        }
+        if self.dataset != "simulation":
+            idle |= set(DataKeys.model_fields) - self.model_fields_set
+        return self.model_dump(mode="json", by_alias=True, exclude=idle, exclude_none=True)
+
+    def updated(self, **keys: Any) -> "RunSpec":
+        """Return this spec with `keys` replaced; None unsets a key."""
+        return parse_spec(self.given() | {kebab(name): value for name, value in keys.items()})
+
+
+def key_usage(name: str) -> dict[str, Any]:
+    """Return `x-strategies` and `x-path` of the key with this Python name."""
+    usage = RunSpec.model_fields[name].json_schema_extra
+    assert isinstance(usage, dict)
+    return usage
+
+
+def parse_spec(keys: Mapping[str, Any]) -> RunSpec:
+    """Validate keys in either spelling, or raise one message that names the bad ones."""
+    try:
+        return RunSpec.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
+def explain(error: ValidationError) -> str:
+    """Word a validation failure for the person who typed the keys."""
+    problems: dict[str, str] = {}
+    for problem in error.errors():
+        message = problem["msg"].removeprefix("Value error, ")
+        place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+        if place:
+            message = f"key {place!r}: {message[0].lower()}{message[1:]}"
+        problems.setdefault(place, message)
+    return "; ".join(list(problems.values())[:5])

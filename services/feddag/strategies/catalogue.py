@@ -1,0 +1,13 @@
+"""The closed set of queries that a site answers."""
+
+from feddag.federation.interface import Query
+from feddag.strategies.preparation_queries import Comparison, Scale, Support
+
+QUERIES: dict[str, type[Query]] = {
+    query.__name__: query
+    for query in (
+        Support,
+        Scale,
+        Comparison,
+    )
+}

@@ -1,0 +1,195 @@
+"""The rounds before any strategy: which columns can be modelled, and on what scale."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from feddag.errors import InputError
+from feddag.federation.codec import Arrays
+from feddag.federation.interface import Consortium, Federation
+from feddag.federation.rounds import RunLog
+from feddag.graph.knowledge import Knowledge, resolve_knowledge
+from feddag.graph.tetrad_knowledge import read_tetrad
+from feddag.names import listing, name_key
+from feddag.spec.run import RunSpec
+from feddag.strategies.comparison import compare_sites
+from feddag.strategies.layout import Layout
+from feddag.strategies.preparation_queries import Scale, Support
+from feddag.strategies.study import ColumnSummary, Study
+from feddag.tables.schema import Variable, align
+
+THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
+
+
+def with_knowledge_file(spec: RunSpec) -> RunSpec:
+    """Return `spec` with the content of its `knowledge-path` in place of the path."""
+    if not spec.knowledge_path:
+        return spec
+    tiers, forbidden, required = read_tetrad(spec.knowledge_path)
+    if tiers and spec.tiers:
+        raise InputError(f"both key 'tiers' and {spec.knowledge_path} give tiers; keep one")
+    return spec.updated(
+        knowledge_path=None,
+        tiers=tiers or spec.tiers,
+        forbidden=[*spec.forbidden, *forbidden],
+        required=[*spec.required, *required],
+    )
+
+
+def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
+    sites = federation.describe()
+    consortium = Consortium.of(sites)
+    schema = align({site.name: site.columns for site in sites}, spec.columns, spec.exclude)
+    for notice in schema.notices:
+        log.notice(notice)
+    names = [variable.name for variable in schema.variables]
+    knowledge = _knowledge(spec, names, [c.name for site in sites for c in site.columns])
+
+    support = federation.sum(Support(variables=schema.variables))
+    kept = _supported(schema.variables, support, consortium, log)
+    variables = tuple(kept.values())
+    _check_size(variables, consortium)
+    # Dropping a level makes gaps of its rows, so such a variable needs its pairs counted too.
+    gappy = tuple(
+        position
+        for position, index in enumerate(kept)
+        if support["gaps"][index] or kept[index] != schema.variables[index]
+    )
+    scale = federation.sum(Scale(variables=variables, gappy=gappy))
+    layout = _layout(variables, gappy, scale, consortium)
+    _describe_gaps(layout, scale, consortium, log)
+    compare_sites(federation, log, layout, scale)
+    return Study(
+        spec,
+        federation,
+        log,
+        consortium,
+        layout,
+        _narrowed(knowledge, names, list(kept), layout),
+        _summaries(schema.variables, layout, scale),
+    )
+
+
+def _knowledge(spec: RunSpec, names: list[str], all_columns: list[str]) -> Knowledge:
+    """Resolve the knowledge. What it says of a column that is left out is moot."""
+    left_out = set(map(name_key, all_columns)) - set(map(name_key, names))
+    tiers = [[name for name in tier if name_key(name) not in left_out] for tier in spec.tiers]
+    forbidden = [pair for pair in spec.forbidden if left_out.isdisjoint(map(name_key, pair))]
+    return resolve_knowledge(names, tiers, forbidden, spec.required)
+
+
+def _supported(
+    variables: Sequence[Variable], support: Arrays, consortium: Consortium, log: RunLog
+) -> dict[int, Variable]:
+    """Return, by position, the variables that enough sites hold, with only such levels."""
+    floors = consortium.floors
+    rule = f"fewer than {floors.min_partners} sites have {floors.min_count} rows"
+    if floors.min_partners == 1:
+        rule = f"no site has {floors.min_count} rows"
+    level_votes = iter(support["levels"])
+    kept, thinned = {}, []
+    for index, variable in enumerate(variables):
+        levels = tuple(x for x in variable.levels if next(level_votes) >= floors.min_partners)
+        if variable.kind == "continuous" and support["variables"][index] >= floors.min_partners:
+            kept[index] = variable
+        elif len(levels) >= 2:
+            kept[index] = variable.model_copy(update={"levels": levels})
+            thinned += [f"{variable.name}={x}" for x in variable.levels if x not in levels]
+    if dropped := [v.name for index, v in enumerate(variables) if index not in kept]:
+        log.notice(
+            f"No edges were sought for {listing(dropped)}: constant or empty, or {rule} "
+            "for each of two values. Whatever such a column confounds stays confounded."
+        )
+    if thinned:
+        log.notice(f"Read as missing, since {rule} of them: the levels {listing(thinned)}.")
+    if len(kept) < 2:
+        raise InputError(
+            f"fewer than two columns can be modelled; {listing(dropped)} are constant or "
+            f"empty, or {rule} of them"
+        )
+    return kept
+
+
+def _check_size(variables: Sequence[Variable], consortium: Consortium) -> None:
+    needed = sum(max(len(variable.levels) - 1, 1) for variable in variables)
+    if needed > consortium.max_columns:
+        raise InputError(
+            f"{listing(v.name for v in variables)} make {needed} model columns, but sums over "
+            f"{consortium.rows} rows may have at most {consortium.max_columns} without giving "
+            "rows away; add rows, or leave columns out with 'exclude'"
+        )
+
+
+def _layout(
+    variables: tuple[Variable, ...], gappy: tuple[int, ...], scale: Arrays, consortium: Consortium
+) -> Layout:
+    rows = np.rint(scale["rows"]).astype(np.int64)
+    mean = scale["sum"] / rows.astype(object)
+    variance = scale["squares"] / rows.astype(object) - mean**2
+    spread = np.ones(len(variables))
+    for index, variable in enumerate(variables):
+        if not variable.levels:
+            spread[index] = math.sqrt(max(variance[index], 0))
+            if spread[index] < 1e-60:
+                raise InputError(f"the values of column {variable.name!r} are too small to sum")
+    lacking = np.triu(scale["pairs"] < consortium.floors.min_partners, 1)
+    return Layout(
+        variables=variables,
+        centre=mean.astype(float),
+        scale=spread,
+        quantiles=scale["quantiles"] / rows[:, None],
+        resolution=scale["resolution"] / rows,
+        observed=rows / consortium.rows,
+        withheld=np.array(gappy, np.int64)[np.argwhere(lacking)],
+    )
+
+
+def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: RunLog) -> None:
+    names = layout.names
+    if tamed := [names[index] for index in np.flatnonzero(scale["tamed"])]:
+        log.notice(f"Wild values, far beyond a site's others, were set aside in {listing(tamed)}.")
+    for index in np.flatnonzero(layout.observed < THIN_SHARE):
+        log.notice(
+            f"Column {names[index]!r} has a value in {scale['observed'][index]:.0f} of "
+            f"{consortium.rows} rows, at {scale['sites'][index]:.0f} of {len(consortium.sites)} "
+            "sites. Its edges rest on those rows alone, so weak ones will be missed, and they "
+            "may not hold at the other sites."
+        )
+    if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
+        log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both columns.")
+
+
+def _narrowed(knowledge: Knowledge, names: list[str], kept: list[int], layout: Layout) -> Knowledge:
+    """Return the knowledge over the modelled variables, without the pairs that are withheld."""
+    among = np.ix_(kept, kept)
+    usable = np.zeros_like(knowledge.required)
+    usable[among] = True
+    first, second = np.array(kept)[layout.withheld.T]
+    usable[first, second] = usable[second, first] = False
+    for cause, effect in np.argwhere(knowledge.required & ~usable):
+        raise InputError(
+            f"the required edge {names[cause]} -> {names[effect]} cannot be estimated: a column "
+            "is constant, or too few sites hold both"
+        )
+    return Knowledge((knowledge.forbidden | ~usable)[among], knowledge.required[among])
+
+
+def _summaries(
+    variables: Sequence[Variable], layout: Layout, scale: Arrays
+) -> tuple[ColumnSummary, ...]:
+    summaries = {
+        v.name: ColumnSummary(name=v.name, kind=v.kind, rows=0, sites=0) for v in variables
+    }
+    counts = iter(scale["levels"])
+    for index, variable in enumerate(layout.variables):
+        summaries[variable.name] = ColumnSummary(
+            name=variable.name,
+            kind=variable.kind,
+            rows=round(scale["observed"][index]),
+            sites=round(scale["sites"][index]),
+            mean=None if variable.levels else layout.centre[index],
+            sd=None if variable.levels else layout.scale[index],
+            levels={level: round(next(counts)) for level in variable.levels},
+        )
+    return tuple(summaries.values())

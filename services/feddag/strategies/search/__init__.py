@@ -1,0 +1,1 @@
+"""The default strategy: a decomposable score, minimised over variable orders."""
