@@ -1,0 +1,122 @@
+"""Read Parquet files and large CSV files through Arrow, a batch at a time."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from feddag.errors import InputError
+from feddag.tables.builder import LONG_NUMBER, ColumnBuilder
+from feddag.tables.labels import PLAIN_NUMBER
+from feddag.tables.layout import Contents, Layout
+from feddag.tables.limits import check_size
+from feddag.tables.notation import Notation
+from feddag.tables.table import NO_LABEL
+
+_BATCH_CELLS = 1_000_000
+# Arrow reads dozens of blocks ahead, so blocks are small; a wide table needs longer ones.
+_BLOCK_BYTES_PER_COLUMN = 16 << 10
+_BLOCK_BYTES = (1 << 20, 16 << 20)
+# The cells that can be converted in bulk; `ColumnBuilder` looks at the others one by one.
+_BULK_NUMBER: dict[Notation, str] = {
+    "point": PLAIN_NUMBER,
+    "plain": PLAIN_NUMBER,
+    "comma": PLAIN_NUMBER.replace(r"\.", ","),
+    "unknown": r"-?\d{1,15}",
+}
+
+
+def read_regular_csv(path: Path, encoding: str, separator: str, layout: Layout) -> Contents | None:
+    """Read a CSV file quickly, or return None if some row needs the row-by-row reader."""
+    builders = layout.builders()
+    names = [str(index) for index in range(len(builders))]
+    block_size = int(np.clip(len(names) * _BLOCK_BYTES_PER_COLUMN, *_BLOCK_BYTES))
+    rows = 0
+    try:
+        with pyarrow.csv.open_csv(
+            path,
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows_after_names=layout.start,
+                encoding=encoding,
+                block_size=block_size,
+            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ) as batches:
+            for batch in batches:
+                rows += batch.num_rows
+                check_size(str(path), rows, len(names))
+                for builder, cells in zip(builders, batch.columns, strict=True):
+                    if _misquoted(cells):
+                        return None
+                    _add_text(builder, cells)
+    except pa.ArrowInvalid:
+        return None
+    return layout.columns(builders), np.arange(rows, dtype=np.int32) + layout.start + 1
+
+
+def read_parquet(path: Path) -> Contents:
+    """Read a Parquet file."""
+    try:
+        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            names, rows = file.schema_arrow.names, file.metadata.num_rows
+            check_size(str(path), rows, len(names))
+            layout = Layout(0, names, ["plain"] * len(names))
+            builders = layout.builders()
+            for batch in file.iter_batches(_BATCH_CELLS // max(len(names), 1), use_threads=False):
+                for builder, cells in zip(builders, batch.columns, strict=True):
+                    _add_typed(builder, cells)
+    except pa.ArrowException as error:
+        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+    return layout.columns(builders), np.arange(1, rows + 1, dtype=np.int32)
+
+
+def _misquoted(cells: pa.Array) -> bool:
+    """Whether a cell holds a line end or a quote after a space, which Arrow takes unchecked."""
+    text = cells.buffers()[2]
+    raw = text.to_pybytes() if text else b""
+    return b"\n" in raw or (b'"' in raw and bool(pc.any(pc.starts_with(cells, ' "')).as_py()))
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _add_typed(builder: ColumnBuilder, cells: pa.Array) -> None:
+    if pa.types.is_floating(cells.type):
+        builder.add(_floats(cells))
+    elif pa.types.is_integer(cells.type) or cells.type in (pa.string(), pa.large_string()):
+        _add_text(builder, cells.cast(pa.string()))
+    else:
+        builder.add(*builder.parse(cells.to_pylist()))
+
+
+def _add_text(builder: ColumnBuilder, cells: pa.Array) -> None:
+    if builder.notation in ("point", "plain"):
+        try:
+            values = _floats(cells)
+            if not (np.abs(values) >= LONG_NUMBER).any():
+                builder.add(values)
+                return
+        except pa.ArrowInvalid:
+            pass  # Some cell is not a plain number.
+    cells = pc.ascii_trim_whitespace(cells.fill_null(""))
+    bulk = pc.match_substring_regex(cells, f"^{_BULK_NUMBER[builder.notation]}$")
+    in_bulk = bulk.to_numpy(zero_copy_only=False)
+    values, codes = np.empty(len(cells)), np.full(len(cells), NO_LABEL, dtype=np.int32)
+    values[in_bulk] = _floats(pc.replace_substring(cells.filter(bulk), ",", "."))
+    others = cells.filter(pc.invert(bulk)).dictionary_encode()
+    other_values, other_codes = builder.parse(others.dictionary.to_pylist())
+    indices = others.indices.to_numpy()
+    values[~in_bulk] = other_values[indices]
+    if other_codes is not None:
+        codes[~in_bulk] = other_codes[indices]
+    builder.add(values, codes)

@@ -1,0 +1,193 @@
+"""Agree on one list of variables from what the sites say about their columns."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from pydantic import BaseModel, ConfigDict
+
+from feddag.errors import InputError
+from feddag.names import listing, name_key
+from feddag.tables.columns import UNDECLARED, ColumnSpec, Kind, specs_by_key
+from feddag.tables.labels import label_key, label_number, label_text, nearest_hint, sorted_labels
+from feddag.tables.limits import MAX_LEVELS, check_site_count, check_size
+from feddag.tables.markers import is_marker
+from feddag.tables.profile import MAX_CODES, ColumnProfile, Look
+
+Views = dict[str, ColumnProfile]  # One column, as each site that has it sees it.
+
+_LEFT_OUT: dict[Look, str] = {"date": "dates", "identifier": "identifiers", "text": "free text"}
+
+
+class Variable(BaseModel):
+    """A column as the run models it. A discrete value is coded by its place in `levels`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+
+
+class Schema(BaseModel):
+    """The run's variables, and what the user should know about the columns left out."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    variables: tuple[Variable, ...]
+    notices: tuple[str, ...] = ()
+
+
+def align(
+    profiles: Mapping[str, Sequence[ColumnProfile]],
+    declared: Mapping[str, ColumnSpec],
+    exclude: Collection[str],
+) -> Schema:
+    """Match the sites' columns by name, and settle each one's kind and levels."""
+    check_site_count(len(profiles))
+    columns: dict[str, Views] = {}
+    for site, site_columns in profiles.items():
+        for column in site_columns:
+            columns.setdefault(name_key(column.name), {})[site] = column
+    check_size("The sites' joint table", 0, len(columns))
+    _check_names(columns, "columns", declared)
+    _check_names(columns, "exclude", exclude)
+
+    specs, excluded = specs_by_key(declared), {name_key(name) for name in exclude}
+    variables, notices = [], []
+    for key, views in columns.items():
+        spec = specs.get(key, UNDECLARED)
+        if key in excluded or all(view.look == "excluded" for view in views.values()):
+            continue
+        if notice := _reason_to_leave_out(views, spec):
+            notices.append(notice)
+        else:
+            variables.append(_variable(views, spec))
+    if len(variables) < 2:
+        found = f"only {variables[0].name!r}" if variables else "none"
+        problem = f"A graph needs two variables, and {listing(profiles)} gave {found}."
+        raise InputError(" ".join([problem, *notices]))
+    _check_overlap(profiles, [columns[name_key(variable.name)] for variable in variables])
+    return Schema(variables=tuple(variables), notices=tuple(notices))
+
+
+def _name(views: Views) -> str:
+    return next(iter(views.values())).name
+
+
+def _sites(views: Views, *looks: Look) -> list[str]:
+    return [site for site, view in views.items() if view.look in looks]
+
+
+def _check_names(columns: Mapping[str, Views], key: str, names: Iterable[str]) -> None:
+    for name in names:
+        if name_key(name) not in columns:
+            hint = nearest_hint(name, [_name(views) for views in columns.values()])
+            raise InputError(f"`{key}` names {name!r}, but no site has that column.{hint}")
+
+
+def _check_overlap(profiles: Mapping[str, Sequence[ColumnProfile]], used: list[Views]) -> None:
+    sharing = {site for views in used if len(views) > 1 for site in views}
+    alone = [site for site in profiles if site not in sharing]
+    if alone and len(profiles) > 1:
+        site = alone[-1]
+        other = next(name for name in profiles if name != site)
+        raise InputError(
+            f"Site {site!r} has no column in common with the other sites. Its header has "
+            f"{listing(column.name for column in profiles[site])}, while {other!r} has "
+            f"{listing(column.name for column in profiles[other])}."
+        )
+
+
+def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> str | None:
+    name = _name(views)
+    if _sites(views, "text") and _sites(views, "continuous", "codes"):
+        raise _numbers_and_words(views, _sites(views, "text"))
+    for look, content in _LEFT_OUT.items():
+        if sites := _sites(views, look):
+            where = "" if len(sites) == len(views) else f" at {listing(sites)}"
+            return (
+                f"Column {name!r} is left out: it seems to hold {content}{where}. If it is a "
+                "variable, declare its `levels`, or for numbers the kind `continuous`."
+            )
+    numbers = _sites(views, "continuous", "codes", "unclear")
+    unnamed = not spec.levels and not any(view.labels for view in views.values())
+    if unnamed and (spec.discrete or (_sites(views, "labels") and not numbers)):
+        return (
+            f"Column {name!r} is left out: no site has enough rows of any one label to name it. "
+            "Declare its `levels` to use it."
+        )
+    return None
+
+
+def _numbers_and_words(views: Views, word_sites: list[str]) -> InputError:
+    return InputError(
+        f"Column {_name(views)!r} holds numbers at "
+        f"{listing(_sites(views, 'continuous', 'codes', 'unclear'))} but words at "
+        f"{listing(word_sites)}. Code it the same way at every site, or exclude it."
+    )
+
+
+def _variable(views: Views, spec: ColumnSpec) -> Variable:
+    name = _name(views)
+    if spec.kind == "continuous" or spec.bounds:
+        return Variable(name=name, kind="continuous")
+    if _sites(views, "continuous", "codes", "unclear"):
+        views = _agree_on_numbers(views, spec)
+    named = sorted_labels(label for view in views.values() for label in view.labels)
+    if not spec.discrete and not _sites(views, "labels") and not _are_codes(views, named):
+        return Variable(name=name, kind="continuous")
+    levels = _levels(name, named, spec)
+    return Variable(
+        name=name,
+        kind=spec.kind or ("binary" if len(levels) <= 2 else "categorical"),
+        levels=levels,
+    )
+
+
+def _agree_on_numbers(views: Views, spec: ColumnSpec) -> Views:
+    """Refuse words where other sites have numbers, and set aside sites with only markers."""
+    if spec.levels:
+        return views
+    views = {
+        site: view
+        for site, view in views.items()
+        if not (view.labels and all(map(is_marker, view.labels)))
+    }
+    coded = not _sites(views, "continuous")
+    words = [
+        site
+        for site in _sites(views, "labels")
+        if not (coded and any(label_number(label) is not None for label in views[site].labels))
+    ]
+    if words:
+        raise _numbers_and_words(views, words)
+    return views
+
+
+def _are_codes(views: Views, named: Sequence[str]) -> bool:
+    if _sites(views, "continuous") or not 0 < len(named) <= MAX_CODES:
+        return False
+    # A site that holds the column constant cannot speak for one that has too few rows to tell.
+    return not _sites(views, "unclear") or any(len(view.labels) > 1 for view in views.values())
+
+
+def _levels(name: str, named: Sequence[str], spec: ColumnSpec) -> tuple[str, ...]:
+    declared = tuple(label_text(level) for level in spec.levels or ())
+    keys = {label_key(level) for level in declared}
+    extra = tuple(label for label in named if label_key(label) not in keys)
+    levels = declared + extra
+    in_order = declared == sorted_labels(declared)
+    if in_order and all(label_number(level) is not None for level in levels):
+        levels = sorted_labels(levels)
+    elif extra and spec.kind == "ordinal":
+        raise InputError(
+            f"Column {name!r} is ordinal, but the order of {listing(extra)} is not known. "
+            "List all its `levels`, lowest first."
+        )
+    most = 2 if spec.kind == "binary" else MAX_LEVELS
+    if len(levels) > most:
+        raise InputError(
+            f"Column {name!r} has {len(levels)} levels ({listing(levels)}), and a "
+            f"{spec.kind or 'discrete'} column has at most {most}. Merge levels, list some "
+            "under `missing`, or exclude the column."
+        )
+    return levels
