@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from feddag.cli import discover
+from feddag.cli import discover, simulate
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(discover.discover)
 app.command()(discover.keys)
+app.command()(simulate.simulate)
 
 
 def main() -> None:

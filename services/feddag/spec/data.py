@@ -1,18 +1,81 @@
 """Keys that describe generated data."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
-from feddag.spec.keys import Keys, key
+from pydantic import model_validator
+
+from feddag.spec.keys import Keys, kebab, key
 
 Nonlinear = Literal["mlp", "mim", "gp", "gp-add", "quadratic"]
+SemType = Literal["linear", "nonlinear", Nonlinear]
+Noise = Literal["gauss", "exp", "gumbel", "uniform", "logistic"]
 
 
 class DataKeys(Keys):
     dataset: str | None = key(None, "`simulation`, a benchmark network's name, or a BIF file.")
     num_clients: int = key(2, "Sites to generate, or to split one file into.", ge=1, le=200)
     partition_scheme: Literal["equal", "unequal"] = key("equal", "How rows are dealt to sites.")
-    num_samples: int = key(10000, "Rows per site.", ge=1)
-    num_nodes: int = key(10, "Variables.", ge=2)
-    sem_type: Literal["linear"] | Nonlinear = key("linear", "The causal mechanism.")
-    graph_seed: int = key(42, "Seeds the graph.", ge=0)
+    num_samples: int = key(10000, "Rows per site; their mean under `unequal`.", ge=1)
+    num_nodes: int = key(10, "Simulated variables.", ge=2, le=5000)
+    graph_type: Literal["ER", "SF"] = key("ER", "Erdos-Renyi or scale-free (Barabasi-Albert).")
+    graph_degree: float = key(2.0, "Edges per variable.", ge=0, le=100)
+    sem_type: SemType = key("linear", "The causal mechanism.")
+    nonlinear_type: Nonlinear | None = key(None, "What `sem-type=nonlinear` means; `mlp` if unset.")
+    w_min: float = key(0.5, "The smallest size of a true weight.", gt=0)
+    w_max: float = key(2.0, "The largest size of a true weight.", gt=0)
+    noise_type: Noise = key("gauss", "The distribution of the additive noise.")
+    noise_scale: float = key(1.0, "The SD of the noise.", gt=0)
+    noise_spread: float = key(
+        0.0, "Each variable's noise SD is up to 1 + this times larger or smaller.", ge=0
+    )
+    units: Literal["raw", "rescaled", "iscm"] = key(
+        "raw", "Columns as generated, rescaled at random, or standardised as they are generated."
+    )
+    noniid: bool = key(False, "Give each site its own kind of mechanism and noise level.")
+    dirichlet_alpha: float | None = key(
+        None, "With `noniid`: the smaller, the more the sites' noise levels differ.", gt=0
+    )
+    per_client_w: bool = key(False, "Give each site its own weights for the same mechanism.")
+    site_shift: float = key(0.0, "The SD of site offsets, in column SDs or in logits.", ge=0)
+    discrete_share: float = key(0.0, "The share of binary and categorical variables.", ge=0, le=1)
+    missing_share: float = key(0.0, "The share of cells missing at random.", ge=0, lt=1)
+    absent_share: float = key(0.0, "The share of columns that each site lacks.", ge=0, lt=1)
+    graph_seed: int = key(42, "Seeds the simulated graph and its mechanisms.", ge=0)
     data_seed: int = key(2022, "Seeds the rows.", ge=0)
+
+    @property
+    def is_network(self) -> bool:
+        """Whether `dataset` names a network, as opposed to a simulation."""
+        return self.dataset not in (None, "simulation")
+
+    @property
+    def mechanism(self) -> str:
+        """What `sem-type` and `nonlinear-type` together stand for."""
+        return (self.nonlinear_type or "mlp") if self.sem_type == "nonlinear" else self.sem_type
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_nonlinear(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        named = {kebab(str(name)) for name, value in given.items() if value is not None}
+        if "nonlinear-type" in named and "sem-type" not in named:
+            return {**given, "sem-type": "nonlinear"}
+        return given
+
+    @model_validator(mode="after")
+    def _refuse_contradictory_data_keys(self) -> Self:
+        if self.w_min > self.w_max:
+            raise ValueError(f"key 'w-min' ({self.w_min}) is above 'w-max' ({self.w_max})")
+        if self.nonlinear_type not in (None, self.mechanism):
+            raise ValueError(f"key 'nonlinear-type' contradicts sem-type={self.sem_type}")
+        if self.dirichlet_alpha is not None and not self.noniid:
+            raise ValueError("key 'dirichletAlpha' needs noniid=1")
+        if self.is_network:
+            for name in ("noniid", "per_client_w", "site_shift", "discrete_share", "noise_spread"):
+                if getattr(self, name):
+                    raise ValueError(f"key {kebab(name)!r} needs dataset=simulation")
+            if self.units == "iscm":
+                raise ValueError("units=iscm needs dataset=simulation")
+        return self

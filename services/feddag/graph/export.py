@@ -1,0 +1,156 @@
+"""A result's graph in the formats of other tools."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from feddag.errors import InputError
+from feddag.names import spreadsheet_text
+
+if TYPE_CHECKING:
+    import networkx
+
+# XML 1.0 cannot hold these characters, not even as references.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+class NamedEdge(Protocol):
+    @property
+    def cause(self) -> str: ...
+    @property
+    def effect(self) -> str: ...
+    @property
+    def weight(self) -> float: ...
+    @property
+    def oriented(self) -> bool: ...
+
+
+class NamedGraph(Protocol):
+    """The part of a result that is exported."""
+
+    @property
+    def variables(self) -> Sequence[str]: ...
+    @property
+    def edges(self) -> Sequence[NamedEdge]: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+    def to_networkx(self) -> "networkx.DiGraph": ...
+
+
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[NamedGraph], str]
+    suffix: str
+    media_type: str
+
+
+def export_graph(result: NamedGraph, format: str) -> str:
+    """Return the graph as the text of a file in one of `FORMATS`."""
+    if format not in FORMATS:
+        raise InputError(f"there is no format {format!r}, only {', '.join(FORMATS)}")
+    return FORMATS[format].write(result)
+
+
+def xml_safe(text: str) -> str:
+    """Replace the control characters that no XML parser would accept."""
+    return _NOT_XML.sub("\ufffd", text)
+
+
+def _quoted(name: str) -> str:
+    return '"' + re.sub(r"[\x00-\x1f\x7f]", " ", name.replace('"', '\\"')) + '"'
+
+
+def _dot_id(name: str) -> str:
+    return _quoted(name.replace("\\", "\\\\"))
+
+
+def _dagitty_id(name: str) -> str:
+    # A backslash has no escape here, and at the end it would swallow the closing quote.
+    return _quoted(name + " " if name.endswith("\\") else name)
+
+
+def _dot(graph: NamedGraph) -> str:
+    # Graphviz expands HTML entities in a label, and `weight` is its own word for a spring's pull.
+    nodes = [
+        f"  {_dot_id(name)} [label={_dot_id(name.replace('&', '&amp;'))}];"
+        for name in graph.variables
+    ]
+    edges = [
+        f"  {_dot_id(edge.cause)} -> {_dot_id(edge.effect)} "
+        f'[estimate="{edge.weight}"{"" if edge.oriented else ", dir=none, style=dashed"}];'
+        for edge in graph.edges
+    ]
+    return "\n".join(["digraph feddag {", *nodes, *edges, "}", ""])
+
+
+def _graphml(graph: NamedGraph) -> str:
+    import networkx
+
+    network = networkx.relabel_nodes(graph.to_networkx(), xml_safe)
+    return "\n".join([*networkx.generate_graphml(network, named_key_ids=True), ""])
+
+
+def _dagitty(graph: NamedGraph) -> str:
+    kind = "dag" if all(edge.oriented for edge in graph.edges) else "pdag"
+    edges = [
+        (" -> " if edge.oriented else " -- ").join(map(_dagitty_id, (edge.cause, edge.effect)))
+        for edge in graph.edges
+    ]
+    return "\n".join([f"{kind} {{", *map(_dagitty_id, graph.variables), *edges, "}", ""])
+
+
+def _tetrad(graph: NamedGraph) -> str:
+    names = _tetrad_names(graph.variables)
+    edges = [
+        f"{number}. {names[edge.cause]} {'-->' if edge.oriented else '---'} {names[edge.effect]}"
+        for number, edge in enumerate(graph.edges, start=1)
+    ]
+    return "\n".join(["Graph Nodes:", ";".join(names.values()), "", "Graph Edges:", *edges, ""])
+
+
+def _tetrad_names(variables: Sequence[str]) -> dict[str, str]:
+    """The format has no quoting, so its separators become dots, as spaces do in Tetrad itself."""
+    taken = set(variables)
+    names = {}
+    for name in variables:
+        # Brackets around a name would mark it as latent.
+        plain = re.sub(r"[\s,;]|^\(", ".", name)
+        while plain != name and plain in taken:
+            plain += "_"
+        taken.add(plain)
+        names[name] = plain
+    return names
+
+
+def _json(graph: NamedGraph) -> str:
+    import networkx
+
+    network = graph.to_networkx()
+    network.graph["format_version"] = 1
+    return json.dumps(networkx.node_link_data(network, edges="edges"), indent=1) + "\n"
+
+
+def _csv(graph: NamedGraph) -> str:
+    labels = [spreadsheet_text(name) for name in graph.variables]
+    rows = zip(labels, graph.weights.tolist(), strict=True)
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [["", *labels], *([label, *(weight or 0 for weight in row)] for label, row in rows)]
+    )
+    return text.getvalue()
+
+
+FORMATS = {
+    "dot": Format(_dot, ".dot", "text/vnd.graphviz"),
+    "graphml": Format(_graphml, ".graphml", "application/graphml+xml"),
+    "dagitty": Format(_dagitty, ".dagitty", "text/plain"),
+    "tetrad": Format(_tetrad, ".txt", "text/plain"),
+    "json": Format(_json, ".json", "application/json"),
+    "csv": Format(_csv, ".csv", "text/csv"),
+}

@@ -1,0 +1,1 @@
+"""Simulators, benchmark networks, experiments and tuning."""

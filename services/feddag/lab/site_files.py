@@ -1,0 +1,93 @@
+"""Writing generated sites as files, next to their true graph."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from feddag.errors import InputError
+from feddag.folders import publish
+from feddag.lab.simulation import Simulation
+from feddag.names import spreadsheet_text
+from feddag.result import npy_bytes
+from feddag.spec.data import DataKeys
+
+MANIFEST = "simulation.json"
+# In a folder of its own, so that `DIR/*.csv` matches only sites.
+TRUE_EDGES = Path("truth", "edges.csv")
+
+
+class Manifest(BaseModel):
+    """What a call wrote, so that the next one removes those files and no others."""
+
+    format_version: int = 1
+    spec: dict[str, Any] = {}
+    variables: list[str] = []
+    sha256: dict[str, str] = {}
+
+
+def write_sites(data: Simulation, spec: DataKeys, folder: Path, npy: bool = False) -> list[Path]:
+    """Write a file per site in place of those of an earlier call, and return their paths."""
+    sites = _npy_sites(data) if npy else _csv_sites(data)
+    names = np.array([spreadsheet_text(name) for name in data.variables])
+    edges = _csv(pd.DataFrame(names[np.argwhere(data.truth)], columns=["cause", "effect"]))
+    files = sites | {"true_dag.npy": npy_bytes(data.truth)}
+    manifest = Manifest(
+        spec=spec.model_dump(mode="json", by_alias=True, include=set(DataKeys.model_fields)),
+        variables=data.variables,
+        sha256={name: _digest(content) for name, content in files.items()}
+        | {TRUE_EDGES.as_posix(): _digest(edges)},
+    )
+
+    stale = [path.name for glob in ("site_*.csv", "client_*.npy") for path in folder.glob(glob)]
+    _refuse_users_files(folder, [*stale, *manifest.sha256])
+    files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
+    publish(folder, files, list(dict.fromkeys([*stale, *files])))
+    publish(folder / TRUE_EDGES.parent, {TRUE_EDGES.name: edges}, [TRUE_EDGES.name])
+    return [folder / name for name in sites]
+
+
+def _refuse_users_files(folder: Path, names: list[str]) -> None:
+    """Only a file that an earlier call wrote, and nobody has edited since, may go."""
+    earlier = Manifest()
+    if (folder / MANIFEST).is_file():
+        try:
+            earlier = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        except ValidationError:
+            earlier = Manifest()
+        if not earlier.sha256:
+            names = [MANIFEST, *names]
+    for name in names:
+        path = folder / name
+        if path.exists() and not (
+            path.is_file() and _digest(path.read_bytes()) == earlier.sha256.get(name)
+        ):
+            raise InputError(
+                f"{path} is not as `feddag simulate` left it, and would be lost or mixed in; "
+                "move it or choose another folder"
+            )
+
+
+def _csv_sites(data: Simulation) -> dict[str, bytes]:
+    width = len(str(len(data.sites)))
+    files = {}
+    for number, frame in enumerate(data.frames(), start=1):
+        for name in frame.select_dtypes("category"):
+            frame[name] = frame[name].cat.rename_categories(spreadsheet_text)
+        files[f"site_{number:0{width}}.csv"] = _csv(frame.rename(columns=spreadsheet_text))
+    return files
+
+
+def _npy_sites(data: Simulation) -> dict[str, bytes]:
+    return {f"client_{number}.npy": npy_bytes(site) for number, site in enumerate(data.sites)}
+
+
+def _csv(frame: pd.DataFrame) -> bytes:
+    return frame.to_csv(index=False).encode()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
