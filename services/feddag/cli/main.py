@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from feddag.cli import discover, simulate
+from feddag.cli import discover, report, simulate
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 app.command()(discover.discover)
 app.command()(discover.keys)
 app.command()(simulate.simulate)
+app.command()(report.report)
+app.command()(report.export)
 
 
 def main() -> None:

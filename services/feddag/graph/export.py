@@ -70,11 +70,6 @@ def _dot_id(name: str) -> str:
     return _quoted(name.replace("\\", "\\\\"))
 
 
-def _dagitty_id(name: str) -> str:
-    # A backslash has no escape here, and at the end it would swallow the closing quote.
-    return _quoted(name + " " if name.endswith("\\") else name)
-
-
 def _dot(graph: NamedGraph) -> str:
     # Graphviz expands HTML entities in a label, and `weight` is its own word for a spring's pull.
     nodes = [
@@ -97,16 +92,21 @@ def _graphml(graph: NamedGraph) -> str:
 
 
 def _dagitty(graph: NamedGraph) -> str:
+    # dagitty reserves two names, and a last backslash would swallow the closing quote.
+    names = _renamed(graph.variables, r"^(?:graph|node)$|\\$", r"\g<0>_")
     kind = "dag" if all(edge.oriented for edge in graph.edges) else "pdag"
+    ids = {name: _quoted(plain) for name, plain in names.items()}
     edges = [
-        (" -> " if edge.oriented else " -- ").join(map(_dagitty_id, (edge.cause, edge.effect)))
+        f"{ids[edge.cause]} {'->' if edge.oriented else '--'} {ids[edge.effect]}"
         for edge in graph.edges
     ]
-    return "\n".join([f"{kind} {{", *map(_dagitty_id, graph.variables), *edges, "}", ""])
+    return "\n".join([f"{kind} {{", *ids.values(), *edges, "}", ""])
 
 
 def _tetrad(graph: NamedGraph) -> str:
-    names = _tetrad_names(graph.variables)
+    # The format has no quoting, so its separators become dots, as spaces do in Tetrad itself.
+    # So does a leading bracket, which would mark the variable as latent.
+    names = _renamed(graph.variables, r"[\s,;]|^\(", ".")
     edges = [
         f"{number}. {names[edge.cause]} {'-->' if edge.oriented else '---'} {names[edge.effect]}"
         for number, edge in enumerate(graph.edges, start=1)
@@ -114,13 +114,12 @@ def _tetrad(graph: NamedGraph) -> str:
     return "\n".join(["Graph Nodes:", ";".join(names.values()), "", "Graph Edges:", *edges, ""])
 
 
-def _tetrad_names(variables: Sequence[str]) -> dict[str, str]:
-    """The format has no quoting, so its separators become dots, as spaces do in Tetrad itself."""
+def _renamed(variables: Sequence[str], unfit: str, replacement: str) -> dict[str, str]:
+    """Replace what a format cannot hold in a name, and keep the names distinct."""
     taken = set(variables)
     names = {}
     for name in variables:
-        # Brackets around a name would mark it as latent.
-        plain = re.sub(r"[\s,;]|^\(", ".", name)
+        plain = re.sub(unfit, replacement, name)
         while plain != name and plain in taken:
             plain += "_"
         taken.add(plain)

@@ -1,0 +1,37 @@
+"""`feddag report` and `feddag export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from feddag.errors import InputError
+
+Folder = Annotated[Path, typer.Argument(help="A result folder.")]
+
+
+def report(folder: Folder) -> None:
+    """Rewrite a result's report.html, and write its figures as PNG and SVG."""
+    from feddag.report.files import write_report
+
+    print(*write_report(folder), sep="\n")
+
+
+def export(
+    folder: Folder,
+    format: Annotated[str, typer.Option(help="dot, graphml, dagitty, tetrad, json or csv.")],
+    output: Annotated[Path | None, typer.Option(help="A file, in place of stdout.")] = None,
+) -> None:
+    """Write a result's graph in another tool's format."""
+    from feddag.folders import publish
+    from feddag.graph.export import export_graph
+    from feddag.result import FILES, Result
+
+    content = export_graph(Result.load(folder), format).encode()
+    if output is None:
+        sys.stdout.buffer.write(content)
+    elif output.resolve() in {(folder / name).resolve() for name in FILES}:
+        raise InputError(f"{output} is part of the result; choose another name")
+    else:
+        publish(output.parent, {output.name: content}, [output.name])

@@ -1,0 +1,102 @@
+"""The few shapes that every figure is made of.
+
+A drawing becomes SVG with no style sheet, script or id, so any number of them can share a page,
+under any content security policy.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from feddag.report.rendering import render
+
+Point = tuple[float, float]
+
+INK, MUTED, RULE, PAPER = "#1f2933", "#5f6b7a", "#d9dee5", "#ffffff"
+# Okabe and Ito's palette, which readers with any colour vision can tell apart.
+BLUE, GREEN, ORANGE, RED, PURPLE = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7"
+LONGEST_LABEL = 30
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: ClassVar = "text"
+    x: float
+    y: float
+    """The middle of the line."""
+    text: str
+    size: float = 12
+    anchor: str = "start"
+    colour: str = INK
+    bold: bool = False
+    upright: bool = False
+
+
+@dataclass(frozen=True)
+class Box:
+    kind: ClassVar = "box"
+    x: float
+    y: float
+    width: float
+    height: float
+    fill: str
+    outline: str = ""
+    radius: float = 0
+    tooltip: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: ClassVar = "line"
+    path: str
+    colour: str = INK
+    width: float = 1
+    dashes: str = ""
+    head: str = ""
+    """The outline of a filled arrowhead."""
+    tooltip: str = ""
+
+
+@dataclass(frozen=True)
+class Inset:
+    kind: ClassVar = "inset"
+    x: float
+    y: float
+    scale: float
+    drawing: "Drawing"
+
+
+Shape = Text | Box | Line | Inset
+
+
+@dataclass(frozen=True)
+class Drawing:
+    title: str
+    width: float
+    height: float
+    shapes: Sequence[Shape]
+
+    def svg(self) -> str:
+        return render("drawing.svg", drawing=self)
+
+
+def polyline(points: Iterable[Point]) -> str:
+    return "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points)
+
+
+def text_width(text: str, size: float = 12) -> float:
+    """Estimate, a little generously, the width of `text` in a sans-serif face."""
+
+    def ems(character: str) -> float:
+        if character in "MWmw@%" or unicodedata.east_asian_width(character) in "WF":
+            return 1.0
+        return 0.33 if character in "fijlrtI .,:;'|()-" else 0.72 if character.isupper() else 0.6
+
+    return size * sum(map(ems, text))
+
+
+def shortened(name: str) -> str:
+    """Cut a long name in the middle: similar names tend to differ at an end."""
+    half = LONGEST_LABEL // 2
+    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"

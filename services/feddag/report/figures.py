@@ -1,0 +1,112 @@
+"""All figures of a result, each drawn once for the page and for the files."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from feddag.graph.metrics import Metrics
+from feddag.graph.truth import truth_from_edges
+from feddag.report import drawing as ink
+from feddag.report.charts import HEIGHT, WIDTH, heat_map, histogram, line_chart
+from feddag.report.drawing import Drawing, Inset, Line, Shape, Text, polyline
+from feddag.report.graphs import compared_graphs, estimated_graph
+from feddag.report.rendering import number
+
+if TYPE_CHECKING:
+    from feddag.result import Result
+
+# A round's field, its label, and whether its axis is logarithmic.
+_BY_ROUND = (
+    ("h", "Acyclicity h", True),
+    ("rho", "Penalty rho", True),
+    ("loss", "Loss", False),
+    ("score", "Score", False),
+    ("edges", "Edges", False),
+)
+_SHEET = (
+    ("estimated_heat_map", "true_heat_map"),
+    ("estimated_graph", "true_graph"),
+    ("comparison",),
+    ("metrics", "weights"),
+)
+_SHEET_WIDTH, _GUTTER, _TALLEST_PANEL = 1200.0, 20.0, 900.0
+
+
+@dataclass(frozen=True)
+class Figures:
+    graph: Drawing
+    by_round: dict[str, Drawing]
+    panels: dict[str, Drawing]
+    """Seven, where the true graph is known; else none."""
+
+    def by_name(self) -> dict[str, Drawing]:
+        """Name each figure as its file is named."""
+        named = {"graph": self.graph} | {f"rounds_{k}": v for k, v in self.by_round.items()}
+        return named | self.panels | ({"panels": _sheet(self.panels)} if self.panels else {})
+
+
+def draw_figures(result: "Result") -> Figures:
+    by_round = {}
+    for field, label, logarithmic in _BY_ROUND:
+        series = [(row.round, getattr(row, field)) for row in result.rounds]
+        if points := [(x, y) for x, y in series if y is not None and math.isfinite(y)]:
+            by_round[field] = line_chart(label, points, logarithmic)
+    return Figures(estimated_graph(result), by_round, _panels(result))
+
+
+def figure_names() -> list[str]:
+    """Return every name that `Figures.by_name` can give."""
+    by_round = [f"rounds_{field}" for field, _, _ in _BY_ROUND]
+    return [*by_round, *(name for row in _SHEET for name in row), "panels", "graph"]
+
+
+def _panels(result: "Result") -> dict[str, Drawing]:
+    if result.summary.true_edges is None or result.metrics is None:
+        return {}
+    truth = truth_from_edges(result.summary.true_edges, result.variables)
+    estimated, true, comparison = compared_graphs(result, truth)
+    if result.raw_weights is None:
+        sizes = histogram(result.weights, None)
+    else:
+        sizes = histogram(result.raw_weights, result.summary.spec.get("graph-thres"))
+    return {
+        "estimated_heat_map": heat_map("Estimated weights", result.weights, result.variables),
+        "true_heat_map": heat_map("True edges", truth, result.variables),
+        "estimated_graph": estimated,
+        "true_graph": true,
+        "comparison": comparison,
+        "metrics": _metrics(result.metrics),
+        "weights": sizes,
+    }
+
+
+def _metrics(metrics: Metrics) -> Drawing:
+    rows = math.ceil(len(Metrics.model_fields) / 2)
+    shapes: list[Shape] = []
+    for index, (name, field) in enumerate(Metrics.model_fields.items()):
+        left, y = 14 + index // rows * WIDTH / 2, 24 + index % rows * (HEIGHT - 30) / rows
+        right = left + WIDTH / 2 - 28
+        value = getattr(metrics, name)
+        text = f"{value:.3f}" if isinstance(value, float) else number(value)
+        shapes.append(Text(left, y, str(field.title), 13, colour=ink.MUTED))
+        shapes.append(Text(right, y, text, 13, "end", bold=True))
+        shapes.append(Line(polyline([(left, y + 14), (right, y + 14)]), ink.RULE))
+    return Drawing("Metrics", WIDTH, HEIGHT, shapes)
+
+
+def _sheet(panels: dict[str, Drawing]) -> Drawing:
+    """Set the seven panels on one sheet, lettered."""
+    shapes: list[Shape] = []
+    letters = iter("ABCDEFG")
+    y = _GUTTER
+    for row in _SHEET:
+        width = (_SHEET_WIDTH - _GUTTER) / len(row) - _GUTTER
+        height = 0.0
+        for column, panel in enumerate(panels[name] for name in row):
+            left = _GUTTER + column * (width + _GUTTER)
+            scale = min(width / panel.width, _TALLEST_PANEL / panel.height, 1.25)
+            shapes.append(Text(left, y + 8, f"{next(letters)}. {panel.title}", 16, bold=True))
+            shapes.append(Inset(left + (width - scale * panel.width) / 2, y + 26, scale, panel))
+            height = max(height, scale * panel.height)
+        y += 26 + height + _GUTTER
+    return Drawing("The estimate against the true graph", _SHEET_WIDTH, y, shapes)

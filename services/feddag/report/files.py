@@ -1,0 +1,48 @@
+"""Writing the report and its figures into a result folder."""
+
+import importlib.metadata
+import math
+from pathlib import Path
+
+from feddag.folders import publish
+from feddag.report.drawing import Drawing
+from feddag.report.figures import draw_figures, figure_names
+from feddag.report.page import render_report
+from feddag.result import Result
+
+FIGURES = "figures"
+PRINT_ZOOM = 300 / 96  # 300 dots an inch
+MOST_PIXELS = 25e6
+
+
+def write_report(folder: Path) -> list[Path]:
+    """Rewrite `report.html`, and write each figure as SVG and PNG under `figures/`."""
+    result = Result.load(folder)
+    figures = draw_figures(result)
+    files = {}
+    for name, drawing in figures.by_name().items():
+        svg = drawing.svg()
+        files[f"{name}.png"], files[f"{name}.svg"] = _png(svg, drawing), svg.encode()
+    # Figures of an earlier result go too, lest they pass for this one's.
+    publish(folder / FIGURES, files, _figure_files())
+    publish(folder, {"report.html": render_report(result, figures).encode()}, ["report.html"])
+    return [folder / "report.html", *(folder / FIGURES / name for name in files)]
+
+
+def discard_figures(folder: Path) -> None:
+    """Remove the figures of a result that has been replaced. Other files stay."""
+    if (folder / FIGURES / _figure_files()[-1]).is_file():
+        publish(folder / FIGURES, {}, _figure_files())
+
+
+def _figure_files() -> list[str]:
+    return [f"{name}{suffix}" for name in figure_names() for suffix in (".png", ".svg")]
+
+
+def _png(svg: str, drawing: Drawing) -> bytes:
+    import resvg_py
+
+    zoom = min(PRINT_ZOOM, math.sqrt(MOST_PIXELS / (drawing.width * drawing.height)))
+    # A container may have no font at all, and matplotlib ships one.
+    fonts = importlib.metadata.distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts")
+    return resvg_py.svg_to_bytes(svg_string=svg, zoom=zoom, font_dirs=[str(fonts / "ttf")])

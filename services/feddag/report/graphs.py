@@ -1,0 +1,175 @@
+"""Drawings of the estimated graph, the true graph and their comparison."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from feddag.graph.dag import cut_cycles, topological_order
+from feddag.report import drawing as ink
+from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
+from feddag.report.layout import HEADING, MARGIN, NODE_HEIGHT, Layout, Place, lay_out, node_width
+from feddag.report.rendering import number
+
+if TYPE_CHECKING:
+    from feddag.result import Edge, Result
+
+ARROW_LENGTH, ARROW_HALF_WIDTH = 8.0, 3.4
+NARROWEST = 420.0
+SLATE, NODE_FILL, BAND_FILL = "#3e4c59", "#e8f0f8", "#f5f7fa"
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """A kind of edge, and what the legend calls it."""
+
+    label: str
+    colour: str
+    dashes: str = ""
+    arrow: bool = True
+    width: float = 1.3
+
+
+DIRECTED = Stroke("Directed", SLATE)
+OPEN = Stroke("Direction not settled", SLATE, "5 3", arrow=False)
+NEGATIVE = Stroke("Negative coefficient", ink.BLUE)
+FOUND = Stroke("Found", ink.GREEN)
+FOUND_OPEN = Stroke("Found, direction not settled", ink.GREEN, "5 3", arrow=False)
+REVERSED = Stroke("Reversed", ink.PURPLE, width=2.2)
+FALSE = Stroke("False", ink.RED, width=2.2)
+MISSED = Stroke("Missed", ink.ORANGE, "2 3", width=2.2)
+_LEGEND_ORDER = (DIRECTED, OPEN, NEGATIVE, FOUND, FOUND_OPEN, REVERSED, FALSE, MISSED)
+
+
+@dataclass(frozen=True)
+class _Link:
+    cause: str
+    effect: str
+    stroke: Stroke
+    note: str = ""
+
+
+def graph_svg(result: "Result") -> str:
+    """Return the estimated graph as an SVG element."""
+    return estimated_graph(result).svg()
+
+
+def estimated_graph(result: "Result") -> Drawing:
+    layout = lay_out(result.weights != 0, result.variables, result.summary.tiers)
+    return _draw("Estimated graph", layout, result.variables, [*map(_estimated, result.edges)])
+
+
+def compared_graphs(result: "Result", truth: np.ndarray) -> tuple[Drawing, Drawing, Drawing]:
+    """Return the estimate, the truth and their overlay, with each variable in the same place."""
+    names = result.variables
+    either = (result.weights != 0) | truth
+    rank = np.argsort(topological_order(cut_cycles(either, keep=truth)))
+    layout = lay_out((either | either.T) & (rank[:, None] < rank), names, result.summary.tiers)
+
+    true_edges = [(names[i], names[j]) for i, j in np.argwhere(truth).tolist()]
+    true = set(true_edges)
+    found = {frozenset(edge[:2]) for edge in result.edges}
+    overlay = [_judged(edge, true) for edge in result.edges]
+    overlay += [_Link(*pair, MISSED, "missed") for pair in true_edges if set(pair) not in found]
+    return (
+        _draw("Estimated graph", layout, names, [*map(_estimated, result.edges)]),
+        _draw("True graph", layout, names, [_Link(*pair, DIRECTED) for pair in true_edges]),
+        _draw("Comparison", layout, names, overlay),
+    )
+
+
+def _estimated(edge: "Edge") -> _Link:
+    stroke = DIRECTED if edge.oriented else OPEN
+    if edge.weight < 0:
+        stroke = NEGATIVE if edge.oriented else replace(OPEN, colour=NEGATIVE.colour)
+    note = f"weight {number(edge.weight)}"
+    if edge.stability is not None:
+        stroke = replace(stroke, width=0.4 + 1.8 * edge.stability)
+        note += f", stability {edge.stability:.2f}"
+    return _Link(edge.cause, edge.effect, stroke, note)
+
+
+def _judged(edge: "Edge", true: set[tuple[str, str]]) -> _Link:
+    right, backwards = (edge.cause, edge.effect) in true, (edge.effect, edge.cause) in true
+    if not (right or backwards):
+        stroke = replace(FALSE, arrow=edge.oriented)
+    else:
+        stroke = FOUND_OPEN if not edge.oriented else FOUND if right else REVERSED
+    return _Link(edge.cause, edge.effect, stroke, stroke.label.lower())
+
+
+def _draw(title: str, layout: Layout, names: Sequence[str], links: Sequence[_Link]) -> Drawing:
+    shapes: list[Shape] = []
+    for band, left, right in layout.bands:
+        if band.label:
+            shapes.append(Box(left, 4, right - left, layout.height - 8, BAND_FILL, radius=6))
+            middle = (left + right) / 2
+            shapes.append(Text(middle, HEADING - 6, band.label, 12, "middle", ink.MUTED, True))
+    position = {name: node for node, name in enumerate(names)}
+    for link in links:
+        tooltip = f"{link.cause} {'→' if link.stroke.arrow else '—'} {link.effect}"
+        route = layout.routes[position[link.cause], position[link.effect]]
+        shapes.append(_curve(route, link.stroke, f"{tooltip}: {link.note}".removesuffix(": ")))
+    for node, place in layout.places.items():
+        shapes += _node(names[node], place, node not in layout.columns.untiered)
+
+    apart = [name for node, name in enumerate(names) if node not in layout.places]
+    width = max(layout.width, NARROWEST, min(40 * len(apart), 900))
+    y = layout.height
+    if apart:
+        shapes.append(Text(MARGIN, y + 6, "No edges", 11, colour=ink.MUTED))
+        spots, y = _flow([node_width(name) + 8 for name in apart], width, y + 18, NODE_HEIGHT + 6)
+        for name, (left, middle) in zip(apart, spots, strict=True):
+            place = Place(left + node_width(name) / 2, middle, node_width(name), NODE_HEIGHT)
+            shapes += _node(name, place, filled=not layout.bands or not layout.bands[0][0].label)
+
+    labels = {link.stroke.label for link in links}
+    labels |= {NEGATIVE.label for link in links if link.stroke.colour == NEGATIVE.colour}
+    legend = [stroke for stroke in _LEGEND_ORDER if stroke.label in labels]
+    spots, y = _flow([text_width(stroke.label, 11) + 50 for stroke in legend], width, y, 20)
+    for stroke, (left, middle) in zip(legend, spots, strict=True):
+        shapes.append(_curve([(left, middle), (left + 28, middle)], stroke))
+        shapes.append(Text(left + 34, middle, stroke.label, 11, colour=ink.MUTED))
+    return Drawing(title, width, y + 6, shapes)
+
+
+def _flow(
+    widths: Sequence[float], limit: float, top: float, height: float
+) -> tuple[list[Point], float]:
+    """Set items in rows, like words. Return each one's left and middle, and the last row's foot."""
+    spots = []
+    x = MARGIN
+    for width in widths:
+        if x + width > limit and x > MARGIN:
+            x, top = MARGIN, top + height
+        spots.append((x, top + height / 2))
+        x += width
+    return spots, top + height * bool(widths)
+
+
+def _node(name: str, place: Place, filled: bool) -> list[Shape]:
+    left, top = place.x - place.width / 2, place.y - place.height / 2
+    fill = NODE_FILL if filled else ink.PAPER
+    return [
+        Box(left, top, place.width, place.height, fill, "#7b8794", radius=5, tooltip=name),
+        Text(place.x, place.y, ink.shortened(name), anchor="middle"),
+    ]
+
+
+def _curve(route: Sequence[Point], stroke: Stroke, tooltip: str = "") -> Line:
+    """Join the points with level-ended curves; the last stretch is left for the arrowhead."""
+    tip, level = route[-1]
+    direction = 1 if tip > route[0][0] else -1
+    base = tip - direction * ARROW_LENGTH * stroke.arrow
+    points = [(min(x, base) if direction > 0 else max(x, base), y) for x, y in route]
+    path = polyline(points[:1])
+    for (x0, y0), (x1, y1) in itertools.pairwise(points):
+        if abs(y1 - y0) > 0.05:
+            path += f"C{(x0 + x1) / 2:.1f} {y0:.1f} {(x0 + x1) / 2:.1f} {y1:.1f} {x1:.1f} {y1:.1f}"
+        elif x1 != x0:
+            path += f"H{x1:.1f}"
+    corners = [(tip, level), (base, level - ARROW_HALF_WIDTH), (base, level + ARROW_HALF_WIDTH)]
+    head = polyline(corners) if stroke.arrow else ""
+    return Line(path, stroke.colour, stroke.width, stroke.dashes, head, tooltip)

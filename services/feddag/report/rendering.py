@@ -1,0 +1,41 @@
+"""The templates of the report, and how they write numbers."""
+
+import functools
+from typing import Any
+
+import jinja2
+
+from feddag.graph.export import xml_safe
+
+
+def number(value: float | None, pad: bool = True) -> str:
+    """Write three significant digits, with trailing zeros if `pad`, and rarely an exponent."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    whole = isinstance(value, int) or value == 0 or 99.95 <= abs(value) < 1e9
+    text = f"{value:,.0f}" if whole else f"{value:{'#' * pad}.3g}"
+    return text.replace("e-0", "e-").replace("e+0", "e+").replace("-", "\N{MINUS SIGN}")
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template; every value is escaped."""
+    return xml_safe(_environment().get_template(template).render(**values))
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("feddag.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=number, counted=count)
+    return environment

@@ -1,0 +1,107 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from feddag.errors import InputError
+from feddag.graph.export import export_graph
+from feddag.graph.handover import to_bnlearn
+from tests.report.results import ODD_NAMES, make_result, odd_result
+
+RESULT = odd_result(resampled=True)
+LINKS = {(ODD_NAMES.index(e.cause), ODD_NAMES.index(e.effect), e.oriented) for e in RESULT.edges}
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_graphviz_draws_each_name_and_edge():
+    done = subprocess.run(
+        ["dot", "-Tjson"], input=export_graph(RESULT, "dot").encode(), capture_output=True
+    )
+    drawn = json.loads(done.stdout)
+    assert [node["_ldraw_"][-1]["text"] for node in drawn["objects"]] == ODD_NAMES
+    assert {(edge["tail"], edge["head"], "_hdraw_" in edge) for edge in drawn["edges"]} == LINKS
+
+
+@pytest.mark.parametrize(
+    ("format", "parse"),
+    [
+        ("graphml", nx.parse_graphml),
+        ("json", lambda text: nx.node_link_graph(json.loads(text), edges="edges")),
+    ],
+)
+def test_networkx_reads_names_and_attributes_back(format, parse):
+    graph = parse(export_graph(RESULT, format))
+    assert list(graph) == ODD_NAMES and graph.is_directed()
+    read = [(*ends, e["weight"], e["oriented"], e["stability"]) for ends, e in graph.edges.items()]
+    assert read == [edge[:5] for edge in RESULT.edges]
+
+
+def test_a_control_character_does_not_break_graphml():
+    result = make_result(["a\x01", "b"], np.eye(2, k=1))
+    assert list(nx.parse_graphml(export_graph(result, "graphml")).edges) == [("a\ufffd", "b")]
+
+
+def test_csv_holds_the_weights_and_no_formula():
+    header, *rows = csv.reader(io.StringIO(export_graph(RESULT, "csv")))
+    assert header[1:] == [row[0] for row in rows] == [n.replace("=S", "'=S") for n in ODD_NAMES]
+    assert (np.array([row[1:] for row in rows], dtype=float) == RESULT.weights).all()
+
+
+def test_causal_learn_reads_the_tetrad_text(tmp_path):
+    reader = pytest.importorskip("causallearn.utils.TXT2GeneralGraph")
+    (tmp_path / "graph.txt").write_text(export_graph(RESULT, "tetrad"))
+    graph = reader.txt2generalgraph(tmp_path / "graph.txt")
+    assert graph.get_node_names()[:2] == ["heart.rate_", "heart.rate"]
+    # In causal-learn's matrix, -1 is a tail and 1 an arrowhead.
+    expected = np.zeros((11, 11))
+    for cause, effect, oriented in LINKS:
+        expected[cause, effect], expected[effect, cause] = -1, 1 if oriented else -1
+    assert (graph.graph == expected).all()
+
+
+def test_dagitty_text_follows_its_grammar():
+    result = make_result(['say "ah"', "a\\b\\", "node"], np.diag([1, 0], k=1))
+    assert export_graph(result, "dagitty").splitlines() == [
+        *("pdag {", r'"say \"ah\""', r'"a\b\_"', '"node_"', r'"say \"ah\"" -- "a\b\_"', "}")
+    ]
+
+
+@pytest.mark.slow
+def test_pgmpy_reads_the_dagitty_text():
+    from pgmpy.base import DAG
+
+    names = ["heart rate", "Größe (cm)", "x@-1", "alone"]
+    weights = np.zeros((4, 4))
+    weights[:2, 2] = 1
+    graph = DAG.from_dagitty(export_graph(make_result(names, weights), "dagitty"))
+    assert set(graph.nodes) == set(names)
+    assert set(graph.edges) == {(names[0], names[2]), (names[1], names[2])}
+
+
+def test_an_unknown_format_lists_the_known_ones():
+    with pytest.raises(InputError, match="'png', only dot, graphml"):
+        export_graph(RESULT, "png")
+
+
+@pytest.mark.slow
+def test_bnlearn_learns_parameters_and_answers_a_query():
+    model = to_bnlearn(make_result(["smokes", "chest pain", "alone"], np.diag([1, 0], k=1)))
+    import bnlearn
+
+    rows = pd.DataFrame(
+        {
+            "smokes": ["yes"] * 100 + ["no"] * 100,
+            "chest pain": ["yes"] * 70 + ["no"] * 120 + ["yes"] * 10,
+            "alone": ["a", "b"] * 100,
+        }
+    )
+    fitted = bnlearn.parameter_learning.fit(model, rows, methodtype="ml")
+    answer = bnlearn.inference.fit(fitted, ["smokes"], evidence={"chest pain": "yes"})
+    assert answer.get_value(smokes="yes") == pytest.approx(70 / 80)
+    assert set(fitted["model"].nodes) == set(rows)

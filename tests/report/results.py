@@ -1,0 +1,63 @@
+"""Results made by hand, so that drawings and exports are tested without a run."""
+
+import numpy as np
+
+from feddag.federation.rounds import Round
+from feddag.graph.equivalence import cpdag
+from feddag.graph.metrics import score_graph
+from feddag.result import Edge, Participant, Result, Summary
+from feddag.strategies.study import ColumnSummary
+
+ODD_NAMES = [
+    "heart rate",
+    "heart.rate",
+    'say "ah"',
+    "<script>alert(1)</script>",
+    "a;b,c -> {d}",
+    "=SUM(A1)",
+    "R&amp;D \\N",
+    "C:\\",
+    "Größe 血圧",
+    "node",
+    "alone",
+]
+ROUNDS = (
+    Round(round=1, phase="scale"),
+    Round(round=2, phase="train", h=12.0, rho=0.01, score=-4000.5, edges=9),
+    Round(round=3, phase="train", h=0.0, rho=1e4, score=-4100.0, edges=3),
+)
+
+
+def make_result(names, weights, truth=None, rounds=ROUNDS, raw=None, resampled=False, **fields):
+    undirected = cpdag(weights).T
+    extras = (0.9, 2, 0.75) if resampled else ()
+    edges = [
+        Edge(names[i], names[j], float(weights[i, j]), not undirected[i, j], *extras)
+        for i, j in np.argwhere(weights)
+    ]
+    if truth is not None:
+        fields["metrics"] = score_graph(weights, truth)
+        fields["true_edges"] = [(names[i], names[j]) for i, j in np.argwhere(truth)]
+    defaults = {
+        "variables": names,
+        "spec": {"strategy": "search", "seed": 0},
+        "sites": [Participant(name="north", rows=700), Participant(name="south", rows=500)],
+        "rounds": len(rounds),
+        "stop_reason": "converged",
+        "seconds": 1.5,
+        "bytes": 120_000,
+        "versions": {"feddag": "0.1.0"},
+        "columns": [
+            ColumnSummary(name=name, kind="continuous", rows=1100, sites=2, mean=54.32, sd=9.1)
+            for name in names
+        ],
+        "edges": edges,
+    }
+    return Result(Summary(**defaults | fields), weights, tuple(rounds), raw)
+
+
+def odd_result(**fields):
+    """A chain with a collider near its start, an unoriented pair, and a variable on its own."""
+    weights = np.zeros((11, 11))
+    weights[[0, 1, 2, 3, 4, 5, 6, 8], [2, 2, 3, 4, 5, 6, 7, 9]] = [1, -2, 3, 4, 5, 6, 1e-7, 8]
+    return make_result(ODD_NAMES, weights, **fields)

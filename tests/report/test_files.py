@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from feddag.cli.main import app
+from feddag.errors import InputError
+from feddag.report import files
+from tests.report.results import make_result
+
+CHAIN = np.eye(3, k=1)
+
+
+def feddag(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_report_writes_each_figure_twice_and_drops_stale_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "PRINT_ZOOM", 1)
+    figures = tmp_path / "figures"
+    make_result(list("abc"), CHAIN, CHAIN).save(tmp_path)
+    assert feddag("report", tmp_path).exit_code == 0
+    assert "Against the true graph" in (tmp_path / "report.html").read_text()
+    assert len(list(figures.glob("*.png"))) == len(list(figures.glob("*.svg"))) == 13
+    # This panel's only dark marks are letters, so a font was found.
+    assert (np.array(Image.open(figures / "metrics.png").convert("L")) < 100).sum() > 200
+
+    (figures / "mine.png").touch()
+    make_result(list("abc"), CHAIN, rounds=()).save(tmp_path)
+    feddag("report", tmp_path)
+    assert {path.name for path in figures.iterdir()} == {"graph.png", "graph.svg", "mine.png"}
+    files.discard_figures(tmp_path)
+    assert [path.name for path in figures.iterdir()] == ["mine.png"]
+
+
+def test_export_prints_or_writes_but_never_over_the_result(tmp_path):
+    make_result(list("abc"), CHAIN).save(tmp_path)
+    printed = feddag("export", tmp_path, "--format", "tetrad").stdout
+    feddag("export", tmp_path, "--format", "tetrad", "--output", tmp_path / "new" / "graph.txt")
+    assert "2. b --- c" in printed and (tmp_path / "new" / "graph.txt").read_text() == printed
+    with pytest.raises(InputError, match="part of the result"):
+        feddag("export", tmp_path, "--format", "csv", "--output", tmp_path / "edges.csv")
+
+
+def test_a_folder_without_a_result_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not a result folder"):
+        feddag("report", tmp_path)

@@ -1,0 +1,124 @@
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from feddag.federation.rounds import Round
+from feddag.report.charts import histogram, line_chart
+from feddag.report.drawing import Box, Line, Text
+from feddag.report.figures import draw_figures, figure_names
+from feddag.report.graphs import graph_svg
+from feddag.report.page import render_report
+from feddag.strategies.study import ColumnSummary
+from tests.report.results import ODD_NAMES, make_result, odd_result
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+class Page(HTMLParser):
+    def __init__(self, result):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), []
+        self.feed(render_report(result))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+    def says(self, words):
+        return words in " ".join(filter(None, self.texts))
+
+
+def test_users_text_stays_text_and_nothing_is_fetched():
+    markup = '"><img src=x onerror=alert(1)>'
+    page = Page(
+        odd_result(
+            truth=np.eye(11, k=1),
+            notices=[markup],
+            assumptions=[markup],
+            spec={"strategy": markup, "name": markup},
+            columns=[
+                ColumnSummary(name=markup, kind="binary", rows=9, sites=2, levels={markup: 9})
+            ],
+        )
+    )
+    assert not {"script", "img", "link"} & set(page.tags)
+    assert not {"src", "href", "onerror"} & page.attributes
+    assert set(ODD_NAMES) <= set(page.texts) and page.texts.count(markup) == 6
+
+
+def test_only_an_oriented_edge_has_an_arrowhead():
+    result = odd_result()
+    groups = ElementTree.fromstring(graph_svg(result)).findall(f"{SVG}g[{SVG}title]")
+    heads = [len(group.findall(f"{SVG}path")) == 2 for group in groups]
+    assert heads == [edge.oriented for edge in result.edges] and not all(heads)
+
+
+def test_stability_and_knowledge_appear_only_where_they_exist():
+    spec = {"strategy": "search", "stability": 100, "required": [["node", "alone"]]}
+    page = Page(odd_result(resampled=True, spec=spec, tiers=[["node"], ["alone"]]))
+    for words in ("0.90 0.75 2 of 2", "100 resamples", "2 ordered tiers, 1 required edge."):
+        assert page.says(words)
+    plain = Page(odd_result())
+    assert not plain.says("Stability") and not plain.says("true graph")
+    assert plain.says("11 variables was estimated from 1,200 rows at 2 sites")
+
+
+def test_the_comparison_judges_each_edge():
+    truth, estimate = np.zeros((2, 5, 5))
+    truth[[0, 2, 3], [2, 1, 4]] = 1
+    estimate[[0, 1, 2], [2, 2, 3]] = 1
+    figures = draw_figures(make_result(list("abcde"), estimate, truth))
+    lines = [shape for shape in figures.panels["comparison"].shapes if isinstance(shape, Line)]
+    assert {line.tooltip for line in lines if line.tooltip} == {
+        *("a → c: found", "b → c: reversed", "c → d: false", "d → e: missed")
+    }
+    assert len(figures.panels) == 7 and set(figures.by_name()) < set(figure_names())
+
+
+def test_a_heat_map_has_causes_down_the_side():
+    weights = np.diag([-1.0], k=1)
+    shapes = (
+        draw_figures(make_result(["a", "b"], weights, weights)).panels["estimated_heat_map"].shapes
+    )
+    (cell,) = (shape for shape in shapes if isinstance(shape, Box) and shape.tooltip)
+    labels = {(s.text, s.upright): s for s in shapes if isinstance(s, Text)}
+    assert cell.y < labels["a", False].y < cell.y + cell.height
+    assert cell.x < labels["b", True].x < cell.x + cell.width
+
+
+def test_a_point_lies_level_with_its_tick():
+    shapes = line_chart("h", [(1, 100.0), (2, 0.01)], logarithmic=True).shapes
+    marks = [shape.y + shape.height / 2 for shape in shapes if isinstance(shape, Box)]
+    ticks = {shape.text: shape.y for shape in shapes if isinstance(shape, Text)}
+    assert marks == pytest.approx([ticks["100"], ticks["0.01"]])
+
+
+def test_the_histogram_counts_weights_on_both_sides_of_the_threshold():
+    shapes = histogram(np.array([[0, 0.1, -0.1], [0, 0, 0.9]]), 0.3).shapes
+    weak, strong = (shape for shape in shapes if isinstance(shape, Box))
+    assert weak.height == pytest.approx(2 * strong.height)
+    assert weak.x < shapes[-1].x < strong.x and shapes[-1].text == "threshold 0.3"
+
+
+@pytest.mark.parametrize("value", [0.0, 1e-300, -1e300, float("inf"), None])
+@pytest.mark.parametrize("size", [1, 3])
+def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):
+    rounds = [Round(round=1, phase="train", h=value, rho=value, score=value)]
+    result = make_result(list("abc")[:size], *np.zeros((2, size, size)), rounds=rounds)
+    assert Page(result).says("No edge was found")
+    for drawing in draw_figures(result).by_name().values():
+        assert float(ElementTree.fromstring(drawing.svg()).get("height")) > 0
+        assert not re.search(r"\b(nan|inf)\b", drawing.svg())
+
+
+def test_the_page_needs_no_plotting_library():
+    code = "import sys, feddag.report.page; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
