@@ -60,6 +60,7 @@ def read_regular_csv(path: Path, encoding: str, separator: str, layout: Layout) 
                     _add_text(builder, cells)
     except pa.ArrowInvalid:
         return None
+    pa.default_memory_pool().release_unused()
     return layout.columns(builders), np.arange(rows, dtype=np.int32) + layout.start + 1
 
 
@@ -76,6 +77,7 @@ def read_parquet(path: Path) -> Contents:
                     _add_typed(builder, cells)
     except pa.ArrowException as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+    pa.default_memory_pool().release_unused()
     return layout.columns(builders), np.arange(1, rows + 1, dtype=np.int32)
 
 
@@ -87,7 +89,17 @@ def _misquoted(cells: pa.Array) -> bool:
 
 
 def _floats(cells: pa.Array) -> np.ndarray:
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    """Convert cells to numbers, with NaN for null. `to_numpy` would import pandas."""
+    cells = cells.cast(pa.float64(), safe=False)
+    if not cells.null_count:
+        return np.from_dlpack(cells)
+    values = np.full(len(cells), np.nan)
+    values[_mask(cells.is_valid())] = np.from_dlpack(cells.drop_null())
+    return values
+
+
+def _mask(flags: pa.Array) -> np.ndarray:
+    return np.from_dlpack(flags.cast(pa.uint8())).view(bool)
 
 
 def _add_typed(builder: ColumnBuilder, cells: pa.Array) -> None:
@@ -108,15 +120,15 @@ def _add_text(builder: ColumnBuilder, cells: pa.Array) -> None:
                 return
         except pa.ArrowInvalid:
             pass  # Some cell is not a plain number.
-    cells = pc.ascii_trim_whitespace(cells.fill_null(""))
+    present = np.flatnonzero(_mask(cells.is_valid()))
+    values, codes = np.full(len(cells), np.nan), np.full(len(cells), NO_LABEL, dtype=np.int32)
+    cells = pc.ascii_trim_whitespace(cells.drop_null())
     bulk = pc.match_substring_regex(cells, f"^{_BULK_NUMBER[builder.notation]}$")
-    in_bulk = bulk.to_numpy(zero_copy_only=False)
-    values, codes = np.empty(len(cells)), np.full(len(cells), NO_LABEL, dtype=np.int32)
-    values[in_bulk] = _floats(pc.replace_substring(cells.filter(bulk), ",", "."))
+    values[present[_mask(bulk)]] = _floats(pc.replace_substring(cells.filter(bulk), ",", "."))
     others = cells.filter(pc.invert(bulk)).dictionary_encode()
     other_values, other_codes = builder.parse(others.dictionary.to_pylist())
-    indices = others.indices.to_numpy()
-    values[~in_bulk] = other_values[indices]
+    rows, indices = present[~_mask(bulk)], np.from_dlpack(others.indices)
+    values[rows] = other_values[indices]
     if other_codes is not None:
-        codes[~in_bulk] = other_codes[indices]
+        codes[rows] = other_codes[indices]
     builder.add(values, codes)

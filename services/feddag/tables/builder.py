@@ -1,8 +1,8 @@
 """Gather a column's cells, a batch at a time, without ever holding two copies of it."""
 
-import datetime
 import math
 import numbers
+import unicodedata
 from array import array
 from collections.abc import Sequence
 
@@ -25,12 +25,11 @@ def cell_text(cell: object) -> str:
         return ""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    if isinstance(cell, datetime.datetime):
-        return cell.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
-    text = str(cell)
-    return " ".join((text if text.isprintable() else text.translate(_INVISIBLE)).split())
+    text = unicodedata.normalize("NFC", str(cell))
+    text = " ".join((text if text.isprintable() else text.translate(_INVISIBLE)).split())
+    return text.removesuffix(" 00:00:00")  # Programs differ on writing a date's midnight.
 
 
 class ColumnBuilder:
@@ -39,14 +38,15 @@ class ColumnBuilder:
     def __init__(self, notation: Notation = "plain") -> None:
         self.notation = notation
         self._numbers = array("d")
-        self._codes = array("i")
+        self._codes = array("b")  # Widened when needed: most columns hold only a marker or two.
         self._labels: dict[str, int] = {}
 
     def parse(self, cells: Sequence[object]) -> Parsed:
         """Return the cells' numbers, and their label codes if any of them is text."""
         if (plain := self._plain_numbers(cells)) is not None:
             return plain, None
-        known = {cell: self._parse_cell(cell) for cell in set(cells) if isinstance(cell, str)}
+        texts = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
+        known = {text: self._parse_cell(text) for text in texts}
         pairs = [known[c] if isinstance(c, str) else self._parse_cell(c) for c in cells]
         values, codes = np.array(pairs).reshape(-1, 2).T
         return values, codes.astype(np.int32)
@@ -54,23 +54,24 @@ class ColumnBuilder:
     def add(self, values: NDArray[np.float64], codes: NDArray[np.int32] | None = None) -> None:
         """Append parsed cells."""
         if codes is not None and self._labels:
+            if len(self._labels) > np.iinfo(self._codes.typecode).max:
+                self._codes = array("i", self._codes)
             self._pad_codes()
-            self._codes.frombytes(codes.tobytes())
+            self._codes.frombytes(codes.astype(self._codes.typecode).tobytes())
         self._numbers.frombytes(values.tobytes())
 
     def finish(self, name: str) -> Column:
-        """Return the column, and let go of the memory that it does not need."""
+        """Return the column."""
         values = np.frombuffer(self._numbers, dtype=np.float64)
         if not self._labels:
             return Column(name, values)
         self._pad_codes()
-        codes = np.array(self._codes, dtype=np.min_scalar_type(-len(self._labels) - 1))
-        labels = tuple(self._labels)
-        self._numbers, self._codes, self._labels = array("d"), array("i"), {}
-        return Column(name, None if np.isnan(values).all() else values, codes, labels)
+        codes = np.frombuffer(self._codes, dtype=self._codes.typecode)
+        return Column(name, None if np.isnan(values).all() else values, codes, tuple(self._labels))
 
     def _pad_codes(self) -> None:
-        self._codes.extend(array("i", [NO_LABEL]) * (len(self._numbers) - len(self._codes)))
+        missing = len(self._numbers) - len(self._codes)
+        self._codes.extend(array(self._codes.typecode, [NO_LABEL]) * missing)
 
     def _plain_numbers(self, cells: Sequence[object]) -> NDArray[np.float64] | None:
         """Convert the commonest batch, text that is all plain numbers, in one step."""

@@ -47,7 +47,7 @@ def _encoding(path: Path) -> str:
         sample = file.read(_SAMPLE_BYTES)
         # End on a whole character: at a line's end, and for UTF-16 on an even byte.
         if rest := file.readline(_SAMPLE_BYTES):
-            sample += rest + b"\0" * (len(rest) % 2)
+            sample += rest + b"\0" * (len(sample + rest) % 2)
     match = charset_normalizer.from_bytes(
         sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
     ).best()

@@ -15,8 +15,8 @@ _IDENTIFIER_NAME = re.compile(
 )
 _DATE_NAME = re.compile(r"(.* )?(date|dob|birthdate|datetime|timestamp)|date of .*")
 _YES_OR_NO = {"0", "1", "yes", "no", "true", "false", "y", "n"}
-_SERIAL = re.compile(r"(\D+(?:\d+\D+)*?)(\d+)")
-_LONG_CODE = re.compile(r"\S*\d{5}\S*|\S+@\S+\.\w+|[\da-f-]{16,}", re.IGNORECASE)
+_SERIAL = re.compile(r"((?:[^\W\d]|#)(?:.*\D)?)(\d+)")
+_LONG_CODE = re.compile(r"[\w#/-]*\d{5}[\w/-]*|\S+@\S+\.\w+|[\da-f-]{16,}", re.IGNORECASE)
 # Measurements that should have tied this often by chance fail to in one column of 8,000.
 _EXPECTED_TIES = 9
 # More numbered labels than this are subjects (S1 to S30) rather than stages or grades.

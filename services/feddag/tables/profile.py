@@ -34,7 +34,7 @@ Look = Literal[
 
 MAX_CODES = 10  # A number column with more distinct values is continuous unless declared.
 _LONGEST_LABEL = 80
-_WITH_UNIT = re.compile(r"[<>~$\u20ac\u00a3-]* ?\d[\d.,]* ?(%|\u20ac|[^\W\d]{1,5}(/\w+)?)?")
+_WITH_UNIT = re.compile(r"(\W{0,3}|[A-Z]{3} -?)\d[\d.,]* ?\D{0,8}")
 
 
 class ColumnProfile(BaseModel):
@@ -109,9 +109,8 @@ def _private_look(
     """Recognise a column whose values must stay at the site, however often they repeat."""
     if not counts:
         return None
-    if 2 * sum(count for word, count in words.items() if looks_like_date(word)) > max(
-        words.total(), rows
-    ):
+    dates = sum(count for word, count in words.items() if looks_like_date(word))
+    if 2 * dates > words.total() + rows:
         return "date"
     if any(len(word) > _LONGEST_LABEL for word in words) and words.total() > rows:
         return "text"
@@ -144,7 +143,7 @@ def _meant_as_numbers(repeats: NDArray[np.intp], words: Counter[str], min_count:
         return True
     if len(repeats) > MAX_CODES:
         return bool(4 * repeats.sum() > words.total())
-    return bool(repeats.sum() > words.total()) and max(words.values()) < min_count
+    return bool(repeats.sum() >= words.total()) and max(words.values()) < min_count
 
 
 def _word_look(counts: Counter[str], min_count: int) -> Look:

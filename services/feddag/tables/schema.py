@@ -28,7 +28,7 @@ class Variable(BaseModel):
 
 
 class Schema(BaseModel):
-    """The run's variables, and what the user should know about the columns left out."""
+    """The run's variables, and what the user should know about how they were chosen."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -60,7 +60,12 @@ def align(
         if notice := _reason_to_leave_out(views, spec):
             notices.append(notice)
         else:
-            variables.append(_variable(views, spec))
+            variables.append(variable := _variable(views, spec))
+            if spec.levels and len(variable.levels) > len(spec.levels):
+                notices.append(
+                    f"Column {variable.name!r} has labels beyond its declared `levels`, and is "
+                    f"modelled with {listing(variable.levels, MAX_LEVELS)}."
+                )
     if len(variables) < 2:
         found = f"only {variables[0].name!r}" if variables else "none"
         problem = f"A graph needs two variables, and {listing(profiles)} gave {found}."

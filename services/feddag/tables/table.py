@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from feddag.errors import InputError
 from feddag.names import name_key
 from feddag.tables.labels import label_key, nearest_hint
-from feddag.tables.markers import is_marker
+from feddag.tables.markers import is_marker, missing_labels
 
 NO_LABEL = -1
 # A hash ignores a number's last 20 bits, which spreadsheets and CSV parsers do not preserve.
@@ -47,11 +47,13 @@ class Column:
         return np.append(per_label, otherwise)[self.codes]
 
     def filled(self) -> NDArray[np.bool_]:
-        """Return which cells hold anything."""
-        if self.numbers is None:
-            return np.asarray(self.codes != NO_LABEL)
-        filled = ~np.isnan(self.numbers)
-        return filled if self.codes is None else filled | (self.codes != NO_LABEL)
+        """Return which cells hold something other than a marker of a missing value."""
+        filled = np.False_ if self.numbers is None else ~np.isnan(self.numbers)
+        if self.codes is None:
+            return np.asarray(filled)
+        missing = missing_labels(self.labels, has_numbers=bool(filled.any()))
+        real = np.array([label not in missing for label in self.labels], dtype=bool)
+        return filled | self.per_row(real, False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,9 @@ def _days(table: Table, column: Column, code: int, day_first: bool) -> float:
     try:
         if not looks_like_date(label):
             raise ValueError(label)
-        moment = parser.parse(label, _EPOCH, dayfirst=day_first and bool(_year_last(label)))
+        # Given `dayfirst`, dateutil would also swap the day and month of 2024-02-01.
+        swap = day_first and bool(_year_last(label))
+        moment = parser.parse(label, default=_EPOCH, dayfirst=swap)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{_cell(table, column, code)} is not a date.") from error
     elapsed = moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or datetime.timedelta())

@@ -17,7 +17,7 @@ def read_workbook(path: Path) -> Contents:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=True)
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             ]
@@ -35,4 +35,9 @@ def read_workbook(path: Path) -> Contents:
         )
     check_size(str(path), tables[0].height, tables[0].width)
     rows = tables[0].to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in tables[0].merged_cell_ranges:
+        # A cell merged down a column, such as a patient's number, belongs to each of its rows.
+        if left == right < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     return read_rows(str(path), find_layout(str(path), rows, "plain"), rows)
