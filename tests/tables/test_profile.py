@@ -96,8 +96,8 @@ def test_numbers_with_units_are_not_taken_for_text(spelling):
 
 
 def test_too_many_levels():
-    with pytest.raises(InputError, match="more than 50 levels"):
-        seen(np.arange(600) % 60, kind="categorical")
+    with pytest.raises(InputError, match="more than 100 levels"):
+        seen(np.arange(600) % 101, kind="categorical")
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,11 @@ def test_declarations_and_the_callers_data():
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_names_that_differ_only_in_punctuation_get_a_notice():
+    (notice,) = run(site(BloodPressure=X), site(blood_pressure=X))[0].notices
+    assert "'BloodPressure' at 'site-1' and 'blood_pressure' at 'site-2'" in notice
+
+
 def test_what_is_left_out_or_added_gets_a_notice():
     frame = site(y="abc", id=range(30), seen=["2024-01-02"], secret="ab")
     schema, _ = run(frame, declared={"y": {"levels": ["a", "b"]}}, exclude=["Secret"])
@@ -93,7 +98,7 @@ def test_what_is_left_out_or_added_gets_a_notice():
         ([site(id=range(30))], {}, "needs two variables.*'id' is left out"),
         ([site(y="abc")], {"declared": {"y": {"kind": "binary"}}}, "3 levels"),
         ([site(y="abc")], {"declared": {"y": {"kind": "ordinal"}}}, "order of 'a', 'b', 'c'"),
-        ([site(y=[a + b for b in "uvwxyz"]) for a in "abcdefghi"], {}, "54 levels"),
+        ([site(y=[a + b for b in "uvwxyz"]) for a in "abcdefghijklmnopq"], {}, "102 levels"),
     ],
 )
 def test_sites_that_cannot_be_aligned(sites, options, message):

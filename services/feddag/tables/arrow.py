@@ -127,7 +127,7 @@ def _add_text(builder: ColumnBuilder, cells: pa.Array) -> None:
     values[present[_mask(bulk)]] = _floats(pc.replace_substring(cells.filter(bulk), ",", "."))
     others = cells.filter(pc.invert(bulk)).dictionary_encode()
     other_values, other_codes = builder.parse(others.dictionary.to_pylist())
-    rows, indices = present[~_mask(bulk)], np.from_dlpack(others.indices)
+    rows, indices = present[~_mask(bulk)], np.from_dlpack(others.indices).astype(np.intp)
     values[rows] = other_values[indices]
     if other_codes is not None:
         codes[rows] = other_codes[indices]

@@ -4,7 +4,7 @@ from feddag.errors import InputError
 
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 5_000
-MAX_LEVELS = 50
+MAX_LEVELS = 100  # The most that any benchmark network needs (mildew).
 MAX_SITES = 200
 
 

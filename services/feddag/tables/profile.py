@@ -33,6 +33,7 @@ Look = Literal[
 ]
 
 MAX_CODES = 10  # A number column with more distinct values is continuous unless declared.
+_MOST_UNDECLARED_LABELS = 50  # With more, repeated words are more likely people than categories.
 _LONGEST_LABEL = 80
 _WITH_UNIT = re.compile(r"(\W{0,3}|[A-Z]{3} -?)\d[\d.,]* ?\D{0,8}")
 
@@ -150,6 +151,6 @@ def _word_look(counts: Counter[str], min_count: int) -> Look:
     common = sum(count >= min_count for count in counts.values())
     once = sum(count == 1 for count in counts.values())
     scattered = len(counts) > MAX_CODES and (2 * once > len(counts) or not common)
-    if len(counts) <= MAX_LEVELS and not scattered:
+    if len(counts) <= _MOST_UNDECLARED_LABELS and not scattered:
         return "labels"
     return "text" if any(" " in label for label in counts) else "identifier"

@@ -1,6 +1,6 @@
 """Agree on one list of variables from what the sites say about their columns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict
 
@@ -70,7 +70,9 @@ def align(
         found = f"only {variables[0].name!r}" if variables else "none"
         problem = f"A graph needs two variables, and {listing(profiles)} gave {found}."
         raise InputError(" ".join([problem, *notices]))
-    _check_overlap(profiles, [columns[name_key(variable.name)] for variable in variables])
+    used = [columns[name_key(variable.name)] for variable in variables]
+    _check_overlap(profiles, used)
+    notices += _near_twins(used)
     return Schema(variables=tuple(variables), notices=tuple(notices))
 
 
@@ -100,6 +102,18 @@ def _check_overlap(profiles: Mapping[str, Sequence[ColumnProfile]], used: list[V
             f"{listing(column.name for column in profiles[site])}, while {other!r} has "
             f"{listing(column.name for column in profiles[other])}."
         )
+
+
+def _near_twins(used: list[Views]) -> Iterator[str]:
+    """Point out names such as BloodPressure and blood_pressure that no site has together."""
+    earlier: dict[str, Views] = {}
+    for views in used:
+        twin = earlier.setdefault("".join(filter(str.isalnum, name_key(_name(views)))), views)
+        if twin.keys().isdisjoint(views):
+            yield (
+                f"{_name(twin)!r} at {listing(twin)} and {_name(views)!r} at {listing(views)} are "
+                "taken as two variables. If they are one, give the columns the same name."
+            )
 
 
 def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> str | None:
