@@ -1,4 +1,4 @@
-"""CPU seconds to simulate sites, and to draw the report of a graph that size."""
+"""CPU seconds to generate sites, and to draw the report of a graph that size."""
 
 import argparse
 import time

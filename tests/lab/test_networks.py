@@ -7,7 +7,7 @@ import pytest
 
 from feddag.errors import InputError
 from feddag.lab.datasets import generate
-from feddag.lab.networks import bundled_networks
+from feddag.lab.network_files import bundled_networks
 from feddag.spec.run import parse_spec
 
 BIF = """network tiny {
@@ -35,6 +35,11 @@ probability ( Sleep | Drug, Pain ) {
   (High, None) 0.3, 0.7;
   (High, Severe) 0.6, 0.4;
 }"""
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
 def sample(dataset, **keys):
@@ -76,9 +81,15 @@ class TestThroughBnlearn:
         with pytest.raises(InputError, match=r"bad\.bif is not a valid BIF"):
             sample(tmp_path / "bad.bif")
 
-    def test_child_has_its_published_size(self):
+    def test_child_is_the_same_from_the_wheel_the_cache_and_a_damaged_cache(self, tmp_path):
         data = sample("Child", num_samples=10)
         assert (len(data.variables), data.truth.sum()) == (20, 25)
+        (cached,) = tmp_path.rglob("*.json")
+        written = cached.stat().st_ino
+        assert sample("child", num_samples=10).frames()[0].equals(data.frames()[0])
+        assert cached.stat().st_ino == written
+        cached.write_text("[{")
+        assert sample("child", num_samples=10).frames()[0].equals(data.frames()[0])
 
     def test_a_gaussian_network_has_the_moments_that_pgmpy_derives(self):
         from pgmpy.models import LinearGaussianBayesianNetwork

@@ -136,6 +136,14 @@ def test_flaws_blank_cells_and_change_nothing_else():
     assert ((whole.sites[2] == flawed.sites[2]) | np.isnan(flawed.sites[2])).all()
 
 
+def test_declaring_levels_and_truth_leaves_the_users_own():
+    data = draw(num_nodes=2, discrete_share=1)
+    own = {"columns": {"X0": {"kind": "ordinal"}}, "true_edges": []}
+    spec = data.declare(parse_spec(own))
+    assert set(spec.columns) == {"X0", "x1"} and spec.columns["X0"].kind == "ordinal"
+    assert spec.columns["x1"].levels == data.levels[1] and spec.true_edges == ()
+
+
 def test_nonlinear_type_alone_selects_the_mechanism():
     assert (draw(nonlinear_type="mim").sites[0] == draw(sem_type="mim").sites[0]).all()
 

@@ -5,9 +5,11 @@ from typer.testing import CliRunner
 
 from feddag.cli.main import app
 from feddag.errors import InputError
-from feddag.graph.truth import read_truth
+from feddag.graph.truth import read_truth, truth_from_edges
 from feddag.lab.simulate import simulate
 from feddag.spec.data import DataKeys
+from feddag.spec.load import read_toml
+from feddag.spec.run import parse_spec
 
 
 def run(folder, sites, *options):
@@ -23,6 +25,9 @@ def test_files_hold_the_simulation_exactly(tmp_path):
         assert pd.read_csv(path, engine="pyarrow").to_dict() == frame.to_dict()
     for name in ("truth/edges.csv", "true_dag.npy"):
         assert (read_truth(tmp_path / "new" / name, data.variables) == data.truth).all()
+    spec = parse_spec(read_toml(tmp_path / "new" / "discover.toml"))
+    assert (truth_from_edges(spec.true_edges, data.variables) == data.truth).all()
+    assert [column.levels for column in spec.columns.values()] == list(filter(None, data.levels))
 
 
 def test_a_second_call_replaces_only_the_first_calls_files(tmp_path):

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from feddag.errors import InputError
+from feddag.names import name_key
 from feddag.spec.data import DataKeys
+from feddag.spec.run import RunSpec
+from feddag.tables.columns import specs_by_key
 from feddag.tables.split import site_sizes
 
 if TYPE_CHECKING:
@@ -52,6 +55,24 @@ class Simulation:
     @property
     def truth(self) -> np.ndarray:
         return self.weights != 0
+
+    def declare(self, spec: RunSpec) -> RunSpec:
+        """Add the true graph and the discrete columns' levels, where `spec` is silent on them.
+
+        Undeclared, a state called "NA" would read as missing, and many states as an identifier.
+        """
+        declared = specs_by_key(spec.columns)
+        columns = {
+            name: {"kind": "binary" if len(labels) == 2 else "categorical", "levels": labels}
+            for name, labels in zip(self.variables, self.levels, strict=True)
+            if labels and name_key(name) not in declared
+        }
+        if columns:
+            spec = spec.updated(columns=columns | spec.given().get("columns", {}))
+        if spec.true_edges is None and not spec.true_dag_path:
+            edges = [(self.variables[i], self.variables[j]) for i, j in np.argwhere(self.truth)]
+            spec = spec.updated(true_edges=edges)
+        return spec
 
     def frames(self) -> list["pd.DataFrame"]:
         """Return a frame per site, with labels for levels and without the columns it lacks."""

@@ -1,11 +1,13 @@
 """Writing generated sites as files, next to their true graph."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from feddag.errors import InputError
@@ -14,8 +16,11 @@ from feddag.lab.simulation import Simulation
 from feddag.names import spreadsheet_text
 from feddag.result import npy_bytes
 from feddag.spec.data import DataKeys
+from feddag.spec.run import RunSpec
 
 MANIFEST = "simulation.json"
+DECLARATIONS = "discover.toml"
+_VARYING = ("site_*.csv", "client_*.npy", DECLARATIONS)  # not every call writes the same of these
 # In a folder of its own, so that `DIR/*.csv` matches only sites.
 TRUE_EDGES = Path("truth", "edges.csv")
 
@@ -31,10 +36,18 @@ class Manifest(BaseModel):
 
 def write_sites(data: Simulation, spec: DataKeys, folder: Path, npy: bool = False) -> list[Path]:
     """Write a file per site in place of those of an earlier call, and return their paths."""
+    data = replace(
+        data,
+        variables=[spreadsheet_text(name) for name in data.variables],
+        levels=[tuple(map(spreadsheet_text, labels)) for labels in data.levels],
+    )
     sites = _npy_sites(data) if npy else _csv_sites(data)
-    names = np.array([spreadsheet_text(name) for name in data.variables])
-    edges = _csv(pd.DataFrame(names[np.argwhere(data.truth)], columns=["cause", "effect"]))
+    pairs = np.array(data.variables)[np.argwhere(data.truth)]
+    edges = _csv(pd.DataFrame(pairs, columns=["cause", "effect"]))
     files = sites | {"true_dag.npy": npy_bytes(data.truth)}
+    if not npy:
+        declared = data.declare(RunSpec()).given()
+        files[DECLARATIONS] = tomli_w.dumps(declared).encode()
     manifest = Manifest(
         spec=spec.model_dump(mode="json", by_alias=True, include=set(DataKeys.model_fields)),
         variables=data.variables,
@@ -42,7 +55,7 @@ def write_sites(data: Simulation, spec: DataKeys, folder: Path, npy: bool = Fals
         | {TRUE_EDGES.as_posix(): _digest(edges)},
     )
 
-    stale = [path.name for glob in ("site_*.csv", "client_*.npy") for path in folder.glob(glob)]
+    stale = [path.name for glob in _VARYING for path in folder.glob(glob)]
     _refuse_users_files(folder, [*stale, *manifest.sha256])
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
     publish(folder, files, list(dict.fromkeys([*stale, *files])))
@@ -73,12 +86,8 @@ def _refuse_users_files(folder: Path, names: list[str]) -> None:
 
 def _csv_sites(data: Simulation) -> dict[str, bytes]:
     width = len(str(len(data.sites)))
-    files = {}
-    for number, frame in enumerate(data.frames(), start=1):
-        for name in frame.select_dtypes("category"):
-            frame[name] = frame[name].cat.rename_categories(spreadsheet_text)
-        files[f"site_{number:0{width}}.csv"] = _csv(frame.rename(columns=spreadsheet_text))
-    return files
+    frames = enumerate(data.frames(), start=1)
+    return {f"site_{number:0{width}}.csv": _csv(frame) for number, frame in frames}
 
 
 def _npy_sites(data: Simulation) -> dict[str, bytes]:
