@@ -13,6 +13,8 @@ from feddag.folders import check_destination, publish
 from feddag.pipeline import run
 from feddag.result import FILES, Result
 from feddag.site.local import LocalLink
+from feddag.site.policy import Policy
+from feddag.site.rehearsal import Rehearsal
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
 from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
@@ -38,13 +40,17 @@ def discover(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Result:
     return run_locally(sources, parse_spec(keys), RunLog())
 
 
-def run_locally(sources: Sequence[Any], spec: RunSpec, log: RunLog) -> Result:
+def run_locally(
+    sources: Sequence[Any], spec: RunSpec, log: RunLog, policy: Policy | None = None
+) -> Result:
     """Run `spec`, and save the result if it has an `output-dir`."""
     if spec.output_dir:
         check_destination(Path(spec.output_dir), FILES)
     inputs = load_inputs(sources, spec)
+    tables, spec = inputs.tables, inputs.spec
+    link = LocalLink(tables, spec) if policy is None else Rehearsal(tables, spec, policy)
     try:
-        result = run(inputs.spec, LocalLink(inputs.tables, inputs.spec), log)
+        result = run(spec, link, log)
     except RunError as error:
         if spec.output_dir and error.files:
             raise RunError(f"{error} See {keep_failure(Path(spec.output_dir), error)}.") from None

@@ -19,10 +19,14 @@ def discover(
     output_dir: Annotated[
         Path | None, typer.Option(help="The result folder. By default a new one under results/.")
     ] = None,
+    policy_file: Annotated[
+        Path | None, typer.Option("--policy", help="Rehearse this site policy at every site.")
+    ] = None,
 ) -> None:
     """Learn a graph from one file per site, in this process."""
     from feddag.discovery import run_locally
     from feddag.federation.rounds import RunLog
+    from feddag.site.policy import read_policy
     from feddag.spec.load import PathEnvironment, collect_keys
     from feddag.spec.run import parse_spec
 
@@ -33,7 +37,8 @@ def discover(
     spec = parse_spec(defaults | keys)
     fresh = Path("results", f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
     spec = spec.updated(output_dir=str(output_dir or spec.output_dir or fresh))
-    show_result(run_locally(files or [], spec, RunLog(show_round, show_notice)))
+    policy = read_policy(policy_file) if policy_file else None
+    show_result(run_locally(files or [], spec, RunLog(show_round, show_notice), policy))
     print(f"Saved in {spec.output_dir}", file=sys.stderr)
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from feddag.cli import discover, report, simulate
+from feddag.cli import discover, report, simulate, site
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(discover.keys)
 app.command()(simulate.simulate)
 app.command()(report.report)
 app.command()(report.export)
+app.add_typer(site.app, name="site")
 
 
 def main() -> None:

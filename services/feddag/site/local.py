@@ -13,8 +13,10 @@ from feddag.tables.table import Table
 
 
 class LocalLink:
-    def __init__(self, tables: Sequence[Table], spec: RunSpec) -> None:
-        floors = Floors(min_partners=min(Floors().min_partners, len(tables)))
+    def __init__(
+        self, tables: Sequence[Table], spec: RunSpec, floors: Floors | None = None
+    ) -> None:
+        floors = floors or Floors(min_partners=min(Floors().min_partners, len(tables)))
         # One person holds all these files, so the sites' keys need only be repeatable.
         secret = spec.seed.to_bytes(32, "little")
         self.sites = [SiteRun(table.name, table, spec, floors, secret) for table in tables]

@@ -1,0 +1,128 @@
+"""`feddag site`: what a hospital runs."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from feddag.cli.display import plain
+from feddag.errors import InputError
+
+if TYPE_CHECKING:
+    from feddag.site.settings import SiteSettings
+
+app = typer.Typer(help="Run and look after a hospital's node.", no_args_is_help=True)
+
+Data = Annotated[Path | None, typer.Option("--data", help="The table. [FEDERATED_DATA_PATH]")]
+Hub = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The hub. [FEDDAG_HUB]")]
+CaFile = Annotated[Path | None, typer.Option(help="The hub's ca.crt. [FEDDAG_CA_FILE]")]
+KeyFile = Annotated[Path | None, typer.Option(help="The node's private key. [FEDDAG_KEY_FILE]")]
+PolicyFile = Annotated[
+    Path | None, typer.Option("--policy", help="The site's policy. [FEDDAG_POLICY_FILE]")
+]
+SiteDir = Annotated[
+    Path | None, typer.Option(help="The audit log and other lasting state. [FEDDAG_SITE_DIR]")
+]
+
+
+def _settings(**options: object) -> "SiteSettings":
+    from feddag.site.settings import SiteSettings
+
+    return SiteSettings().model_copy(update={k: v for k, v in options.items() if v is not None})
+
+
+@app.command()
+def key(site_dir: SiteDir = None, key_file: KeyFile = None) -> None:
+    """Make the node's key unless it exists, and print the public half for the hub to register."""
+    from feddag.site.keys import create_key
+
+    print(create_key(_settings(site_dir=site_dir, key_file=key_file).key_path))
+
+
+@app.command()
+def policy() -> None:
+    """Print a policy file with every rule explained."""
+    from feddag.site.policy import TEMPLATE
+
+    print(TEMPLATE, end="")
+
+
+@app.command()
+def check(
+    data_path: Data = None,
+    hub: Hub = None,
+    ca_file: CaFile = None,
+    key_file: KeyFile = None,
+    policy_file: PolicyFile = None,
+    site_dir: SiteDir = None,
+) -> None:
+    """Test the file, policy, certificate, clock and connection, and release nothing."""
+    settings = _settings(**locals())
+    from feddag.site.check import check_site
+
+    failed = []
+    for finding in check_site(settings):
+        text = "\n      ".join(map(plain, finding.text.split("\n")))
+        print(f"{'ok  ' if finding.passed else 'FAIL'}  {finding.subject}: {text}", flush=True)
+        if not finding.passed:
+            failed.append(finding.subject)
+    if failed:
+        raise InputError(f"the node is not ready: {', '.join(failed)}")
+
+
+@app.command()
+def run(
+    data_path: Data = None,
+    hub: Hub = None,
+    ca_file: CaFile = None,
+    key_file: KeyFile = None,
+    policy_file: PolicyFile = None,
+    site_dir: SiteDir = None,
+) -> None:
+    """Answer the hub's queries under the site's policy, until interrupted."""
+    settings = _settings(**locals())
+    import logging
+
+    from feddag.site.node import run_node
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("feddag").setLevel(logging.INFO)
+    run_node(settings)
+
+
+@app.command()
+def approve(
+    ids: Annotated[list[str] | None, typer.Argument(help="By default, all that wait.")] = None,
+    show: Annotated[bool, typer.Option("--list", help="Only show what waits.")] = False,
+    site_dir: SiteDir = None,
+) -> None:
+    """Allow the change of partners or rows that held up the last refused run."""
+    from feddag.site.audit import AuditLog
+    from feddag.site.memory import Memory
+
+    folder = _settings(site_dir=site_dir).site_dir
+    if not (folder / "secret").exists():
+        raise InputError(f"{folder} is not a site's folder; set FEDDAG_SITE_DIR or --site-dir")
+    memory = Memory(folder, AuditLog(folder))
+    waiting = memory.waiting()
+    for change in waiting:
+        print(plain(f"{change.id}  {change.rule}, run {change.run}: {change.text}"))
+    if not waiting and not ids:
+        print("Nothing is waiting for approval.")
+    elif not show:
+        if not ids and sys.stdin.isatty():
+            typer.confirm("Approve?", abort=True)
+        memory.approve(ids or [change.id for change in waiting])
+        print("Approved. The run can now be resumed or submitted again.")
+
+
+@app.command()
+def health(
+    live: Annotated[bool, typer.Option("--live", help="Pass also while the hub is away.")] = False,
+    site_dir: SiteDir = None,
+) -> None:
+    """Exit with 0 if the node runs and has joined the hub. Cheap enough for a probe."""
+    from feddag.site.health import check_health
+
+    check_health(_settings(site_dir=site_dir).site_dir, need_hub=not live)

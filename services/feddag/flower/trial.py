@@ -1,0 +1,15 @@
+"""Rows for nodes that have no file of their own, as in Flower's simulation."""
+
+from feddag.discovery import Inputs, load_inputs
+from feddag.spec.run import RunSpec
+
+
+def names_data(spec: RunSpec) -> bool:
+    return bool(spec.dataset or spec.centralized_data_path or spec.data_dir)
+
+
+def trial_inputs(spec: RunSpec, nodes: int) -> Inputs:
+    """Generate or split as `feddag discover` would, by default into a site per node."""
+    if "num_clients" not in spec.model_fields_set and not spec.data_dir:
+        spec = spec.updated(num_clients=nodes)
+    return load_inputs([], spec if names_data(spec) else spec.updated(dataset="simulation"))

@@ -1,0 +1,110 @@
+"""The ServerApp: one attempt at one run."""
+
+import logging
+import threading
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from feddag import pipeline
+from feddag.errors import InputError, RunError
+from feddag.federation.rounds import RunLog
+from feddag.flower.run_config import RunConfig
+from feddag.flower.trial import names_data, trial_inputs
+from feddag.folders import check_destination, publish
+from feddag.result import FILES
+from feddag.server.courier import Cancelled, Courier
+from feddag.server.link import FlowerLink
+from feddag.server.store import FolderStore, RunStore
+from feddag.site import protocol
+from feddag.spec.run import RunSpec
+from feddag.strategies.preparation import with_knowledge_file
+
+HEARTBEAT_SECONDS = 2.0
+FAREWELL_SECONDS = 3.0  # a site that misses the farewell tidies up by itself later
+
+log = logging.getLogger(__name__)
+app = ServerApp()
+
+
+@app.main()
+def main(grid: Grid, context: Context) -> None:
+    config = RunConfig.read(context.run_config)
+    try:
+        conduct(grid, config, _open_store(config, str(context.run_id)))
+    except (InputError, RunError) as error:
+        # Flower logs the traceback of what is raised, and only the message helps the user.
+        raise error.with_traceback(None) from None
+
+
+def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
+    """Run to the end, and tell the store and the sites how it went."""
+    cancelled, over = threading.Event(), threading.Event()
+    threading.Thread(target=_beat, args=(store, cancelled, over), daemon=True).start()
+    link = None
+    try:
+        spec = with_knowledge_file(config.spec())
+        copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
+        if copy:
+            check_destination(copy, FILES)
+        run_log = RunLog(store.round, store.notice)
+        courier = Courier(grid, cancelled, store.notice)
+        link = FlowerLink(courier, spec, config.registered, store, run_log)
+        files = pipeline.run(_with_truth(spec, link, run_log), link, run_log, store).files()
+        courier.pause(0)
+        if copy:
+            publish(copy, files, FILES)
+        store.succeed(files)
+        _farewell(grid, link, store, resumable=False)
+    except Cancelled:
+        _farewell(grid, link, store, resumable=True)
+        store.cancelled()
+    except Exception as error:
+        expected = isinstance(error, InputError | RunError)
+        message = str(error) if expected else f"the coordinator failed: {type(error).__name__}"
+        _farewell(grid, link, store, resumable=True)
+        store.fail(message, error.files if isinstance(error, RunError) else {})
+        raise
+    finally:
+        over.set()
+
+
+def _open_store(config: RunConfig, flower_run: str) -> RunStore:
+    if config.control_run:
+        open_store = import_module("feddag.server.api_store").open_store
+        store: RunStore = open_store(config.control_run, config.attempt, flower_run)
+        return store
+    key = config.resume or flower_run
+    return FolderStore(Path(config.spec().output_dir or f"results/{key}"), key, bool(config.resume))
+
+
+def _with_truth(spec: RunSpec, link: FlowerLink, run_log: RunLog) -> RunSpec:
+    """Where the sites generated their rows, the hub can generate the true graph."""
+    if link.roster.trial:
+        generated = not (spec.centralized_data_path or spec.data_dir)
+        return trial_inputs(spec, len(link.roster.nodes)).spec if generated else spec
+    if names_data(spec):
+        run_log.notice("The sites answered from their own files, not from the data that was named.")
+    return spec
+
+
+def _beat(store: RunStore, cancelled: threading.Event, over: threading.Event) -> None:
+    while not over.is_set():
+        try:
+            if not store.heartbeat():
+                cancelled.set()
+        except Exception:
+            log.exception("a heartbeat failed")
+        over.wait(HEARTBEAT_SECONDS)
+
+
+def _farewell(grid: Grid, link: FlowerLink | None, store: RunStore, resumable: bool) -> None:
+    """Let the sites free their memory, and after a success their disk. The outcome stands."""
+    if link is not None:
+        payload = protocol.pack(protocol.Close(run=store.key, resumable=resumable))
+        courier = Courier(grid, threading.Event(), store.notice)
+        with suppress(Exception):
+            list(courier.exchange(payload, link.involved, 0, FAREWELL_SECONDS))

@@ -1,0 +1,161 @@
+"""Gets a request to each node and its reply back, through restarts on either side.
+
+Flower's `send_and_receive` sleeps for 3 s, never sends again, and leaves out whoever is missing.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from flwr.app import Message
+from flwr.serverapp import Grid
+
+from feddag.flower.envelope import MESSAGE_TYPE, unwrap, wrap
+from feddag.flower.transport import GRID_FAULTS, shorten_waits
+
+ROLL_CALL_SECONDS = 1.0
+FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
+FIRST_REPEAT_SECONDS = 30.0
+WORTH_MENTIONING_SECONDS = 5.0
+MOST_CRASHES = 3
+
+log = logging.getLogger(__name__)
+
+
+class Cancelled(Exception):
+    """The run's store no longer wants the run."""
+
+
+@dataclass(frozen=True)
+class Silence:
+    """In place of a reply. `reason` completes a sentence that begins with the site's name."""
+
+    reason: str
+
+
+@dataclass
+class _Errand:
+    repeat_after: float
+    due: float = 0.0
+    """When to send next, if the node is online."""
+    joined: str | None = None
+    """When the node had last joined, as of the last sending."""
+    absent_since: float | None = None
+    mentioned: bool = False
+    crashes: int = 0
+
+
+class Courier:
+    def __init__(self, grid: Grid, cancelled: threading.Event, say: Callable[[str], None]) -> None:
+        shorten_waits()
+        self._grid = grid
+        self._cancelled = cancelled
+        self._say = say
+        self._names: dict[int, str] = {}
+        self._joined: dict[int, str] = {}
+        self._called = -float("inf")
+        self._slowest = 0.0
+
+    def online(self) -> dict[int, str]:
+        """Return the registered names, perhaps empty, of the nodes that are online."""
+        if time.monotonic() - self._called > ROLL_CALL_SECONDS:
+            try:
+                nodes = list(self._grid.get_nodes())
+                self._names = {node.node_id: node.name for node in nodes}
+                self._joined = {node.node_id: node.last_activated_at for node in nodes}
+            except GRID_FAULTS as error:
+                log.warning("cannot list the nodes: %s", error)
+            self._called = time.monotonic()
+        return self._names
+
+    def pause(self, seconds: float) -> None:
+        if self._cancelled.wait(seconds):
+            raise Cancelled
+
+    def exchange(
+        self, payload: bytes, sites: Mapping[int, str], patience: float, deadline: float
+    ) -> Iterator[tuple[int, bytes | Silence]]:
+        """Yield one outcome per node, as they come.
+
+        A node may be offline for `patience` seconds at a stretch, and has `deadline` in all.
+        """
+        start = time.monotonic()
+        # A node that is merely slow, as a stock one is, must not drown in repeats.
+        errands = {node: _Errand(max(FIRST_REPEAT_SECONDS, 3 * self._slowest)) for node in sites}
+        sent: dict[str, int] = {}
+        while errands:
+            self.pause(0)
+            self.online()
+            began = time.monotonic()
+            for node, errand in list(errands.items()):
+                silence = self._watch(node, errand, sites[node], patience)
+                if not silence and began - start > deadline and errand.absent_since is None:
+                    silence = Silence(f"gave no answer within {deadline:g} s")
+                if silence:
+                    del errands[node]
+                    yield node, silence
+            try:
+                self._send(payload, errands, sent, deadline)
+                waited = time.monotonic() - start
+                self.pause(min(max(FASTEST_POLL, waited / 8), SLOWEST_POLL))
+                replies = list(self._grid.pull_messages([m for m in sent if sent[m] in errands]))
+            except GRID_FAULTS as error:
+                log.warning("the SuperLink failed a call, which will be tried again: %s", error)
+                self.pause(SLOWEST_POLL)
+                continue
+            for reply in replies:
+                node = sent.pop(reply.metadata.reply_to_message_id, 0)
+                if (
+                    node in errands
+                    and (outcome := _outcome(reply, node, errands[node])) is not None
+                ):
+                    if not errands.pop(node).mentioned:
+                        self._slowest = max(self._slowest, time.monotonic() - start)
+                    yield node, outcome
+
+    def _watch(self, node: int, errand: _Errand, name: str, patience: float) -> Silence | None:
+        if node in self._joined:
+            # A node that has joined anew has lost whatever it had fetched.
+            if errand.absent_since is not None or errand.joined != self._joined[node]:
+                errand.due = 0.0
+            errand.absent_since = None
+            return None
+        if errand.absent_since is None:
+            errand.absent_since = time.monotonic()
+        absent = time.monotonic() - errand.absent_since
+        if absent >= patience:
+            return Silence(f"was offline for {patience:g} s")
+        if absent > WORTH_MENTIONING_SECONDS and not errand.mentioned:
+            errand.mentioned = True
+            self._say(f"Waiting up to {patience:g} s for site {name!r}, which is offline.")
+        return None
+
+    def _send(
+        self, payload: bytes, errands: dict[int, _Errand], sent: dict[str, int], deadline: float
+    ) -> None:
+        now = time.monotonic()
+        due = [node for node in errands if node in self._joined and errands[node].due <= now]
+        if not due:
+            return
+        content = wrap(payload)
+        messages = [Message(content, node, MESSAGE_TYPE, ttl=deadline) for node in due]
+        self._grid.push_messages(messages)
+        for node, message in zip(due, messages, strict=True):
+            sent[message.metadata.message_id] = node
+            errand = errands[node]
+            errand.joined, errand.due = self._joined[node], now + errand.repeat_after
+            errand.repeat_after *= 1.5
+
+
+def _outcome(reply: Message, node: int, errand: _Errand) -> bytes | Silence | None:
+    if reply.has_content():
+        return unwrap(reply.content)
+    # Errors come from the SuperLink, for a lost message, or from a stock node whose ClientApp
+    # died. The latter's text may quote the table, so it is never passed on.
+    errand.crashes += reply.metadata.src_node_id == node
+    errand.due = time.monotonic() + ROLL_CALL_SECONDS
+    if errand.crashes >= MOST_CRASHES:
+        return Silence("cannot run the ClientApp; its SuperNode's log says why")
+    return None

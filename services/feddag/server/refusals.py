@@ -1,0 +1,45 @@
+"""What a rule's name means to the person who submitted the run. A site sends only the name."""
+
+_APPROVE = "Its operator can allow this with `feddag site approve`; then resume or submit again"
+_SEE_LOG = "The site's own log has the details"
+
+MEANINGS = {
+    "paused": "its policy pauses it",
+    "strategies": "its policy does not allow this strategy",
+    "columns": "its policy allows none of its columns",
+    "min-rows": "it has fewer rows than its policy asks for",
+    "min-count": "too few rows stand behind what the query asks for",
+    "min-partners": "its policy asks for more sites in a run",
+    "rows-per-column": "the query has too many columns for the number of rows",
+    "partners": "its policy does not list one of the other sites",
+    "allow-unmasked": "its policy requires 'secure-aggregation'",
+    "allow-fraction-train": "its policy does not allow 'fraction-train' below 1",
+    "max-reply-megabytes": "the reply would be larger than its policy allows",
+    "partners-changed": f"the sites are not those of its earlier runs. {_APPROVE}",
+    "rows-changed": f"its table differs by only a few rows from an earlier one. {_APPROVE}",
+    "reading-changed": (
+        "with this 'columns' or 'exclude', a few of its rows read otherwise than in an earlier "
+        f"run. {_APPROVE}"
+    ),
+    "table-changed": "its file changed during the run. Submit the run again",
+    "policy-changed": "its floors changed during the run. Submit the run again",
+    "policy": "its policy file has an error, which `feddag site check` shows there",
+    "table": "its file cannot be read, for a reason that `feddag site check` shows there",
+    "values": (
+        "a column holds values that do not fit it, such as text among numbers. Declare them in "
+        f"'columns.NAME.missing', or 'exclude' the column. {_SEE_LOG}"
+    ),
+    "range": f"its answer was not finite, or too large to be summed. {_SEE_LOG}",
+    "unknown-run": "it no longer holds this run's state. Submit the run again",
+    "order": "it is at another round than the journal. Submit the run again",
+    "protocol": f"it did not understand the request. {_SEE_LOG}",
+    "no-data": "it has no table: set FEDERATED_DATA_PATH there",
+    "storage": "it cannot write its state folder or its audit log",
+    "memory": "it ran out of memory",
+    "internal": f"it met an unexpected error. {_SEE_LOG}",
+}
+
+
+def explain_refusal(rule: str) -> str:
+    """Complete a sentence that begins with the site's name."""
+    return f"refused under rule {rule!r}: {MEANINGS.get(rule, _SEE_LOG.lower())}"

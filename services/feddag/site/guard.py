@@ -1,0 +1,59 @@
+"""The rules that refuse, as far as they need no memory of earlier runs.
+
+A node applies them anew to every message, and `feddag discover --policy` rehearses them.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from feddag.errors import Refusal
+from feddag.federation.interface import Consortium, Query
+from feddag.names import listing, name_key
+from feddag.site.policy import Policy
+from feddag.spec.run import RunSpec
+from feddag.tables.table import Table
+
+
+def permitted(policy: Policy, table: Table) -> Table:
+    """Return the table without the columns that the policy keeps back, so no query reaches them."""
+    # A misspelt name would leave in the very column that the operator meant to keep back.
+    if unknown := [name for name in policy.exclude if not table.has_column(name)]:
+        raise Refusal("policy", f"'exclude' names {listing(unknown)}, which {table.source} lacks")
+    allowed = set(map(name_key, table.columns if policy.columns is None else policy.columns))
+    allowed -= set(map(name_key, policy.exclude))
+    kept = tuple(column for column in table.data if name_key(column.name) in allowed)
+    if not kept:
+        raise Refusal("columns", f"the policy allows no column of {table.source}")
+    return replace(table, data=kept)
+
+
+def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
+    """Refuse a run for what it asks, or for the size of the table."""
+    if policy.paused:
+        raise Refusal("paused", "the policy pauses this site")
+    if spec.strategy not in policy.strategies:
+        raise Refusal("strategies", f"the policy does not allow {spec.strategy}")
+    if table.rows < policy.min_rows:
+        raise Refusal("min-rows", f"{table.rows} rows are fewer than {policy.min_rows}")
+    if not spec.secure_aggregation and not policy.allow_unmasked:
+        raise Refusal("allow-unmasked", "the run turns secure aggregation off")
+    if spec.given().get("fraction-train", 1) < 1 and not policy.allow_fraction_train:
+        raise Refusal("allow-fraction-train", "rounds would sum different sets of sites")
+
+
+def check_site_count(policy: Policy, sites: int) -> None:
+    if sites < policy.min_partners:
+        raise Refusal("min-partners", f"a run needs {policy.min_partners} sites, not {sites}")
+
+
+def check_partners(policy: Policy, fingerprints: Collection[str]) -> None:
+    """Refuse the other sites of a run, given by their fingerprints."""
+    check_site_count(policy, len(fingerprints) + 1)
+    if policy.partners is not None and (strangers := set(fingerprints) - set(policy.partners)):
+        raise Refusal("partners", f"the policy does not list {listing(sorted(strangers))}")
+
+
+def check_query(policy: Policy, query: Query, consortium: Consortium) -> None:
+    """Refuse one query, before any work is spent on it."""
+    if (size := query.codec(consortium).size) > policy.max_reply_megabytes * 2**20:
+        raise Refusal("max-reply-megabytes", f"the reply would have {size:,} bytes")

@@ -1,0 +1,90 @@
+"""The site's own policy. No message from the hub can read or change it."""
+
+import json
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from feddag.errors import InputError
+from feddag.federation.interface import Floors
+from feddag.spec.keys import STRATEGIES, Keys, kebab
+from feddag.spec.load import read_toml
+from feddag.spec.run import explain
+
+Strategy = Literal["search", "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"]
+Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
+
+def _rule(default: Any, description: str, example: Any = None, **limits: Any) -> Any:
+    shown = default if example is None else example
+    return Field(default, description=description, examples=[shown], **limits)
+
+
+class Policy(Keys):
+    paused: bool = _rule(False, "Refuse everything, also runs that have begun.")
+    strategies: tuple[Strategy, ...] = _rule(STRATEGIES, "The strategies that may run.")
+    columns: tuple[str, ...] | None = _rule(
+        None, "Use only these columns. By default, all.", ["age", "sex", "cholesterol"]
+    )
+    exclude: tuple[str, ...] = _rule((), "Never use or name these columns.", ["postcode"])
+    min_rows: int = _rule(20, "Take part only with this many rows.", ge=20)
+    min_count: int = _rule(5, "Rows behind a named label, a level or an entry of a sum.", ge=5)
+    min_partners: int = _rule(
+        2, "Sites in a run, this one included. At 1, a sum may be this site's alone.", ge=1
+    )
+    rows_per_column: int = _rule(3, "Rows for each model column of a summed matrix.", ge=3)
+    min_changed_rows: int = _rule(
+        20, "A change to fewer rows than this waits for `feddag site approve`.", ge=20
+    )
+    partners: tuple[Fingerprint, ...] | None = _rule(
+        None,
+        "Sum only with these sites, by the fingerprints that their `feddag site check` prints.",
+        ["0123456789abcdef0123456789abcdef"],
+    )
+    approve_changes: bool = _rule(
+        False,
+        "Approve other partners and small changes unasked. Only if one person owns all sites.",
+    )
+    allow_fraction_train: bool = _rule(
+        False, "Allow `fraction-train` below 1, where a round sums only some of the sites."
+    )
+    allow_unmasked: bool = _rule(
+        False, "Allow `secure-aggregation = false`, where the hub sees this site's own statistics."
+    )
+    max_reply_megabytes: int = _rule(1024, "Refuse a query whose reply is larger.", ge=1)
+
+    @property
+    def floors(self) -> Floors:
+        return Floors(**self.model_dump(include=set(Floors.model_fields)))
+
+
+def read_policy(path: Path | None) -> Policy:
+    """Read a policy file; without one, the defaults hold."""
+    if path is None:
+        return Policy()
+    keys = read_toml(path)
+    known = [kebab(name) for name in Policy.model_fields]
+    for name in keys:
+        if kebab(name) not in known:
+            near = get_close_matches(name, known, n=1, cutoff=0.5)
+            hint = f"; did you mean {near[0]!r}?" if near else ""
+            raise InputError(f"{path}: unknown key {name!r}{hint}")
+    try:
+        return Policy.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}") from None
+
+
+def policy_text(keys: dict[str, Any]) -> str:
+    """Write policy keys as TOML, whose booleans, numbers, strings and lists JSON spells alike."""
+    return "".join(
+        f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in keys.items()
+    )
+
+
+TEMPLATE = "# A FedDAG site policy. An empty file gives the defaults, which are safe.\n" + "".join(
+    f"\n# {field.description}\n# {policy_text({kebab(name): (field.examples or [])[0]})}"
+    for name, field in Policy.model_fields.items()
+)

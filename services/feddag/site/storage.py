@@ -1,0 +1,65 @@
+"""Private files that survive a crash whole, and locks that hold across processes."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Self
+
+from pydantic import BaseModel
+
+from feddag.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, readable by its owner alone, that takes `path`'s place once it is on disk."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_private(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[IO[bytes]]:
+    """Hold `path` open for appending, alone. Without `wait`, raise `BlockingIOError` if taken."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield file
+
+
+class Stored(BaseModel):
+    """A JSON file of a site's state."""
+
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        content = path.read_bytes()
+        if Stored.model_validate_json(content).format_version > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer feddag; upgrade this one")
+        return cls.model_validate_json(content)
+
+    def save(self, path: Path) -> None:
+        write_private(path, self.model_dump_json(indent=1).encode())
