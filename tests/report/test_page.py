@@ -95,10 +95,10 @@ def test_a_heat_map_has_causes_down_the_side():
 
 
 def test_a_point_lies_level_with_its_tick():
-    shapes = line_chart("h", [(1, 100.0), (2, 0.01)], logarithmic=True).shapes
+    shapes = line_chart("h", [(1, 100.0), (2, 0.01), (3, 0.0)], logarithmic=True).shapes
     marks = [shape.y + shape.height / 2 for shape in shapes if isinstance(shape, Box)]
     ticks = {shape.text: shape.y for shape in shapes if isinstance(shape, Text)}
-    assert marks == pytest.approx([ticks["100"], ticks["0.01"]])
+    assert marks == pytest.approx([ticks["100"], ticks["0.01"], ticks["0"]])
 
 
 def test_the_histogram_counts_weights_on_both_sides_of_the_threshold():

@@ -26,6 +26,7 @@ class _Axis:
     end: float
     whole: bool = False
     logarithmic: bool = False
+    low_is_zero: bool = False
 
     def at(self, value: float) -> float:
         return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
@@ -38,7 +39,8 @@ class _Axis:
         if self.whole or self.logarithmic:
             step = max(step, 1)
         steps = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [(self.at(index * step), self._label(index * step)) for index in steps]
+        ticks = {self.at(index * step): self._label(index * step) for index in steps}
+        return list((ticks | ({self.start: "0"} if self.low_is_zero else {})).items())
 
     def _label(self, value: float) -> str:
         if self.logarithmic:
@@ -78,12 +80,12 @@ def line_chart(label: str, points: Sequence[tuple[int, float]], logarithmic: boo
     zero = logarithmic & (values <= 0)
     if logarithmic:
         values[~zero] = np.log10(values[~zero])
-        values[zero] = math.floor(values[~zero].min()) - 1
+        values[zero] = math.floor(values[~zero].min() - max(1, np.ptp(values[~zero]) / 6))
     whole = all(isinstance(value, int) for _, value in points)
     x = _Axis(*_range(rounds), LEFT, RIGHT, whole=True)
-    y = _Axis(*_range(values, logarithmic), BOTTOM, TOP, whole, logarithmic)
+    y = _Axis(*_range(values, logarithmic), BOTTOM, TOP, whole, logarithmic, bool(zero.any()))
     spots = [(x.at(across), y.at(up)) for across, up in zip(rounds, values, strict=True)]
-    shapes = _frame(x, y, "Round (hollow: zero)" if zero.any() else "Round", label)
+    shapes = _frame(x, y, "Round", label)
     shapes.append(Line(polyline(spots), ink.BLUE, 1.6))
     for (across, up), hollow in zip(spots, zero, strict=True):
         if hollow or len(spots) <= 40:
