@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from feddag.cli import discover, report, simulate, site
+from feddag.cli import discover, report, runs, serve, simulate, site, up
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(
@@ -20,6 +20,12 @@ app.command()(simulate.simulate)
 app.command()(report.report)
 app.command()(report.export)
 app.add_typer(site.app, name="site")
+app.command()(up.up)
+app.command()(up.demo)
+app.add_typer(runs.app, name="runs")
+app.command()(serve.serve)
+app.command()(serve.migrate)
+app.add_typer(serve.tokens, name="token")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""The control plane: a REST service that queues runs and keeps their results."""

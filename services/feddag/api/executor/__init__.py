@@ -1,0 +1,1 @@
+"""What a ServerApp reports about its own run."""

@@ -1,0 +1,108 @@
+"""The whole stack on this machine: a SuperLink, a node per file, and the API in this process."""
+
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from feddag.api.access.store import identify, install_first_admin, new_secret
+from feddag.api.app import Server, scheduling
+from feddag.api.database import Database
+from feddag.api.migration import open_database
+from feddag.api.plane import ControlPlane
+from feddag.api.scheduler import Scheduler
+from feddag.api.settings import Settings
+from feddag.api.sites.store import mirror
+from feddag.client import CONNECTION_FILE, Connection
+from feddag.errors import InputError, RunError
+from feddag.server.stack import HOST, LocalStack
+from feddag.site.storage import locked, write_private
+
+# One person owns all the files, so nobody else is there to approve a change.
+POLICY = {"approve-changes": True}
+
+
+@dataclass(frozen=True)
+class LocalHub:
+    connection: Connection
+    stack: LocalStack
+
+    def watch(self) -> None:
+        """Block until a process of the stack ends, and raise what became of it."""
+        while not (ended := self.stack.exited()):
+            time.sleep(0.5)
+        raise RunError(f"{ended[0]} has ended; see {self.stack.log_file(ended[0])}")
+
+
+@contextmanager
+def hold(state_dir: Path) -> Iterator[None]:
+    """Keep a state folder to this process, and its connection file to this process's life."""
+    with ExitStack() as cleanup:
+        try:
+            cleanup.enter_context(locked(state_dir / "up.lock", wait=False))
+        except BlockingIOError:
+            raise InputError(f"another `feddag up` is using {state_dir}") from None
+        except OSError as error:
+            raise InputError(f"cannot write {state_dir}: {error.strerror}") from None
+        (state_dir / CONNECTION_FILE).unlink(missing_ok=True)
+        cleanup.callback((state_dir / CONNECTION_FILE).unlink, missing_ok=True)
+        yield
+
+
+@contextmanager
+def local_hub(sites: Mapping[str, Path], state_dir: Path, port: int) -> Iterator[LocalHub]:
+    """Start everything in a folder that `hold` has taken. Port 0 takes a free one."""
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(_listen(port))
+        url, secret = f"http://{HOST}:{listener.getsockname()[1]}", new_secret()
+        settings = Settings.read(executor_secret=secret)
+        if "database_url" not in settings.model_fields_set:
+            embedded = f"sqlite:///{state_dir.absolute() / 'control-plane.db'}"
+            settings = Settings.read(executor_secret=secret, database_url=embedded)
+        database = cleanup.enter_context(closing(open_database(settings, upgrade=True)))
+
+        executor = {
+            "FEDDAG_API_URL": url,
+            "FEDDAG_EXECUTOR_SECRET": secret,
+            "FEDDAG_EXECUTOR_SECRET_FILE": "",
+        }
+        stack = cleanup.enter_context(LocalStack(state_dir, executor_env=executor))
+        plane = ControlPlane(settings, database, stack.control)
+        _start_sites(stack, sites)
+        connection = Connection(url=url, token=_admin_token(database, state_dir))
+        Scheduler(plane).abandon_all("`feddag up` was stopped during the run; resume it")
+        cleanup.enter_context(Server(plane).in_thread(listener))
+        stack.wait_for_sites()
+        mirror(plane)
+        cleanup.enter_context(scheduling(plane))
+        write_private(state_dir / CONNECTION_FILE, connection.model_dump_json(indent=1).encode())
+        yield LocalHub(connection, stack)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(f"port {port}: {error.strerror}; choose another with --port") from None
+
+
+def _start_sites(stack: LocalStack, sites: Mapping[str, Path]) -> None:
+    """Sites of an earlier start leave, or every run would wait for them."""
+    for node in stack.control.nodes():
+        if node.name not in sites:
+            stack.remove_site(node.name)
+    for name, path in sites.items():
+        stack.add_site(name, path, POLICY)
+
+
+def _admin_token(database: Database, state_dir: Path) -> str:
+    """The folder's token, which outlasts a restart so that open pages and scripts go on."""
+    path = state_dir / "admin-token"
+    with suppress(FileNotFoundError):
+        if identify(database, token := path.read_text()):
+            return token
+    write_private(path, (token := new_secret()).encode())
+    install_first_admin(database, token)
+    return token

@@ -1,0 +1,31 @@
+"""The web pages: static files that call `/v1` with the token that the user enters."""
+
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+
+from feddag.api.problems import Problem
+
+FOLDER = Path(__file__).parent / "web"
+MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+# The report is shown in a sandboxed frame, which inherits this policy and has inline styles.
+POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self' data:; "
+    "style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+async def index() -> FileResponse:
+    return FileResponse(FOLDER / "index.html", headers={"Content-Security-Policy": POLICY})
+
+
+@router.get("/static/{name}")
+def asset(name: str) -> FileResponse:
+    for path in FOLDER.iterdir():
+        if path.name == name and path.suffix in MEDIA_TYPES:
+            return FileResponse(path, media_type=MEDIA_TYPES[path.suffix])
+    raise Problem(404, "there is no such file")

@@ -1,0 +1,1 @@
+"""Runs: submitting, following and fetching them."""

@@ -1,0 +1,106 @@
+"""What a user may do to a run."""
+
+from difflib import get_close_matches
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from feddag.api.access.store import Caller, Role, record
+from feddag.api.plane import ControlPlane
+from feddag.api.problems import Problem
+from feddag.api.runs.lifecycle import find, move
+from feddag.api.runs.reading import describe
+from feddag.api.schemas import FINISHED, Run, Status
+from feddag.api.tables import RunRow, SiteRow
+from feddag.errors import InputError
+from feddag.spec.run import RunSpec
+
+
+def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) -> tuple[Run, bool]:
+    """Queue a run. Return it, and whether the caller's `key` had already created it."""
+    with plane.database.write(alone=True) as session:
+        same_key = select(RunRow).where(RunRow.owner == caller.name, RunRow.idempotency_key == key)
+        if key and (earlier := session.scalar(same_key)):
+            if earlier.request != spec.given():
+                raise Problem(422, f"this Idempotency-Key made run {earlier.id}, from other keys")
+            return describe(session, earlier), True
+        _check_sites(session, spec)
+        _check_room(session, plane)
+        run = RunRow(
+            name=spec.name,
+            strategy=spec.strategy,
+            status=Status.QUEUED,
+            owner=caller.name,
+            idempotency_key=key,
+            request=spec.given(),
+            spec=spec.resolved(),
+        )
+        session.add(run)
+        session.flush()
+        move(session, run, Status.QUEUED)
+        record(session, caller.name, "run.submit", run.id)
+        queued = describe(session, run)
+    plane.wake.set()
+    return queued, False
+
+
+def cancel(plane: ControlPlane, caller: Caller, run_id: str) -> Run:
+    with plane.database.write() as session:
+        run = _owned(session, caller, run_id)
+        if run.status in (Status.SUCCEEDED, Status.FAILED):
+            raise Problem(409, f"run {run_id} has already {run.status}")
+        if run.status in (Status.QUEUED, Status.RUNNING):
+            started = run.status == Status.RUNNING
+            move(session, run, Status.CANCELLING if started else Status.CANCELLED)
+            record(session, caller.name, "run.cancel", run_id)
+        return describe(session, run)
+
+
+def resume(plane: ControlPlane, caller: Caller, run_id: str) -> Run:
+    with plane.database.write(alone=True) as session:
+        run = _owned(session, caller, run_id)
+        if run.status not in (Status.FAILED, Status.CANCELLED):
+            raise Problem(409, f"only a failed or cancelled run resumes; this one is {run.status}")
+        _check_room(session, plane)
+        move(session, run, Status.QUEUED)
+        record(session, caller.name, "run.resume", run_id)
+        queued = describe(session, run)
+    plane.wake.set()
+    return queued
+
+
+def remove(plane: ControlPlane, caller: Caller, run_id: str) -> None:
+    with plane.database.write() as session:
+        run = _owned(session, caller, run_id)
+        if run.status not in FINISHED:
+            raise Problem(409, f"run {run_id} is {run.status}; cancel it first")
+        session.delete(run)
+        record(session, caller.name, "run.delete", run_id)
+
+
+def _owned(session: Session, caller: Caller, run_id: str) -> RunRow:
+    run = find(session, run_id, lock=True)
+    if run.owner != caller.name and caller.role is not Role.ADMIN:
+        raise Problem(403, f"run {run_id} belongs to {run.owner!r}; only an admin may change it")
+    return run
+
+
+def _check_sites(session: Session, spec: RunSpec) -> None:
+    names = session.scalars(select(SiteRow.name).where(SiteRow.revoked_at.is_(None))).all()
+    if not names:
+        raise Problem(409, "no site is registered yet")
+    if spec.sites == ():
+        raise InputError("key 'sites' is empty; leave it out to ask all sites")
+    for name in spec.sites or ():
+        if name not in names:
+            near = get_close_matches(name[:200], names, n=1)
+            hint = f"; did you mean {near[0]!r}?" if near else ""
+            raise InputError(f"key 'sites': there is no site {name!r}{hint}")
+    if (spec.min_sites or 0) > (asked := len(set(spec.sites or names))):
+        raise InputError(f"key 'min-sites' is {spec.min_sites}, but the run has {asked} sites")
+
+
+def _check_room(session: Session, plane: ControlPlane) -> None:
+    waiting = session.execute(select(func.count()).where(RunRow.status == Status.QUEUED))
+    if waiting.scalar_one() >= (most := plane.settings.max_queued):
+        raise Problem(429, f"the queue is full with {most} runs; try later", {"Retry-After": "30"})

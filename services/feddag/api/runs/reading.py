@@ -1,0 +1,83 @@
+"""Reading runs, their rounds, events and files. Nothing here reads a journal."""
+
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from feddag.api.database import Database
+from feddag.api.paging import MOST_ITEMS, Page, Window, read_page
+from feddag.api.problems import Problem
+from feddag.api.runs.lifecycle import find
+from feddag.api.schemas import FINISHED, Run, RunBrief, Status
+from feddag.api.tables import EventRow, FileRow, RoundRow, RunRow
+from feddag.federation.rounds import Round
+
+
+@dataclass(frozen=True, order=True)
+class Event:
+    id: int
+    kind: str
+    json: str
+
+
+def describe(session: Session, run: RunRow) -> Run:
+    shown = Run.model_validate(run)
+    shown.notices = notices_of(session, run.id)
+    if run.status in FINISHED:
+        shown.files = sorted(session.scalars(select(FileRow.name).where(FileRow.run_id == run.id)))
+    return shown
+
+
+def notices_of(session: Session, run_id: str) -> list[str]:
+    query = select(EventRow.data).where(EventRow.run_id == run_id, EventRow.kind == "notice")
+    return [data["text"] for data in session.scalars(query.order_by(EventRow.event))]
+
+
+def get_run(database: Database, run_id: str) -> Run:
+    with database.read() as session:
+        return describe(session, find(session, run_id))
+
+
+def list_runs(database: Database, window: Window, status: Status | None) -> Page[RunBrief]:
+    conditions = [RunRow.status == status] if status else []
+    with database.read() as session:
+        return read_page(session, RunBrief, RunRow.number, window, *conditions, newest_first=True)
+
+
+def list_rounds(database: Database, run_id: str, window: Window) -> Page[Round]:
+    with database.read() as session:
+        page = read_page(session, Round, RoundRow.round, window, RoundRow.run_id == run_id)
+        if not page.items:
+            find(session, run_id)
+        return page
+
+
+def read_files(database: Database, run_id: str, *names: str) -> dict[str, bytes]:
+    """Files of a finished run. Those of an unfinished one may be only partly uploaded."""
+    with database.read() as session:
+        if (status := find(session, run_id).status) not in FINISHED:
+            raise Problem(409, f"run {run_id} is {status}, so it has no result yet")
+        query = select(FileRow).where(FileRow.run_id == run_id, FileRow.name.in_(names))
+        files = {file.name: file.content for file in session.scalars(query)}
+    if missing := [name for name in names if name not in files]:
+        raise Problem(404, f"run {run_id} ({status}) has no {missing[0]}")
+    return files
+
+
+def events_after(database: Database, run_id: str, last: int) -> list[Event] | None:
+    """The next events in order; None once the run has finished and none is left."""
+    with database.read() as session:
+        run = find(session, run_id)
+        if last >= run.last_event:
+            return None if run.status in FINISHED else []
+        # Both tables are read up to the same event, so that none is skipped between the reads.
+        span = last + 1, min(run.last_event, last + MOST_ITEMS)
+        others = select(EventRow).where(EventRow.run_id == run_id, EventRow.event.between(*span))
+        rounds = select(RoundRow).where(RoundRow.run_id == run_id, RoundRow.event.between(*span))
+        events = [Event(e.event, e.kind, to_json(e.data).decode()) for e in session.scalars(others)]
+        for row in session.scalars(rounds):
+            figures = Round.model_validate(row, from_attributes=True)
+            events.append(Event(row.event, "round", figures.model_dump_json()))
+    return sorted(events)

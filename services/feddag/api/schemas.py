@@ -1,0 +1,73 @@
+"""Runs and sites as callers see them."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from feddag.graph.metrics import Metrics
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    CANCELLING = "cancelling"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    SUCCEEDED = "succeeded"
+
+
+ACTIVE = (Status.RUNNING, Status.CANCELLING)
+FINISHED = (Status.CANCELLED, Status.FAILED, Status.SUCCEEDED)
+
+
+class RunBrief(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str = Field(examples=["9f2c41d07be3a655"])
+    name: str | None = Field(examples=["sepsis cohort"])
+    status: Status
+    strategy: str = Field(examples=["search"])
+    owner: str = Field(description="The name of the token that submitted the run.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    rounds: int = Field(description="Exchanges with the sites so far.")
+    edges: int | None = Field(description="Edges of the final graph.")
+    error: str | None = Field(description="Why the run failed.")
+
+
+class Run(RunBrief):
+    spec: dict[str, Any] = Field(
+        description="Every key that bears on the run, with defaults filled in.",
+        examples=[{"strategy": "search", "mechanisms": "auto", "form": "auto", "seed": 0}],
+    )
+    attempt: int = Field(description="How often the run was started; a resume adds one.")
+    flower_run_id: str | None
+    bytes: int = Field(description="What all sites have uploaded so far.")
+    stop_reason: str | None
+    metrics: Metrics | None = Field(description="Present when the spec has `true-edges`.")
+    notices: list[str] = []
+    files: list[str] = Field([], description="What can be fetched under `/v1/runs/{id}/`.")
+
+
+class NewSite(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(min_length=1, max_length=100, examples=["north"])
+    public_key: str = Field(
+        max_length=2000,
+        description="The OpenSSH line that `feddag site key` prints.",
+        examples=["ecdsa-sha2-nistp384 AAAAE2VjZHNhLXNoYTItbmlzdHAzODQ..."],
+    )
+
+
+class Site(BaseModel):
+    id: str
+    name: str
+    online: bool
+    last_seen_at: datetime | None
+    created_at: datetime
+    node_id: str
+    public_key: str

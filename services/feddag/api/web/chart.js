@@ -1,0 +1,54 @@
+// One figure of a run, by round.
+
+import { element, shape } from "./dom.js";
+
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [480, 200, 62, 14, 10, 34];
+
+/** About four round numbers that span `low` to `high`, at least `finest` apart. */
+function ticks(low, high, finest) {
+  const rough = Math.max((high - low || Math.abs(high) || 1) / 4, finest);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= rough);
+  const first = Math.floor(low / step);
+  const length = Math.max(Math.ceil(high / step) - first, 1) + 1;
+  return Array.from({ length }, (_, index) => (first + index) * step);
+}
+
+function short(value) {
+  const size = Math.abs(value);
+  if (size && (size < 1e-3 || size >= 1e7)) return Number(value.toPrecision(4)).toExponential();
+  return String(Number(value.toPrecision(6)));
+}
+
+/** Null if no round has the figure. A zero has no place on a log axis, and is drawn at its foot. */
+export function chart(rounds, { key, title, log = false, whole = false }) {
+  const known = rounds.filter((row) => row[key] != null);
+  if (!known.length) return null;
+  const heights = known.map((row) => (log ? Math.log10(Math.max(row[key], 0)) : row[key]));
+  const finite = heights.filter(Number.isFinite);
+  const extreme = (pick) => finite.reduce((a, b) => pick(a, b), finite[0] ?? 0);
+  const across = ticks(known[0].round, known.at(-1).round, 1);
+  const up = ticks(extreme(Math.min), extreme(Math.max), log || whole ? 1 : 0);
+  const share = (value, marks) => Math.max(value - marks[0], 0) / (marks.at(-1) - marks[0]);
+  const x = (round) => LEFT + share(round, across) * (WIDTH - LEFT - RIGHT);
+  const y = (height) => HEIGHT - BOTTOM - share(height, up) * (HEIGHT - TOP - BOTTOM);
+  const points = known.map((row, index) => [x(row.round), y(heights[index])]);
+  const label = (x, y, anchor, text) => shape("text", { x, y, "text-anchor": anchor }, text);
+  return element(
+    "figure",
+    { "data-figure": key },
+    element("figcaption", {}, element("b", {}, title), ` ${short(known.at(-1)[key])}`),
+    shape(
+      "svg",
+      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title} by round` },
+      up.map((mark) => [
+        shape("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(mark), y2: y(mark) }),
+        label(LEFT - 6, y(mark) + 4, "end", log ? `1e${mark}` : short(mark)),
+      ]),
+      across.map((mark) => label(x(mark), HEIGHT - BOTTOM + 15, "middle", mark)),
+      label((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", "round"),
+      shape("polyline", { points: points.join(" ") }),
+      shape("circle", { cx: points.at(-1)[0], cy: points.at(-1)[1], r: 3 }),
+    ),
+  );
+}

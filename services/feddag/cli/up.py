@@ -1,0 +1,86 @@
+"""`feddag up` and `feddag demo`."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from feddag.cli.display import plain
+from feddag.cli.runs import follow
+from feddag.errors import InputError
+
+if TYPE_CHECKING:
+    from feddag.api.local import LocalHub
+
+StateDir = Annotated[Path, typer.Option(help="Keeps the keys, the logs and the runs.")]
+SIMULATED = {"num_clients": 3, "num_nodes": 10, "num_samples": 1000}
+
+
+def up(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="One table per site. By default, simulated ones.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    state_dir: StateDir = Path(".feddag"),
+) -> None:
+    """Run a real federation on this machine, with its API and web pages, until interrupted."""
+    with suppress(KeyboardInterrupt), _running(files or [], state_dir, port) as (hub, _):
+        where = "" if state_dir == Path(".feddag") else f" --state-dir {state_dir}"
+        print(f"Ready at {hub.connection.url}")
+        print(f"The token to sign in with is in {state_dir / 'connection.json'}")
+        print(f"Try `feddag runs submit --watch{where}`. Ctrl-C stops everything.", flush=True)
+        hub.watch()
+
+
+def demo(
+    output_dir: Annotated[Path, typer.Option(help="Gets a folder per run.")] = Path("results/demo"),
+    state_dir: StateDir = Path(".feddag/demo"),
+) -> None:
+    """Start a federation of simulated sites, run two strategies on it over REST, and stop."""
+    from feddag.client import Client
+
+    with _running([], state_dir, 0) as (_, truth), Client.connect(state_dir) as client:
+        for strategy in ("search", "GS_FedDAG"):
+            run = client.submit(name=f"demo of {strategy}", strategy=strategy, true_edges=truth)
+            print(f"\n{strategy}: run {run.id}", flush=True)
+            follow(client, run.id)
+            print(f"Saved in {client.download(run.id, output_dir / strategy)}", flush=True)
+
+
+@contextmanager
+def _running(
+    files: list[Path], state_dir: Path, port: int
+) -> Iterator[tuple["LocalHub", list[tuple[str, str]]]]:
+    """The running stack, and the true edges if its sites are simulated."""
+    for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(name, signal.default_int_handler)
+    from feddag.api.local import hold, local_hub
+    from feddag.tables.split import read_sites
+
+    if len(files) == 1:
+        raise InputError("give at least two files, since a site answers only beside a partner")
+    with hold(state_dir):
+        paths, truth = (files, []) if files else _simulate(state_dir / "simulated")
+        # Read here as well, so that a bad file is refused before anything starts.
+        names = [table.name for table in read_sites(paths)]
+        kind = "sites" if files else "simulated sites"
+        print(plain(f"Starting {len(names)} {kind}: {', '.join(names)}"), file=sys.stderr)
+        with local_hub(dict(zip(names, paths, strict=True)), state_dir, port) as hub:
+            yield hub, truth
+
+
+def _simulate(folder: Path) -> tuple[list[Path], list[tuple[str, str]]]:
+    from feddag.lab.datasets import generate
+    from feddag.lab.site_files import write_sites
+    from feddag.spec.data import DataKeys
+
+    keys = DataKeys.model_validate(SIMULATED)
+    data = generate(keys)
+    pairs = zip(*data.truth.nonzero(), strict=True)
+    return write_sites(data, keys, folder), [
+        (data.variables[i], data.variables[j]) for i, j in pairs
+    ]

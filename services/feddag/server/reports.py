@@ -1,0 +1,45 @@
+"""The messages between a ServerApp and the control plane."""
+
+from typing import Literal
+
+import httpx
+from pydantic import BaseModel, Field
+
+DIGEST_HEADER = "Query-Digest"
+LONGEST_TEXT = 4000
+
+
+class Claim(BaseModel):
+    attempt: int
+    flower_run: str = Field(pattern="^[0-9]{1,20}$")
+    credential: str = Field(min_length=32)
+    """Chosen by the ServerApp, so that it can repeat a claim whose reply was lost."""
+
+
+class Claimed(BaseModel):
+    """What earlier attempts stored."""
+
+    journal: frozenset[int]
+    rounds: int
+
+
+class Notice(BaseModel):
+    text: str
+
+
+class Outcome(BaseModel):
+    status: Literal["succeeded", "failed", "cancelled"]
+    error: str | None = None
+    files: tuple[str, ...] = ()
+
+
+def storable(text: str) -> str:
+    """Messages quote column names, which may hold the NUL that Postgres refuses."""
+    return text[:LONGEST_TEXT].replace("\0", "\\0")
+
+
+def refusal_text(response: httpx.Response) -> str:
+    """The `detail` of a problem document; a proxy's own error page has none."""
+    if response.headers.get("Content-Type") == "application/problem+json":
+        return str(response.json()["detail"])
+    return f"HTTP {response.status_code}"

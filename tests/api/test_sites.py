@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+from tests.api.hub import HOSTILE, public_key
+
+
+def sites(hub):
+    return {site["name"]: site for site in hub.get("/v1/sites").json()["items"]}
+
+
+def on_link(hub):
+    return {node.name: node for node in hub.link.nodes()}
+
+
+def test_registering(make_hub):
+    hub = make_hub().populated()
+    key = public_key()
+
+    def register(name, line):
+        return hub.post("/v1/sites", json={"name": name, "public_key": line})
+
+    site = register(HOSTILE, f"{key} a comment\n").json()
+    assert (site["name"], site["public_key"]) == (HOSTILE, key)
+    assert site["node_id"] == on_link(hub)[HOSTILE].id
+    assert register(HOSTILE, key).json() == site
+    assert register("another name", key).status_code == 409
+    assert register(" NORTH", public_key()).status_code == 409
+    assert register("east", "not a key").status_code == 422
+    assert register(" ", public_key()).status_code == 422
+    hub.link.down = True
+    assert register("east", public_key()).status_code == 503
+    assert list(sites(hub)) == ["north", "south", HOSTILE]
+
+
+def test_presence_follows_the_superlink(hub):
+    south = on_link(hub)["south"]
+    hub.scheduler.tick()
+    hub.link.registered[south.id] = replace(south, online=False)
+    hub.scheduler.tick()
+    assert {name: site["online"] for name, site in sites(hub).items()} == {
+        "north": True,
+        "south": False,
+    }
+    assert sites(hub)["south"]["last_seen_at"]
+
+
+def test_a_revocation_holds_even_if_the_superlink_was_down(hub):
+    north, south = sites(hub).values()
+    assert hub.call("DELETE", f"/v1/sites/{north['id']}").status_code == 204
+    assert list(on_link(hub)) == ["south"]
+    hub.link.down = True
+    assert hub.call("DELETE", f"/v1/sites/{south['id']}").status_code == 204
+    hub.link.down = False
+    hub.scheduler.tick()
+    assert on_link(hub) == sites(hub) == {}
+    assert hub.post("/v1/runs", json={}).json()["detail"] == "no site is registered yet"
+    again = {"name": "north", "public_key": north["public_key"]}
+    assert "revoked" in hub.post("/v1/sites", json=again).json()["detail"]
+    assert hub.post("/v1/sites", json=again | {"public_key": public_key()}).status_code == 201
+
+
+def test_either_register_rebuilds_the_other(hub):
+    keys = {name: site["public_key"] for name, site in sites(hub).items()}
+    hub.link.registered.clear()
+    keys["east"] = public_key()
+    hub.link.register("east", keys["east"])
+    hub.scheduler.tick()
+    assert {name: node.public_key for name, node in on_link(hub).items()} == keys
+    assert {n: s["node_id"] for n, s in sites(hub).items()} == {
+        name: node.id for name, node in on_link(hub).items()
+    }
