@@ -30,7 +30,7 @@ app = ClientApp()
 @app.query()
 def respond(message: Message, context: Context) -> Message:
     try:
-        reply = _responder(context).respond(unwrap(message.content))
+        reply = _responder(context).respond(unwrap(message.content.values()))
     except Exception as error:  # Flower would send its text to the hub
         log.warning("%s", error, exc_info=not isinstance(error, InputError))
         reply = pack(Declined(rule=rule_for(error)))

@@ -27,16 +27,15 @@ from feddag.site.keys import public_line
 Status = Literal["pending", "starting", "running", "completed", "failed", "stopped"]
 EVERY_RUN = 2**31 - 1  # the SuperLink lists 20 unless it is given a limit
 
-# The bundle holds no code. It names the apps that are installed where they run.
-_PROJECT = f"""
+_PROJECT = """
 [project]
 name = "feddag"
-version = "{__version__}"
+version = "{version}"
 [tool.flwr.app]
 publisher = "feddag"
 [tool.flwr.app.components]
-serverapp = "feddag.server.app:app"
-clientapp = "feddag.flower.client_app:app"
+serverapp = "{server_app}"
+clientapp = "{client_app}"
 [tool.flwr.app.config]
 """ + "".join(f'{name} = ""\n' for name in OWN_KEYS)
 
@@ -71,8 +70,12 @@ class Node:
 
 
 @cache
-def installed_apps_bundle() -> bytes:
-    return build_fab_from_files({"pyproject.toml": _PROJECT.encode()})[0]
+def bundle(
+    server_app: str = "feddag.server.app:app", client_app: str = "feddag.flower.client_app:app"
+) -> bytes:
+    """An app bundle without code. It names apps that are installed where they run."""
+    project = _PROJECT.format(version=__version__, server_app=server_app, client_app=client_app)
+    return build_fab_from_files({"pyproject.toml": project.encode()})[0]
 
 
 class ControlApi:
@@ -84,10 +87,10 @@ class ControlApi:
     def close(self) -> None:
         self._client.close()
 
-    def start(self, bundle: bytes, config: RunConfig | None) -> str:
+    def start(self, apps: bytes, config: RunConfig) -> str:
         request = calls.StartRunRequest(
-            fab=Fab(hash_str=hashlib.sha256(bundle).hexdigest(), content=bundle),
-            override_config=user_config_to_proto(dict(config.scalars()) if config else {}),
+            fab=Fab(hash_str=hashlib.sha256(apps).hexdigest(), content=apps),
+            override_config=user_config_to_proto(dict(config.scalars())),
         )
         with self._errors():
             run = self._client.StartRun(request).run_id

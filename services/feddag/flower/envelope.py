@@ -1,5 +1,7 @@
 """Bytes as the content of a Flower message."""
 
+from collections.abc import Iterable
+
 from flwr.app import ConfigRecord, RecordDict
 
 MESSAGE_TYPE = "query"
@@ -8,13 +10,22 @@ CHUNK_BYTES = 4 * 2**20
 
 
 def wrap(payload: bytes) -> RecordDict:
-    chunks = (payload[start : start + CHUNK_BYTES] for start in range(0, len(payload), CHUNK_BYTES))
-    return RecordDict({str(n): ConfigRecord({"bytes": chunk}) for n, chunk in enumerate(chunks)})
+    """Each record says where it starts, so a node need not fetch the dictionary around them."""
+    content = RecordDict()
+    for start in range(0, len(payload), CHUNK_BYTES):
+        chunk = payload[start : start + CHUNK_BYTES]
+        content[str(start)] = ConfigRecord({"start": start, "bytes": chunk})
+    return content
 
 
-def unwrap(content: RecordDict) -> bytes:
-    """Undo `wrap`. Another app's content gives no bytes, which no reader takes for a message."""
-    records = content.config_records
-    chunks = [records.get(str(n), ConfigRecord()).get("bytes") for n in range(len(content))]
-    found = [chunk for chunk in chunks if isinstance(chunk, bytes)]
-    return b"".join(found) if len(found) == len(chunks) else b""
+def unwrap(records: Iterable[object]) -> bytes:
+    """Undo `wrap`. Another app's records give no bytes, which no reader takes for a message."""
+    chunks = []
+    for record in records:
+        if not isinstance(record, ConfigRecord):
+            return b""
+        start, chunk = record.get("start"), record.get("bytes")
+        if not isinstance(start, int) or not isinstance(chunk, bytes):
+            return b""
+        chunks.append((start, chunk))
+    return b"".join(chunk for _, chunk in sorted(chunks))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric import ec
-from flwr.app import Message, RecordDict
+from flwr.app import Message
 from flwr.app.message import remove_content_from_message
 from flwr.common.constant import HEARTBEAT_MIN_INTERVAL
 from flwr.common.serde import message_from_proto, message_to_proto
@@ -28,7 +28,7 @@ from feddag.flower.envelope import unwrap, wrap
 from feddag.flower.transport import open_client, shorten_waits
 
 TIMEOUT_SECONDS = 30
-MOST_OBJECTS = 512  # of one request, which makes 2 GiB in chunks
+MOST_RECORDS = 512  # of one request, which makes 2 GiB in chunks
 
 
 class NotAdmitted(Exception):
@@ -135,16 +135,17 @@ class Fleet:
 
     def download(self, delivery: Delivery) -> bytes:
         """Return a delivery's payload, which is empty if it is not in our envelope."""
-        ids = [tree.object_id for tree in objects.iterate_object_tree(delivery.tree)]
-        if len(delivery.tree.children) != 1 or len(ids) > MOST_OBJECTS:
+        ids = [record.object_id for child in delivery.tree.children for record in child.children]
+        if len(ids) > MOST_RECORDS:
             return b""
-        ids.remove(delivery.tree.object_id)  # `poll` has brought all that the root holds
         pull = transfers.make_pull_object_fn_protobuf(
             self._client.PullObject, self._node, delivery.run
         )
         contents = inflation.pull_objects(ids, pull)
-        content = inflation.inflate_object_from_contents(delivery.content_id, contents)
-        return unwrap(content) if isinstance(content, RecordDict) else b""
+        try:
+            return unwrap(inflation.inflate_object_from_contents(name, contents) for name in ids)
+        except (KeyError, ValueError):  # a record with parts of its own, such as arrays
+            return b""
 
     def confirm(self, delivery: Delivery) -> None:
         """Let the hub delete a delivery's content."""

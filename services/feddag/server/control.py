@@ -9,7 +9,7 @@ from feddag.flower.control_api import (
     HubRefusal,
     HubUnavailable,
     Node,
-    installed_apps_bundle,
+    bundle,
 )
 from feddag.flower.run_config import RunConfig
 from feddag.names import name_key
@@ -44,7 +44,7 @@ class Control:
         """
         registered = {int(node.id): node.name for node in self.nodes()}
         config = RunConfig(spec.given(), resume, control_run, attempt, registered)
-        return self.api.start(installed_apps_bundle(), config)
+        return self.api.start(bundle(), config)
 
     def stop_run(self, run_id: str) -> None:
         """Stop a run, unless it has ended."""

@@ -151,7 +151,7 @@ class Courier:
 
 def _outcome(reply: Message, node: int, errand: _Errand) -> bytes | Silence | None:
     if reply.has_content():
-        return unwrap(reply.content)
+        return unwrap(reply.content.values())
     # Errors come from the SuperLink, for a lost message, or from a stock node whose ClientApp
     # died. The latter's text may quote the table, so it is never passed on.
     errand.crashes += reply.metadata.src_node_id == node

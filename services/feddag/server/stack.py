@@ -138,9 +138,20 @@ class LocalStack:
     def add_site(self, name: str, data_path: Path, policy: Mapping[str, Any] | None = None) -> None:
         """Register a site and start its node, without waiting for it."""
         environment = self.site_environment(name, data_path, policy)
-        self.add_node(name, Program("feddag.cli.main:main", ["site", "run"], environment))
+        self._add_node(name, Program("feddag.cli.main:main", ["site", "run"], environment))
 
-    def add_node(self, name: str, program: Program) -> None:
+    def add_stock_site(self, name: str, data_path: Path) -> None:
+        """Like `add_site`, under Flower's own SuperNode, which runs whatever app it is sent."""
+        environment = self.site_environment(name, data_path)
+        arguments: list[str | Path] = [
+            *("--superlink", self.address, "--root-certificates", self.ca_file),
+            *("--auth-supernode-private-key", environment["FEDDAG_KEY_FILE"]),
+            *("--host", HOST, "--port", str(free_port())),
+        ]
+        environment["FLWR_HOME"] = str(self.site_folder(name) / "flower")
+        self._add_node(name, Program("flwr.supernode.cli:flower_supernode", arguments, environment))
+
+    def _add_node(self, name: str, program: Program) -> None:
         if name in self.processes:
             raise InputError(f"the name {name!r} is taken; a site needs one of its own")
         key_file = self.site_folder(name) / "node.key"
@@ -191,7 +202,7 @@ class LocalStack:
                 raise RunError(f"{name} ended: {' '.join(tail)} (from {self.log_file(name)})")
             if time.monotonic() > deadline:
                 raise RunError(f"waited {seconds:g} s for {what}; see {self.folder / 'logs'}")
-            time.sleep(0.2)
+            time.sleep(0.3)
 
     def exited(self) -> list[str]:
         """Return the processes that ended without being told to."""

@@ -21,6 +21,7 @@ from feddag.site.storage import locked, write_private
 
 HEARTBEAT_SECONDS = 5  # the hub takes a node for offline after 20 s of silence
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
+LULL_SHARE = 0.6  # of the last wait for a request, which the next wait spends without polling
 RUN_CHECK_SECONDS = 2
 LONGEST_RETRY_SECONDS = 5
 TIDY_SECONDS = 300
@@ -74,6 +75,7 @@ class Node:
         self._jobs: list[Job] = []
         self._finished = threading.Event()
         self._tidied = self._active = -float("inf")
+        self._lull = 0.0
 
     def serve(self) -> None:
         """Stay with the hub through any outage: there is no one else to go to."""
@@ -122,11 +124,13 @@ class Node:
             if self._finished.wait(SLOWEST_POLL / 2 if self._jobs else min(pause, SLOWEST_POLL)):
                 self._finished.clear()
                 self._active = time.monotonic()
-                time.sleep(FASTEST_POLL)
+                time.sleep(max(self._lull, FASTEST_POLL))
 
     def _take_request(self) -> None:
         if (delivery := self._fleet.poll()) is None:
             return
+        # After a reply the hub is busy with the other sites, and polls would only slow it down.
+        self._lull = min(LULL_SHARE * (time.monotonic() - self._active), SLOWEST_POLL / 2)
         if not any(job.adopt(delivery) for job in self._jobs):
             self._jobs.append(Job(self._fleet, delivery, self._responder.respond, self._finished))
             return
