@@ -65,7 +65,10 @@ def _measure(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
                 stack.add_stock_site(path.stem, path)
             stack.wait_for_sites()
             stock = _empty_round(stack, options.stock_rounds, stock=True)
-        yield "Empty round of stock Flower, median", f"{stock:.1f} s ({stock / ours:.0f} times ours)"
+        yield (
+            "Empty round of stock Flower, median",
+            f"{stock:.1f} s ({stock / ours:.0f} times ours)",
+        )
 
 
 def _finish(stack: LocalStack, run_id: str) -> None:
