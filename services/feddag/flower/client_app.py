@@ -69,9 +69,10 @@ def _trial_site(
     from feddag.flower.trial import trial_inputs
 
     try:
-        tables = trial_inputs(RunConfig.read(dict(config)).spec(), nodes).tables
+        inputs = trial_inputs(RunConfig.read(dict(config)).spec(), nodes)
     except InputError as error:
         raise Refusal("table", str(error)) from None
+    tables = inputs.tables
     if index >= len(tables):
         raise Refusal("spare", f"the run has only {len(tables)} sites")
     # One person owns all these rows.
@@ -79,4 +80,5 @@ def _trial_site(
     if policy_file:
         policy = read_policy(policy_file)
     holdings = Holdings(policy, permitted(policy, tables[index]))
-    return Responder(parent / str(index), lambda: holdings, tables[index].name, trial=True)
+    declared = {"columns": inputs.spec.given().get("columns", {})}
+    return Responder(parent / str(index), lambda: holdings, tables[index].name, declared)

@@ -15,7 +15,7 @@ from feddag.federation import wire
 from feddag.federation.interface import Consortium, Query, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.names import listing
-from feddag.server.courier import Courier, Silence
+from feddag.server.courier import ROLL_CALL_SECONDS, Courier, Silence
 from feddag.server.refusals import explain_refusal
 from feddag.server.store import RunStore
 from feddag.site import protocol
@@ -117,10 +117,17 @@ class FlowerLink:
         self._hear_all(protocol.Propose(run=self._store.key, members=members), sites, Agreed)
         describe = protocol.Describe(run=self._store.key, members=members)
         described = self._hear_all(describe, sites, Description)
+        trial = all(acceptance.trial for acceptance in accepted.values())
+        expected = {"sites", "min_sites", "num_clients"} & self._spec.model_fields_set
+        if not (trial or expected or self._registered):
+            notices.append(
+                f"The run took the {len(nodes)} nodes that were online, as `flwr run` cannot see "
+                "others. To wait for absent sites, give 'sites' or 'num-clients'."
+            )
         return Roster(
             nodes=nodes,
             descriptions=[described[n].site.model_copy(update={"name": sites[n]}) for n in nodes],
-            trial=all(acceptance.trial for acceptance in accepted.values()),
+            trial=trial,
             notices=notices,
         )
 
@@ -170,19 +177,22 @@ class FlowerLink:
         """Under `flwr run` no one lists the offline nodes, so the keys must say whom to expect."""
         spec, start = self._spec, time.monotonic()
         wanted = spec.min_sites or len(spec.sites or ()) or spec.num_clients
+        earlier: dict[int, str] = {}
         while True:
             online = self._courier.online()
             named = [name for name in online.values() if not spec.sites or name in spec.sites]
-            if len(named) >= wanted:
-                absent = sorted(set(spec.sites or ()) - set(named))
+            absent = sorted(set(spec.sites or ()) - set(named))
+            late = time.monotonic() - start > spec.site_timeout
+            # A simulation adds its nodes while the ServerApp starts, so the list must stand still.
+            if len(named) >= wanted and (online == earlier or late):
                 return online | {-rank: name for rank, name in enumerate(absent, start=1)}
-            if time.monotonic() - start > spec.site_timeout:
-                absent = sorted(set(spec.sites or ()) - set(named))
+            if late:
                 raise RunError(
                     f"{len(named)} of {wanted} sites came online within {spec.site_timeout:g} s"
                     + (f"; absent: {listing(absent)}" if absent else "")
                 )
-            self._courier.pause(0.5)
+            earlier = online
+            self._courier.pause(ROLL_CALL_SECONDS)
 
     def _hear_all(
         self, request: protocol.Request, sites: Mapping[int, str], kind: type[R]

@@ -14,6 +14,7 @@ MEANINGS = {
     "partners": "its policy does not list one of the other sites",
     "allow-unmasked": "its policy requires 'secure-aggregation'",
     "allow-fraction-train": "its policy does not allow 'fraction-train' below 1",
+    "fraction-train": "a round selected fewer sites than 'fraction-train' says",
     "max-reply-megabytes": "the reply would be larger than its policy allows",
     "partners-changed": f"the sites are not those of its earlier runs. {_APPROVE}",
     "rows-changed": f"its table differs by only a few rows from an earlier one. {_APPROVE}",

@@ -10,8 +10,11 @@ from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.names import listing, name_key
 from feddag.site.policy import Policy
+from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
 from feddag.tables.table import Table
+
+TRAINING_PACKAGE = "feddag.strategies.feddag."
 
 
 def permitted(policy: Policy, table: Table) -> Table:
@@ -53,7 +56,9 @@ def check_partners(policy: Policy, fingerprints: Collection[str]) -> None:
         raise Refusal("partners", f"the policy does not list {listing(sorted(strangers))}")
 
 
-def check_query(policy: Policy, query: Query, consortium: Consortium) -> None:
+def check_query(policy: Policy, spec: RunSpec, query: Query, consortium: Consortium) -> None:
     """Refuse one query, before any work is spent on it."""
+    if type(query).__module__.startswith(TRAINING_PACKAGE) and spec.strategy not in FEDDAG:
+        raise Refusal("strategies", f"{type(query).__name__} is no part of {spec.strategy}")
     if (size := query.codec(consortium).size) > policy.max_reply_megabytes * 2**20:
         raise Refusal("max-reply-megabytes", f"the reply would have {size:,} bytes")

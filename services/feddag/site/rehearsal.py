@@ -17,6 +17,7 @@ class Rehearsal(LocalLink):
 
     def __init__(self, tables: Sequence[Table], spec: RunSpec, policy: Policy) -> None:
         self._policy = policy
+        self._spec = spec
         permitted = []
         for table in tables:
             with _naming(table.name):
@@ -27,7 +28,7 @@ class Rehearsal(LocalLink):
 
     def collect(self, number: int, query: Query, consortium: Consortium) -> list[bytes]:
         with _naming(consortium.sites[0]):
-            guard.check_query(self._policy, query, consortium)
+            guard.check_query(self._policy, self._spec, query, consortium)
         return super().collect(number, query, consortium)
 
 

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from feddag.errors import InputError, Refusal
 from feddag.federation import wire
@@ -48,12 +49,17 @@ log = logging.getLogger(__name__)
 
 class Responder:
     def __init__(
-        self, folder: Path, holdings: Callable[[], Holdings], name: str = "", trial: bool = False
+        self,
+        folder: Path,
+        holdings: Callable[[], Holdings],
+        name: str = "",
+        trial_keys: dict[str, Any] | None = None,
     ) -> None:
+        """`trial_keys` marks rows that the run config made, and declares what is known of them."""
         self._folder = folder
         self._holdings = holdings
         self._name = name
-        self._trial = trial
+        self._trial_keys = trial_keys
         self._secret = SiteSecret(folder)
         self._audit = AuditLog(folder)
         self._memory = Memory(folder, self._audit)
@@ -114,14 +120,14 @@ class Responder:
 
     def _consider(self, offer: Offer, folder: RunFolder, entry: Entry) -> bytes:
         try:
-            spec = parse_spec(offer.spec)
+            spec = parse_spec(offer.spec | (self._trial_keys or {}))
         except InputError as error:
             raise Refusal("protocol", str(error)) from None
         holdings = self._holdings()
         guard.check_run(holdings.policy, holdings.table, spec)
         run = SiteRun("", holdings.table, spec, holdings.policy.floors, self._secret.draws)
         record = RunRecord(
-            spec=offer.spec,
+            spec=spec.given(),
             table=holdings.print.ordered_digest,
             description=run.describe(),
             private_key=secrets.token_hex(KEY_BYTES),
@@ -135,7 +141,7 @@ class Responder:
         entry.note = spec.model_dump_json(by_alias=True, exclude_unset=True)
         log.info("run %r: accepted, with strategy %s", offer.run, spec.strategy)
         keys = own_keys(self._secret, record)
-        return pack(Acceptance(keys=keys, name=self._name, trial=self._trial))
+        return pack(Acceptance(keys=keys, name=self._name, trial=self._trial_keys is not None))
 
     def _unchanged(self, record: RunRecord) -> Holdings:
         """Return the table and the policy, if the run may go on with them."""
@@ -184,7 +190,7 @@ class Responder:
             raise Refusal("order", f"query {ask.number} cannot follow query {last.number}")
         if not record.members or ask.consortium.sites != tuple(m.name for m in record.members):
             raise Refusal("protocol", "the query is not for the sites that began the run")
-        guard.check_query(holdings.policy, query, ask.consortium)
+        guard.check_query(holdings.policy, parse_spec(record.spec), query, ask.consortium)
 
         # The session is put back only after a whole answer, so half-changed state is never reused.
         session = self._take(ask.run)
