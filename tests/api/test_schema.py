@@ -13,10 +13,11 @@ CHECKS = (
 @pytest.mark.slow
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
 def test_schemathesis_finds_no_server_error_and_no_breach(hub, result_files, tmp_path):
-    # Runs that exist take the generated requests past the 404. All else has ended, or it would
-    # stream for ever.
     done = hub.complete(result_files, name="a finished run")
+    spare = hub.post("/v1/tokens", json={"name": "spare", "role": "viewer"}).json()["id"]
+    # A queued run's events never end, and a fuzzer that revokes its own token tests only the 401.
     (tmp_path / "schemathesis.toml").write_text(
+        f'parameters = {{ token_id = "{spare}" }}\n'
         f'[[operations]]\ninclude-method = "GET"\nparameters = {{ run_id = "{done}" }}\n'
     )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{hub.url}/openapi.json"]
@@ -33,5 +34,6 @@ def test_schemathesis_finds_no_server_error_and_no_breach(hub, result_files, tmp
         capture_output=True,
         text=True,
     )
-    assert finished.returncode == 0, finished.stdout[-6000:]
+    print(finished.stdout)
+    assert finished.returncode == 0
     assert len(hub.get("/v1/runs").json()["items"]) > 1
