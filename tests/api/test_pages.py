@@ -117,7 +117,9 @@ def test_a_run_is_followed_cancelled_resumed_and_fetched(page, hub):
     hub.scheduler.tick()
     store, files = hub.claim(store.key), small_result((HOSTILE, "dose", "died")).files()
     store.notice(HOSTILE)
-    store.succeed(files | {"report.html": render_report(small_result((HOSTILE, "dose", "died"))).encode()})
+    store.succeed(
+        files | {"report.html": render_report(small_result((HOSTILE, "dose", "died"))).encode()}
+    )
 
     expect(page.frame_locator("iframe").locator("body")).to_contain_text("<img src=x")
     assert page.locator("li").text_content() == HOSTILE

@@ -1,11 +1,11 @@
 """Transactions on Postgres or SQLite."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Engine, Executable, Row, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
@@ -23,9 +23,16 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         url = _url(settings)
         self.embedded = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(url) if self.embedded else _postgres(url)
-        # A read needs no transaction, which saves two round trips.
-        self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        connect = _sqlite if self.embedded else _postgres
+        self.engine = connect(url, pool_pre_ping=True)
+        # A read needs no transaction and no ping, which saves three round trips. After a restart
+        # of the database the scheduler's next read fails, and that renews the whole pool.
+        self._reader = connect(url, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
+
+    def rows(self, query: Executable, **parameters: Any) -> Sequence[Row[Any]]:
+        """The quick way to read, for a query that is built once."""
+        with self._reader.connect() as connection:
+            return connection.execute(query, parameters).all()
 
     def read(self) -> Session:
         return Session(self._reader)
@@ -43,6 +50,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._reader.dispose()
 
 
 def _url(settings: Settings) -> URL:
@@ -58,20 +66,25 @@ def _url(settings: Settings) -> URL:
     return url.set("postgresql+psycopg", password=password.get_secret_value() if password else None)
 
 
-def _postgres(url: URL) -> Engine:
+def _postgres(url: URL, **options: Any) -> Engine:
     # Without these, a request waits for minutes on a server that has vanished.
     patience = {"connect_timeout": "3", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
-    return create_engine(
-        url.set(query=patience | dict(url.query)),
-        pool_size=10,
-        max_overflow=5,
-        pool_timeout=10,
-        pool_pre_ping=True,
-        hide_parameters=True,
+    url = url.set(query=patience | dict(url.query))
+    engine = create_engine(
+        url, pool_size=8, max_overflow=0, pool_timeout=10, hide_parameters=True, **options
     )
 
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute("SET TIME ZONE 'UTC'")
+        # A replica that freezes or is cut off must not keep its locks from the others.
+        connection.execute("SET idle_in_transaction_session_timeout = '60s'")
+        connection.commit()
 
-def _sqlite(url: URL) -> Engine:
+    return engine
+
+
+def _sqlite(url: URL, **options: Any) -> Engine:
     file = Path(str(url.database))
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -79,7 +92,7 @@ def _sqlite(url: URL) -> Engine:
             file.touch(mode=0o600)
     except OSError as error:
         raise InputError(f"cannot create the database {file}: {error.strerror}") from None
-    engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+    engine = create_engine(url, connect_args={"timeout": 30}, hide_parameters=True, **options)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:

@@ -9,13 +9,12 @@ from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from feddag.api.database import OUTAGES, Database
 from feddag.api.schemas import ACTIVE, FINISHED, Status
-from feddag.api.sites.store import LIVE, is_online
+from feddag.api.sites.store import LIVE, ONLINE
 from feddag.api.tables import RunRow, SiteRow, now
 
 JUST_FINISHED = timedelta(minutes=15)
@@ -33,6 +32,16 @@ FIGURES = {
 }
 METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 
+RECENT = RunRow.finished_at > bindparam("since", callable_=lambda: now() - JUST_FINISHED)
+COUNTS = select(RunRow.status, func.count().label("runs")).group_by(RunRow.status)
+RECENT_COUNTS = COUNTS.where(RECENT)
+_SHOWN = select(
+    *RunRow.__table__.c["id", "name", "strategy", "status", "latest", "bytes", "progressed_at"]
+)
+_LATEST = _SHOWN.where(RECENT).order_by(RunRow.finished_at.desc()).limit(MOST_FINISHED_RUNS)
+CURRENT_RUNS = _SHOWN.where(RunRow.status.in_(ACTIVE)).union_all(select(_LATEST.subquery()))
+PRESENCE = select(SiteRow.name, ONLINE.label("online")).where(LIVE)
+
 
 @dataclass(frozen=True, eq=False)
 class Stored(Collector):
@@ -40,37 +49,28 @@ class Stored(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            with self.database.read() as session:
-                found = [*_counts(session), *_runs(_current(session)), *_sites(session)]
+            found = [*_counts(self.database), *_runs(self.database), *_sites(self.database)]
         except OUTAGES:
             found = []
         yield Gauge("feddag_database_up", "Whether the database answers.", value=bool(found))
         yield from found
 
 
-def _counts(session: Session) -> Iterator[Metric]:
-    count = select(RunRow.status, func.count()).group_by(RunRow.status)
-    recent = count.where(RunRow.finished_at > now() - JUST_FINISHED)
+def _counts(database: Database) -> Iterator[Metric]:
     for name, text, query, statuses in (
-        ("feddag_runs", "Runs by status.", count, tuple(Status)),
-        ("feddag_runs_just_finished", "Runs that ended in the last 15 minutes.", recent, FINISHED),
+        ("feddag_runs", "Runs by status.", COUNTS, tuple(Status)),
+        ("feddag_runs_just_finished", "Ended in the last 15 minutes.", RECENT_COUNTS, FINISHED),
     ):
         gauge = Gauge(name, text, labels=["status"])
-        counts = dict(session.execute(query).all())
+        counts = {row.status: row.runs for row in database.rows(query)}
         for status in statuses:
             gauge.add_metric([status], counts.get(status, 0))
         yield gauge
 
 
-def _current(session: Session) -> list[RunRow]:
-    finished = select(RunRow).where(RunRow.finished_at > now() - JUST_FINISHED)
-    latest = finished.order_by(RunRow.finished_at.desc()).limit(MOST_FINISHED_RUNS)
-    active = select(RunRow).where(RunRow.status.in_(ACTIVE))
-    # A run that ends between the two reads is in both, and one series must not appear twice.
-    return list(dict.fromkeys([*session.scalars(active), *session.scalars(latest)]))
+def _runs(database: Database) -> Iterator[Metric]:
+    runs = database.rows(CURRENT_RUNS)
 
-
-def _runs(runs: Sequence[RunRow]) -> Iterator[Metric]:
     def gauge(name: str, text: str, values: Sequence[float | None]) -> Gauge:
         family = Gauge(f"feddag_run_{name}", text, labels=["run", "strategy"])
         for run, value in zip(runs, values, strict=True):
@@ -93,8 +93,8 @@ def _runs(runs: Sequence[RunRow]) -> Iterator[Metric]:
     yield info
 
 
-def _sites(session: Session) -> Iterator[Metric]:
-    sites = dict(session.execute(select(SiteRow.name, is_online()).where(LIVE)).all())
+def _sites(database: Database) -> Iterator[Metric]:
+    sites = {row.name: row.online for row in database.rows(PRESENCE)}
     each = Gauge("feddag_site_online", "Whether a registered site is online.", labels=["site"])
     for name, online in sites.items():
         each.add_metric([name], online)

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Response
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy.orm import InstrumentedAttribute
+
+from feddag.api.database import Database
 
 MOST_ITEMS = 1000
+PAST_ALL = 2**31 - 1
 Item = TypeVar("Item", bound=BaseModel)
 
 
@@ -35,25 +38,39 @@ async def _window(
 Paging = Annotated[Window, Depends(_window)]
 
 
-def read_page(
-    session: Session,
-    item: type[Item],
-    order: InstrumentedAttribute[int],
-    window: Window,
-    *conditions: ColumnElement[bool],
-    newest_first: bool = False,
-    **computed: Any,
-) -> Page[Item]:
-    """Read `item`'s fields from the table of `order`, or else from `computed` expressions."""
-    names = list(item.model_fields)
-    columns = [computed[n] if n in computed else getattr(order.class_, n) for n in names]
-    query = select(*columns, order.label("place")).where(*conditions).limit(window.limit + 1)
-    if window.cursor is not None:
-        query = query.where(order < window.cursor if newest_first else order > window.cursor)
-    rows = session.connection().execute(query.order_by(order.desc() if newest_first else order))
-    found = rows.all()
-    shown = found[: window.limit]
-    return Page[item](  # type: ignore[valid-type]
-        items=[dict(zip(names, row, strict=False)) for row in shown],
-        next=str(shown[-1].place) if len(found) > len(shown) else None,
-    )
+class Listing(Generic[Item]):
+    """The query for pages of `item`, whose fields are columns of `order`'s table or `computed`."""
+
+    def __init__(
+        self,
+        item: type[Item],
+        order: InstrumentedAttribute[int],
+        *conditions: ColumnElement[bool],
+        newest_first: bool = False,
+        **computed: Any,
+    ) -> None:
+        self._names = list(item.model_fields)
+        self._page = Page[item]  # type: ignore[valid-type]
+        self._start = PAST_ALL if newest_first else 0
+        columns = [computed[n] if n in computed else getattr(order.class_, n) for n in self._names]
+        cursor = bindparam("cursor", type_=order.type)
+        self._query = (
+            select(*columns, order.label("place"))
+            .where(*conditions, order < cursor if newest_first else order > cursor)
+            .order_by(order.desc() if newest_first else order)
+            .limit(bindparam("most"))
+        )
+
+    def read(self, database: Database, window: Window, **parameters: Any) -> Page[Item]:
+        cursor = self._start if window.cursor is None else window.cursor
+        found = database.rows(self._query, cursor=cursor, most=window.limit + 1, **parameters)
+        shown = found[: window.limit]
+        return self._page(
+            items=[dict(zip(self._names, row, strict=False)) for row in shown],
+            next=str(shown[-1].place) if len(found) > len(shown) else None,
+        )
+
+
+def as_json(model: BaseModel) -> Response:
+    """For busy routes: FastAPI would validate a returned model again, on another thread."""
+    return Response(model.model_dump_json(), media_type="application/json")

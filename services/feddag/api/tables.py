@@ -30,14 +30,14 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Moment(TypeDecorator[datetime]):
-    """A time in UTC. SQLite forgets the zone, and Postgres answers in the session's."""
+class SqliteMoment(TypeDecorator[datetime]):
+    """SQLite forgets the time zone, which is always UTC."""
 
-    impl = DateTime(timezone=True)
+    impl = DateTime
     cache_ok = True
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        return value and value.replace(tzinfo=UTC)
 
 
 class Base(DeclarativeBase):
@@ -52,7 +52,7 @@ class Base(DeclarativeBase):
     type_annotation_map: ClassVar = {
         str: Text,
         float: Double,
-        datetime: Moment,
+        datetime: DateTime(timezone=True).with_variant(SqliteMoment, "sqlite"),
         dict[str, Any]: JSON,
     }
 

@@ -20,7 +20,7 @@ def show_caller(caller: Viewer) -> Caller:
 
 @router.get("/tokens")
 def list_tokens(_: Admin, plane: Plane, window: Paging) -> Page[Token]:
-    return store.list_tokens(plane.database, window)
+    return store.TOKENS.read(plane.database, window)
 
 
 @router.post("/tokens", status_code=201, responses=documented(409))
@@ -36,4 +36,4 @@ def revoke_token(caller: Admin, plane: Plane, token_id: Id) -> None:
 @router.get("/audit")
 def list_audit(_: Admin, plane: Plane, window: Paging) -> Page[AuditEntry]:
     """Who did what, newest first."""
-    return store.list_audit(plane.database, window)
+    return store.AUDIT.read(plane.database, window)

@@ -10,7 +10,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from feddag.api.database import Database
-from feddag.api.paging import Page, Window, read_page
+from feddag.api.paging import Listing
 from feddag.api.problems import Problem
 from feddag.api.tables import AuditRow, TokenRow, now
 
@@ -56,6 +56,10 @@ class AuditEntry(BaseModel):
     subject: str = Field(description="A run's id, or the name of a site or token.")
 
 
+TOKENS = Listing(Token, TokenRow.number)
+AUDIT = Listing(AuditEntry, AuditRow.number, newest_first=True)
+
+
 def new_secret() -> str:
     return f"feddag_{secrets.token_urlsafe(32)}"
 
@@ -70,9 +74,8 @@ def record(session: Session, actor: str, action: str, subject: str) -> None:
 
 
 def identify(database: Database, secret: str) -> Caller | None:
-    with database.read() as session:
-        row = session.connection().execute(FIND_CALLER, {"d": digest_of(secret)}).first()
-    return row and Caller(name=row.name, role=row.role)
+    found = database.rows(FIND_CALLER, d=digest_of(secret))
+    return Caller(name=found[0].name, role=found[0].role) if found else None
 
 
 def issue(database: Database, actor: str, holder: Caller) -> IssuedToken:
@@ -106,20 +109,10 @@ def revoke(database: Database, actor: str, token_id: str) -> None:
             _retire(session, actor, row)
 
 
-def list_tokens(database: Database, window: Window) -> Page[Token]:
-    with database.read() as session:
-        return read_page(session, Token, TokenRow.number, window)
-
-
 def live_tokens(database: Database) -> list[Token]:
     with database.read() as session:
         rows = session.scalars(select(TokenRow).where(LIVE).order_by(TokenRow.number))
         return [Token.model_validate(row) for row in rows]
-
-
-def list_audit(database: Database, window: Window) -> Page[AuditEntry]:
-    with database.read() as session:
-        return read_page(session, AuditEntry, AuditRow.number, window, newest_first=True)
 
 
 def _add(session: Session, actor: str, holder: Caller, secret: str) -> TokenRow:

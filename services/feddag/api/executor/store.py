@@ -12,7 +12,7 @@ from feddag.api.access.store import digest_of
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import announce, find, move, next_event
-from feddag.api.runs.reading import notices_of
+from feddag.api.runs.reading import NOTICES
 from feddag.api.schemas import ACTIVE, Status
 from feddag.api.tables import ClaimRow, FileRow, JournalRow, RoundRow, RunRow, now
 from feddag.federation.rounds import Round
@@ -79,7 +79,7 @@ class Reporter:
 
     def add_notice(self, text: str) -> None:
         with self._active() as (session, run):
-            if text not in notices_of(session, run.id):
+            if {"text": text} not in session.scalars(NOTICES, {"run": run.id}).all():
                 announce(session, run, "notice", {"text": text})
 
     def read_sum(self, number: int) -> tuple[str, bytes]:

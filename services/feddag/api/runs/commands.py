@@ -9,21 +9,20 @@ from feddag.api.access.store import Caller, Role, record
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import find, move
-from feddag.api.runs.reading import describe
-from feddag.api.schemas import FINISHED, Run, Status
+from feddag.api.schemas import FINISHED, Status
 from feddag.api.tables import RunRow, SiteRow
 from feddag.errors import InputError
 from feddag.spec.run import RunSpec
 
 
-def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) -> tuple[Run, bool]:
-    """Queue a run. Return it, and whether the caller's `key` had already created it."""
+def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) -> tuple[str, bool]:
+    """Queue a run. Return its id, and whether the caller's `key` had already created it."""
     with plane.database.write(alone=True) as session:
         same_key = select(RunRow).where(RunRow.owner == caller.name, RunRow.idempotency_key == key)
         if key and (earlier := session.scalar(same_key)):
             if earlier.request != spec.given():
                 raise Problem(422, f"this Idempotency-Key made run {earlier.id}, from other keys")
-            return describe(session, earlier), True
+            return earlier.id, True
         _check_sites(session, spec)
         _check_room(session, plane)
         run = RunRow(
@@ -39,12 +38,11 @@ def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) 
         session.flush()
         move(session, run, Status.QUEUED)
         record(session, caller.name, "run.submit", run.id)
-        queued = describe(session, run)
     plane.wake.set()
-    return queued, False
+    return run.id, False
 
 
-def cancel(plane: ControlPlane, caller: Caller, run_id: str) -> Run:
+def cancel(plane: ControlPlane, caller: Caller, run_id: str) -> None:
     with plane.database.write() as session:
         run = _owned(session, caller, run_id)
         if run.status in (Status.SUCCEEDED, Status.FAILED):
@@ -53,10 +51,9 @@ def cancel(plane: ControlPlane, caller: Caller, run_id: str) -> Run:
             started = run.status == Status.RUNNING
             move(session, run, Status.CANCELLING if started else Status.CANCELLED)
             record(session, caller.name, "run.cancel", run_id)
-        return describe(session, run)
 
 
-def resume(plane: ControlPlane, caller: Caller, run_id: str) -> Run:
+def resume(plane: ControlPlane, caller: Caller, run_id: str) -> None:
     with plane.database.write(alone=True) as session:
         run = _owned(session, caller, run_id)
         if run.status not in (Status.FAILED, Status.CANCELLED):
@@ -64,9 +61,7 @@ def resume(plane: ControlPlane, caller: Caller, run_id: str) -> Run:
         _check_room(session, plane)
         move(session, run, Status.QUEUED)
         record(session, caller.name, "run.resume", run_id)
-        queued = describe(session, run)
     plane.wake.set()
-    return queued
 
 
 def remove(plane: ControlPlane, caller: Caller, run_id: str) -> None:

@@ -10,11 +10,15 @@ from feddag.api.schemas import FINISHED, Status
 from feddag.api.tables import ClaimRow, EventRow, FileRow, JournalRow, RunRow, now
 
 
+def no_such_run(run_id: str) -> Problem:
+    return Problem(404, f"there is no run {run_id}")
+
+
 def find(session: Session, run_id: str, *, lock: bool = False) -> RunRow:
     """With `lock`, others who would change the run wait for this transaction."""
     query = select(RunRow).where(RunRow.id == run_id)
     if (run := session.scalar(query.with_for_update() if lock else query)) is None:
-        raise Problem(404, f"there is no run {run_id}")
+        raise no_such_run(run_id)
     return run
 
 

@@ -3,16 +3,30 @@
 from dataclasses import dataclass
 
 from pydantic_core import to_json
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, select
 
 from feddag.api.database import Database
-from feddag.api.paging import MOST_ITEMS, Page, Window, read_page
+from feddag.api.paging import MOST_ITEMS, Listing, Page, Window
 from feddag.api.problems import Problem
-from feddag.api.runs.lifecycle import find
+from feddag.api.runs.lifecycle import find, no_such_run
 from feddag.api.schemas import FINISHED, Run, RunBrief, Status
 from feddag.api.tables import EventRow, FileRow, RoundRow, RunRow
 from feddag.federation.rounds import Round
+
+RUNS = Listing(RunBrief, RunRow.number, newest_first=True)
+RUNS_WITH_STATUS = Listing(
+    RunBrief, RunRow.number, RunRow.status == bindparam("status"), newest_first=True
+)
+ROUNDS = Listing(Round, RoundRow.round, RoundRow.run_id == bindparam("run"))
+RUN = select(*(c for c in RunRow.__table__.c if c.name in Run.model_fields)).where(
+    RunRow.id == bindparam("run")
+)
+NOTICES = (
+    select(EventRow.data)
+    .where(EventRow.run_id == bindparam("run"), EventRow.kind == "notice")
+    .order_by(EventRow.event)
+)
+FILE_NAMES = select(FileRow.name).where(FileRow.run_id == bindparam("run"))
 
 
 @dataclass(frozen=True, order=True)
@@ -22,36 +36,25 @@ class Event:
     json: str
 
 
-def describe(session: Session, run: RunRow) -> Run:
-    shown = Run.model_validate(run)
-    shown.notices = notices_of(session, run.id)
-    if run.status in FINISHED:
-        shown.files = sorted(session.scalars(select(FileRow.name).where(FileRow.run_id == run.id)))
-    return shown
-
-
-def notices_of(session: Session, run_id: str) -> list[str]:
-    query = select(EventRow.data).where(EventRow.run_id == run_id, EventRow.kind == "notice")
-    return [data["text"] for data in session.scalars(query.order_by(EventRow.event))]
-
-
 def get_run(database: Database, run_id: str) -> Run:
-    with database.read() as session:
-        return describe(session, find(session, run_id))
+    if not (found := database.rows(RUN, run=run_id)):
+        raise no_such_run(run_id)
+    run = Run.model_validate(found[0]._asdict())
+    run.notices = [row.data["text"] for row in database.rows(NOTICES, run=run_id)]
+    if run.status in FINISHED:
+        run.files = sorted(row.name for row in database.rows(FILE_NAMES, run=run_id))
+    return run
 
 
 def list_runs(database: Database, window: Window, status: Status | None) -> Page[RunBrief]:
-    conditions = [RunRow.status == status] if status else []
-    with database.read() as session:
-        return read_page(session, RunBrief, RunRow.number, window, *conditions, newest_first=True)
+    return (RUNS_WITH_STATUS if status else RUNS).read(database, window, status=status)
 
 
 def list_rounds(database: Database, run_id: str, window: Window) -> Page[Round]:
-    with database.read() as session:
-        page = read_page(session, Round, RoundRow.round, window, RoundRow.run_id == run_id)
-        if not page.items:
-            find(session, run_id)
-        return page
+    page = ROUNDS.read(database, window, run=run_id)
+    if not page.items and not database.rows(RUN, run=run_id):
+        raise no_such_run(run_id)
+    return page
 
 
 def read_files(database: Database, run_id: str, *names: str) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Header, Response
 
 from feddag.api.access.callers import Researcher, Viewer
-from feddag.api.paging import Page, Paging
+from feddag.api.paging import Page, Paging, as_json
 from feddag.api.plane import Id, Plane
 from feddag.api.problems import documented
 from feddag.api.runs import commands, reading
@@ -34,41 +34,41 @@ def submit_run(
 ) -> Run:
     """Queue a run. The body is the run spec; `{}` asks all sites with the default strategy."""
     spec = read_submission(keys, plane.settings)
-    run, repeated = commands.submit(plane, caller, spec, idempotency_key)
-    response.headers["Location"] = f"/v1/runs/{run.id}"
+    run_id, repeated = commands.submit(plane, caller, spec, idempotency_key)
+    response.headers["Location"] = f"/v1/runs/{run_id}"
     if repeated:
         response.headers["Idempotent-Replayed"] = "true"
-    return run
-
-
-@router.get("")
-def list_runs(
-    _: Viewer, plane: Plane, window: Paging, status: Status | None = None
-) -> Page[RunBrief]:
-    """Newest first."""
-    return reading.list_runs(plane.database, window, status)
-
-
-@router.get("/{run_id}")
-def show_run(_: Viewer, plane: Plane, run_id: Id) -> Run:
     return reading.get_run(plane.database, run_id)
 
 
-@router.get("/{run_id}/rounds")
-def list_rounds(_: Viewer, plane: Plane, run_id: Id, window: Paging) -> Page[Round]:
-    return reading.list_rounds(plane.database, run_id, window)
+@router.get("", response_model=Page[RunBrief])
+def list_runs(_: Viewer, plane: Plane, window: Paging, status: Status | None = None) -> Response:
+    """Newest first."""
+    return as_json(reading.list_runs(plane.database, window, status))
+
+
+@router.get("/{run_id}", response_model=Run)
+def show_run(_: Viewer, plane: Plane, run_id: Id) -> Response:
+    return as_json(reading.get_run(plane.database, run_id))
+
+
+@router.get("/{run_id}/rounds", response_model=Page[Round])
+def list_rounds(_: Viewer, plane: Plane, run_id: Id, window: Paging) -> Response:
+    return as_json(reading.list_rounds(plane.database, run_id, window))
 
 
 @router.post("/{run_id}/cancel", responses=documented(409))
 def cancel_run(caller: Researcher, plane: Plane, run_id: Id) -> Run:
     """A running run is `cancelling` until its sites are free."""
-    return commands.cancel(plane, caller, run_id)
+    commands.cancel(plane, caller, run_id)
+    return reading.get_run(plane.database, run_id)
 
 
 @router.post("/{run_id}/resume", responses=documented(409, 429))
 def resume_run(caller: Researcher, plane: Plane, run_id: Id) -> Run:
     """Queue a failed or cancelled run again. It goes on from its last stored sum."""
-    return commands.resume(plane, caller, run_id)
+    commands.resume(plane, caller, run_id)
+    return reading.get_run(plane.database, run_id)
 
 
 @router.delete("/{run_id}", status_code=204, responses=documented(409))

@@ -4,12 +4,12 @@ import logging
 from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from feddag.api.access.store import OPERATOR, record
 from feddag.api.database import Database
-from feddag.api.paging import Page, Window, read_page
+from feddag.api.paging import Listing, Page, Window
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import Problem
 from feddag.api.schemas import NewSite, Site
@@ -22,19 +22,14 @@ from feddag.tables.limits import MAX_SITES
 
 PRESENCE = timedelta(seconds=15)
 LIVE = SiteRow.revoked_at.is_(None)
+ONLINE = func.coalesce(SiteRow.online_until > bindparam("now", callable_=now), False)
+SITES = Listing(Site, SiteRow.number, LIVE, online=ONLINE)
 
 logger = logging.getLogger(__name__)
 
 
-def is_online() -> ColumnElement[bool]:
-    return func.coalesce(SiteRow.online_until > now(), False)
-
-
-def list_sites(database: Database, window: Window, *conditions: ColumnElement[bool]) -> Page[Site]:
-    with database.read() as session:
-        return read_page(
-            session, Site, SiteRow.number, window, LIVE, *conditions, online=is_online()
-        )
+def list_sites(database: Database, window: Window) -> Page[Site]:
+    return SITES.read(database, window)
 
 
 def register(plane: ControlPlane, actor: str, site: NewSite) -> Site:
@@ -48,7 +43,8 @@ def register(plane: ControlPlane, actor: str, site: NewSite) -> Site:
             node_id = plane.control.register(site.name, key)
             session.add(SiteRow(name=site.name, public_key=key, node_id=node_id))
             record(session, actor, "site.register", site.name)
-    return list_sites(plane.database, Window(None, 1), SiteRow.public_key == key).items[0]
+    listed = list_sites(plane.database, Window(None, MAX_SITES)).items
+    return next(site for site in listed if site.public_key == key)
 
 
 def revoke(plane: ControlPlane, actor: str, site_id: str) -> None:

@@ -10,7 +10,7 @@ function fill(node, attributes, children) {
 
 /** Replace the children of `node`, leaving out those that are absent. */
 export function put(node, ...children) {
-  node.replaceChildren(...children.flat(2).filter((child) => child != null && child !== false));
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
   return node;
 }
 
@@ -22,7 +22,8 @@ export const shape = (tag, attributes = {}, ...children) =>
 
 export const badge = (word) => element("span", { class: `badge ${word}` }, word);
 
-export const moment = (iso) => (iso ? new Date(iso).toLocaleString() : "");
+export const moment = (iso) =>
+  iso ? new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "";
 
 export const field = (label, input, help) =>
   element("label", { class: "field" }, element("b", {}, label), input, element("small", {}, help));

@@ -70,15 +70,12 @@ async function results(run, signal) {
   const path = `runs/${run.id}`;
   const section = (title, ...children) => element("section", {}, element("h2", {}, title), children);
   const succeeded = run.status === "succeeded";
-  const formats = succeeded ? GRAPH_FORMATS : [];
+  const row = (...children) => element("p", { class: "row" }, children);
+  const save = (name, rest) => button(name, () => download(`${path}/${rest}`));
   const downloads = section(
     "Downloads",
-    element(
-      "div",
-      { class: "row" },
-      run.files.map((name) => button(name, () => download(`${path}/${name}`))),
-      formats.map((format) => button(format, () => download(`${path}/graph?format=${format}`))),
-    ),
+    row(run.files.map((name) => save(name, name))),
+    succeeded && row("The graph as", GRAPH_FORMATS.map((f) => save(f, `graph?format=${f}`))),
   );
   if (!succeeded) return run.files.length > 0 && downloads;
   const [svg, report] = await Promise.all(
