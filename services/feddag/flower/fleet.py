@@ -25,7 +25,7 @@ from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
 from feddag.flower.envelope import unwrap, wrap
-from feddag.flower.transport import open_client, shorten_waits
+from feddag.flower.transport import UPLOAD_SECONDS, await_uploads, open_client
 
 TIMEOUT_SECONDS = 30
 MOST_RECORDS = 512  # of one request, which makes 2 GiB in chunks
@@ -67,7 +67,7 @@ class Fleet:
     """Safe to share between threads. Calls raise `httpx.HTTPError`, and never retry."""
 
     def __init__(self, address: str, ca_file: Path | None, key: ec.EllipticCurvePrivateKey) -> None:
-        shorten_waits()
+        await_uploads(UPLOAD_SECONDS)
         signer = NodeAuthHttpInterceptor(key, key.public_key())
         self._client = open_client(
             FleetHttpClient, address, ca_file, TIMEOUT_SECONDS, [signer], proxies=True
@@ -122,7 +122,7 @@ class Fleet:
         try:
             self._client.GetRun(GetRunRequest(node=self._node, run_id=run))
         except httpx.HTTPStatusError as error:
-            if run_is_over(error):
+            if run_is_over(error) or _code(error) == ApiErrorCode.FLEET_GET_RUN_FAILED:
                 return False
             raise
         return True

@@ -12,6 +12,9 @@ from feddag.errors import InputError
 
 Client = TypeVar("Client", bound=ProtobufClient)
 
+FIRST_PAUSE, LONGEST_PAUSE = 0.03, 0.25
+UPLOAD_SECONDS = 180  # after which the SuperLink drops a stalled upload
+
 GRID_FAULTS = (httpx.HTTPError, ObjectPushError)
 """What a Grid raises, past its own retries, when the SuperLink restarts or is overloaded."""
 
@@ -41,7 +44,14 @@ def open_client(
     return client
 
 
-def shorten_waits() -> None:
-    """A reader that arrives before an upload ends sleeps for 1 s by default, in most rounds."""
+def await_uploads(seconds: float) -> None:
+    """Set how long this process waits for a part of a message that is still being uploaded.
+
+    Flower's first pause is 1 s, which most rounds would pay, and its patience over an hour.
+    """
     assert pull_objects.__kwdefaults__ is not None
-    pull_objects.__kwdefaults__.update(initial_backoff=0.03, backoff_cap=0.25)
+    pull_objects.__kwdefaults__.update(
+        initial_backoff=FIRST_PAUSE,
+        backoff_cap=LONGEST_PAUSE,
+        max_tries_per_object=round(seconds / LONGEST_PAUSE),
+    )

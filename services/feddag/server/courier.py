@@ -13,11 +13,12 @@ from flwr.app import Message
 from flwr.serverapp import Grid
 
 from feddag.flower.envelope import MESSAGE_TYPE, unwrap, wrap
-from feddag.flower.transport import GRID_FAULTS, shorten_waits
+from feddag.flower.transport import GRID_FAULTS, UPLOAD_SECONDS, await_uploads
 
 ROLL_CALL_SECONDS = 1.0
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
 FIRST_REPEAT_SECONDS = 30.0
+FIRST_UPLOAD_SECONDS = 8.0
 WORTH_MENTIONING_SECONDS = 5.0
 MOST_CRASHES = 3
 
@@ -49,7 +50,6 @@ class _Errand:
 
 class Courier:
     def __init__(self, grid: Grid, cancelled: threading.Event, say: Callable[[str], None]) -> None:
-        shorten_waits()
         self._grid = grid
         self._cancelled = cancelled
         self._say = say
@@ -57,6 +57,7 @@ class Courier:
         self._joined: dict[int, str] = {}
         self._called = -float("inf")
         self._slowest = 0.0
+        self._upload_wait = FIRST_UPLOAD_SECONDS
 
     def online(self) -> dict[int, str]:
         """Return the registered names, perhaps empty, of the nodes that are online."""
@@ -100,7 +101,7 @@ class Courier:
                 self._send(payload, errands, sent, deadline)
                 waited = time.monotonic() - start
                 self.pause(min(max(FASTEST_POLL, waited / 8), SLOWEST_POLL))
-                replies = list(self._grid.pull_messages([m for m in sent if sent[m] in errands]))
+                replies = self._pull([message for message in sent if sent[message] in errands])
             except GRID_FAULTS as error:
                 log.warning("the SuperLink failed a call, which will be tried again: %s", error)
                 self.pause(SLOWEST_POLL)
@@ -114,6 +115,16 @@ class Courier:
                     if not errands.pop(node).mentioned:
                         self._slowest = max(self._slowest, time.monotonic() - start)
                     yield node, outcome
+
+    def _pull(self, messages: list[str]) -> list[Message]:
+        # A node that dies while uploading blocks this call, so the wait starts short. It grows
+        # when it runs out, as the cause may be a slow line.
+        await_uploads(self._upload_wait)
+        start = time.monotonic()
+        replies = list(self._grid.pull_messages(messages))
+        if time.monotonic() - start > self._upload_wait / 2:
+            self._upload_wait = min(2 * self._upload_wait, UPLOAD_SECONDS)
+        return replies
 
     def _watch(self, node: int, errand: _Errand, name: str, patience: float) -> Silence | None:
         if node in self._joined:

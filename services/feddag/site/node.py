@@ -23,7 +23,7 @@ HEARTBEAT_SECONDS = 5  # the hub takes a node for offline after 20 s of silence
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
 LULL_SHARE = 0.6  # of the last wait for a request, which the next wait spends without polling
 RUN_CHECK_SECONDS = 2
-LONGEST_RETRY_SECONDS = 5
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 5.0
 TIDY_SECONDS = 300
 MOST_JOBS = 8
 NOT_ADMITTED = (
@@ -79,20 +79,22 @@ class Node:
 
     def serve(self) -> None:
         """Stay with the hub through any outage: there is no one else to go to."""
-        delay, complaint = 0.25, ""
+        delay, complaint = FIRST_RETRY_SECONDS, ""
         while True:
             health.report(self._folder, connected=False)
+            start = time.monotonic()
             try:
                 self._join()
-                delay, complaint = 0.25, ""
+                complaint = ""
                 self._listen()
             except (httpx.HTTPError, NotAdmitted, ValueError) as error:
                 reason = NOT_ADMITTED if isinstance(error, NotAdmitted) else _one_line(error)
                 if reason != complaint:
                     log.warning("cannot use the hub, and will keep trying: %s", reason)
                 complaint = reason
+            lasted = time.monotonic() - start > 2 * LONGEST_RETRY_SECONDS
+            delay = FIRST_RETRY_SECONDS if lasted else min(2 * delay, LONGEST_RETRY_SECONDS)
             time.sleep(delay)
-            delay = min(2 * delay, LONGEST_RETRY_SECONDS)
 
     def _join(self) -> None:
         """Leave and join again. The ServerApp sees that, and repeats whatever was in flight."""
