@@ -1,6 +1,7 @@
 """The closed set of queries that a site answers."""
 
 from feddag.federation.interface import Query
+from feddag.strategies.feddag.queries import Covariances, FamilyMoments, LocalSteps
 from feddag.strategies.preparation_queries import Comparison, Scale, Support
 
 QUERIES: dict[str, type[Query]] = {
@@ -9,5 +10,8 @@ QUERIES: dict[str, type[Query]] = {
         Support,
         Scale,
         Comparison,
+        LocalSteps,
+        FamilyMoments,
+        Covariances,
     )
 }

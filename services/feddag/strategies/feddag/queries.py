@@ -1,0 +1,158 @@
+"""What the FedDAG strategies ask of the sites. Importing this does not import torch."""
+
+import math
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field as Bounded
+from pydantic import model_validator
+
+from feddag.errors import Refusal
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, Query, SiteData
+from feddag.spec.training import DEVICE_PATTERN, MAX_LOCAL_STEPS, UpdateBits
+from feddag.strategies.feddag.design import Design, check_edges, column_owners, name_order
+from feddag.strategies.feddag.rows import site_rows
+from feddag.strategies.layout import Layout
+from feddag.strategies.preparation_queries import votes
+
+Checkpoint = Literal["begin", "keep", "restore", "none"]
+
+# Adam moves a parameter by about its rate per step at most, and by more only while the gradient
+# jumps. Wide entries have room for that; at 8 bits the excess waits for the next round.
+HEADROOM = {8: 1, 16: 8, 32: 64}
+MAX_FAMILY_ENTRIES = 20_000_000
+
+
+def selection_size(fraction: float, consortium: Consortium) -> int:
+    return max(
+        math.ceil(round(fraction * len(consortium.sites), 9)), consortium.floors.min_partners
+    )
+
+
+class LocalSteps(Query):
+    """Train from `shared`. The sum is the change of the row-weighted average."""
+
+    phase: ClassVar[str] = "train"
+
+    design: Design
+    shared: np.ndarray
+    parents: np.ndarray
+    """The edges whose cause a row must hold in order to count for the effect."""
+    number: int = Bounded(ge=0)
+    checkpoint: Checkpoint
+    """What to do with the private state first: make it, copy it, or go back to the copy."""
+    rho: float = Bounded(ge=0)
+    alpha: float = Bounded(ge=0)
+    steps: int = Bounded(ge=1, le=MAX_LOCAL_STEPS)
+    graph_rate: float = Bounded(gt=0)
+    network_rate: float = Bounded(gt=0)
+    strictness: float = Bounded(ge=0, le=1)
+    selected: tuple[str, ...]
+    selected_rows: int = Bounded(ge=1)
+    largest_share: float = Bounded(gt=0, le=1)
+    bits: UpdateBits
+    device: str = Bounded(pattern=DEVICE_PATTERN)
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if self.shared.shape != self.design.sent.shape or self.shared.dtype != np.float32:
+            raise ValueError("the shared parameters do not fit the design")
+        check_edges(self.design.layout, self.parents)
+        return self
+
+    def rates(self, positions: np.ndarray) -> np.ndarray:
+        return np.where(positions < self.design.graph_size, self.graph_rate, self.network_rate)
+
+    def quantiser(self, consortium: Consortium) -> tuple[int, np.ndarray]:
+        """The largest integer that a site may send, and what 1 stands for in each entry."""
+        room = (2 ** (self.bits - 1) - 1) // len(consortium.sites)
+        reach = self.rates(self.design.sent) * self.steps * HEADROOM[self.bits]
+        return room, reach * self.largest_share / room
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        gaps = (self.design.layout.observed < 1).any()
+        return {
+            "update": Field(self.shared.shape, self.quantiser(consortium)[0], self.bits),
+            "loss": Field.wide(1),
+            "diverged": votes(1),
+            "informed": votes(self.design.size if gaps else 0),
+        }
+
+    def answer(self, site: SiteData) -> Arrays:
+        from feddag.strategies.feddag.local_training import train_round
+
+        # A sum over fewer sites than the run's spec promised says more about each of them.
+        selected = set(self.selected) & set(site.consortium.sites)
+        if len(selected) < selection_size(site.spec.fraction_train, site.consortium):
+            raise Refusal("fraction-train", "fewer sites are selected than the spec says")
+        return train_round(self, site)
+
+
+class FamilyMoments(Query):
+    """Per variable, the Gram matrix of its parents' columns and its own, on rows with them all."""
+
+    phase: ClassVar[str] = "refit"
+
+    layout: Layout
+    parents: np.ndarray
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        check_edges(self.layout, self.parents)
+        if sum(len(family) ** 2 for family in self.families()) > MAX_FAMILY_ENTRIES:
+            raise ValueError("the families are too large")
+        return self
+
+    def families(self) -> list[np.ndarray]:
+        """The model columns of each family, with those of the effect last."""
+        owners = column_owners(self.layout.levels[name_order(self.layout)])
+        return [
+            np.concatenate([np.flatnonzero(causes[owners]), np.flatnonzero(owners == effect)])
+            for effect, causes in enumerate(self.parents.T)
+        ]
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        families, rows = self.families(), consortium.rows
+        return {
+            "grams": Field((sum(len(family) ** 2 for family in families),), 2 * rows),
+            "rows": Field((len(families),), rows),
+            "sites": votes(len(families)),
+        }
+
+    def answer(self, site: SiteData) -> Arrays:
+        rows, families = site_rows(site, self.layout), self.families()
+        if max(len(family) for family in families) > site.consortium.max_columns:
+            raise Refusal("rows-per-column", "a family has too many columns for the rows")
+        usable, grams = rows.usable(self.parents), []
+        for family, chosen in zip(families, usable, strict=True):
+            columns = rows.columns[family][:, chosen]
+            columns -= columns.sum(axis=1, keepdims=True) / max(chosen.sum(), 1)
+            grams.append((columns @ columns.T).ravel())
+        return {
+            "grams": np.concatenate(grams),
+            "rows": usable.sum(axis=1),
+            "sites": usable.any(axis=1),
+        }
+
+
+class Covariances(Query):
+    """The model columns' Gram matrix about each site's own means. A gap counts as the mean."""
+
+    phase: ClassVar[str] = "collapse-check"
+
+    layout: Layout
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        size = len(column_owners(self.layout.levels))
+        return {"gram": Field((size, size), 2 * consortium.rows)}
+
+    def answer(self, site: SiteData) -> Arrays:
+        rows = site_rows(site, self.layout)
+        if len(rows.owners) > site.consortium.max_columns:
+            raise Refusal("rows-per-column", "there are too many columns for the rows")
+        observed, centred = rows.observed.astype(np.float32), rows.centred()
+        summable = observed @ observed.T >= rows.min_count
+        first, second = np.argsort(name_order(self.layout))[self.layout.withheld.T]
+        summable[first, second] = summable[second, first] = False
+        return {"gram": centred @ centred.T * summable[np.ix_(rows.owners, rows.owners)]}

@@ -1,0 +1,63 @@
+"""A site's rows as model columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feddag.federation.interface import SiteData
+from feddag.strategies.feddag.design import column_owners, name_order
+from feddag.strategies.layout import Layout
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Variables are in `name_order`, and rows in an order that the file's has no effect on."""
+
+    columns: np.ndarray
+    """Model columns x rows: standardised values, or -1 and 1 for a level. 0 where missing."""
+    observed: np.ndarray
+    """Variables x rows."""
+    owners: np.ndarray
+    fingerprint: int
+    """Gives each site random draws of its own, whatever its name or position."""
+    min_count: int
+
+    @property
+    def count(self) -> int:
+        return self.columns.shape[1]
+
+    def usable(self, parents: np.ndarray) -> np.ndarray:
+        """Variables x rows: where a variable and all its `parents` have a value.
+
+        A filled-in parent would act as measurement error, and draw edges from its neighbours.
+        """
+        usable = self.observed.copy()
+        for cause, effect in np.argwhere(parents & ~self.observed.all(axis=1, keepdims=True)):
+            usable[effect] &= self.observed[cause]
+        usable[usable.sum(axis=1) < self.min_count] = False
+        return usable
+
+    def centred(self) -> np.ndarray:
+        """The columns less this site's own means, which removes offsets between sites."""
+        observed = self.observed[self.owners]
+        means = self.columns.sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
+        return (self.columns - means[:, None]) * observed
+
+
+def site_rows(site: SiteData, layout: Layout) -> Rows:
+    key = (layout.variables, layout.centre.tobytes(), layout.scale.tobytes())
+    return site.remember("model columns", key, lambda: _lay_out(site, layout))
+
+
+def _lay_out(site: SiteData, layout: Layout) -> Rows:
+    hashes, order = site.table.rank_hashes(), name_order(layout)
+    values = layout.values(site, np.argsort(hashes))[order]
+    levels = layout.levels[order]
+    observed, owners = ~np.isnan(values), column_owners(levels)
+    columns = values[owners]
+    for variable in np.flatnonzero(levels):
+        chosen = values[variable] == np.arange(1, levels[variable])[:, None]
+        columns[owners == variable] = 2 * chosen - 1
+    columns[~observed[owners]] = 0
+    fingerprint = int(np.bitwise_xor.reduce(hashes))
+    return Rows(columns, observed, owners, fingerprint, site.consortium.floors.min_count)

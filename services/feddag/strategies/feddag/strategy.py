@@ -1,0 +1,150 @@
+"""`AS_FedDAG_linear`, `GS_FedDAG` and `AS_FedDAG`: start, train, and read off the graph."""
+
+import io
+
+import numpy as np
+import torch
+
+from feddag.errors import RunError
+from feddag.graph.dag import cut_cycles, find_cycle
+from feddag.graph.equivalence import cpdag
+from feddag.strategies.feddag.collapse import find_collapse
+from feddag.strategies.feddag.design import Design, name_order
+from feddag.strategies.feddag.loop import Trained, train
+from feddag.strategies.feddag.recipe import Recipe, resolve, spec_keys
+from feddag.strategies.feddag.refit import refit
+from feddag.strategies.feddag.start import Beginning, by_name, first_parameters, make_design
+from feddag.strategies.feddag.structure import Coefficients, Gates
+from feddag.strategies.study import Estimate, Study
+
+ASSUMPTIONS = {
+    "AS_FedDAG_linear": "Effects are linear, and the same at every site.",
+    "AS_FedDAG": "Each variable is a function of its causes, the same at every site, plus noise.",
+    "GS_FedDAG": "Each variable is a function of its causes plus noise. The causes are the same "
+    "at every site; the functions may differ.",
+}
+EQUAL_VARIANCE = "All noise has one variance in the data's own units, so the graph depends on them."
+GAPS = (
+    "A variable is fitted on the rows that hold it and its causes. Whether a cell is missing "
+    "must not depend on that variable's own noise."
+)
+
+
+def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
+    """Learn the graph, from `beginning` if one is given."""
+    spec, size = study.spec, len(study.layout.variables)
+    recipe = resolve(spec, size, study.consortium)
+    if recipe.steps < recipe.it_fl:
+        study.log.notice(f"'it-fl-cap' cut the local steps from {recipe.it_fl} to {recipe.steps}.")
+    if beginning is None:
+        warm = recipe.warm_start
+        beginning = Beginning.from_search(study) if warm else Beginning.from_nothing(study)
+    design = make_design(study, recipe, beginning)
+    structure = Gates(design) if design.networks else Coefficients(design)
+    trained = Trained(np.zeros(design.graph_size), "no-candidates")
+    if design.candidates.any():
+        threads = torch.get_num_threads()  # sites in this process set it to 1
+        try:
+            parameters = first_parameters(study, design, recipe, beginning)
+            trained = train(study, structure, recipe, parameters)
+        finally:
+            torch.set_num_threads(threads)
+
+    raw, weights = _read_off(study, structure, recipe, trained)
+    dag = weights != 0
+    start = beginning.dag
+    return Estimate(
+        weights=weights,
+        oriented=_oriented(study, design, dag, beginning),
+        stop_reason=trained.stop_reason,
+        raw_weights=raw,
+        model={
+            "form": "nonlinear" if design.networks else "linear",
+            "mechanisms": "per-site" if spec.strategy == "GS_FedDAG" else "shared",
+            "edges_added": int((dag & ~start & ~start.T).sum()),
+            "edges_dropped": int((start & ~dag & ~dag.T).sum()),
+            "edges_reversed": int((start & dag.T).sum()),
+        },
+        resolved=spec_keys(recipe, spec.strategy),
+        assumptions=(
+            ASSUMPTIONS[spec.strategy],
+            *[EQUAL_VARIANCE] * (design.published or spec.equal_variance),
+            *[GAPS] * bool((study.layout.observed < 1).any()),
+        ),
+    )
+
+
+def _read_off(
+    study: Study, structure: Gates | Coefficients, recipe: Recipe, trained: Trained
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights before and after thresholding, over `layout.variables`."""
+    design = structure.design
+    position = np.argsort(name_order(study.layout))
+    back = np.ix_(position, position)
+    raw = strengths = structure.strengths(trained.graph)
+    if not design.networks:
+        units = design.units[design.owners]
+        coefficients = np.zeros((len(units), len(units)))
+        coefficients[design.entries] = trained.graph
+        coefficients *= units / units[:, None]
+        raw = _edge_weights(design, coefficients)
+
+    dag = (strengths > recipe.graph_thres) | design.required
+    if cycle := find_cycle(dag[back]):
+        if not recipe.prune_cyclic:
+            path = " -> ".join(study.layout.names[index] for index in cycle)
+            message = f"Training left a cycle, and 'prune-cyclic' is off: {path}."
+            raise _failure(study, message, raw[back])
+        acyclic = cut_cycles((strengths + 1 + design.favoured) * dag, design.required) != 0
+        study.log.notice(
+            f"Training stopped ({trained.stop_reason}) with cycles left; "
+            f"their {dag.sum() - acyclic.sum()} weakest edges were cut."
+        )
+        dag = acyclic
+
+    weights = raw
+    if not design.networks and not design.published and dag.any():
+        weights = _edge_weights(design, refit(study, design, dag, coefficients))
+    weights = np.where(design.required & (weights == 0), np.finfo(float).tiny, weights * dag)
+    allowed = by_name(study, ~study.knowledge.forbidden)
+    if reason := find_collapse(study, design, weights != 0, allowed):
+        raise _failure(study, reason, raw[back])
+    return raw[back], weights[back]
+
+
+def _edge_weights(design: Design, coefficients: np.ndarray) -> np.ndarray:
+    """From standardised coefficients: one in the data's units, or the norm of a discrete edge's."""
+    first = np.searchsorted(design.owners, np.arange(design.size))
+    squares = np.add.reduceat(np.add.reduceat(np.square(coefficients), first), first, axis=1)
+    scale, continuous = design.layout.scale[name_order(design.layout)], design.levels == 0
+    in_units = coefficients[np.ix_(first, first)] * scale / scale[:, None]
+    return (
+        np.where(np.outer(continuous, continuous), in_units, np.sqrt(squares)) * design.candidates
+    )
+
+
+def _failure(study: Study, message: str, raw: np.ndarray) -> RunError:
+    """An error that keeps the weights before thresholding, over all the result's variables."""
+    names = [column.name for column in study.columns]
+    modelled = [names.index(name) for name in study.layout.names]
+    whole = np.zeros((len(names), len(names)))
+    whole[np.ix_(modelled, modelled)] = raw
+    file = io.BytesIO()
+    np.save(file, whole)
+    return RunError(message, files={"W_raw.npy": file.getvalue()})
+
+
+def _oriented(study: Study, design: Design, dag: np.ndarray, beginning: Beginning) -> np.ndarray:
+    """Mark the settled directions.
+
+    A network picks a direction even where the data are linear and Gaussian, and cannot tell.
+    So beyond the equivalence class, only what `search` tested counts, in unchanged families.
+    """
+    continuous = study.layout.levels == 0
+    settled = study.knowledge.settles(dag)
+    if (design.published or study.spec.equal_variance) and not design.networks:
+        settled |= np.outer(continuous, continuous)
+    unchanged = (dag == beginning.dag).all(axis=0)
+    tested = beginning.oriented & (unchanged.all() | cpdag(beginning.dag).T)
+    settled |= tested & np.outer(unchanged, unchanged)
+    return dag & ~cpdag(dag, settled).T
