@@ -1,4 +1,7 @@
-"""Alembic's entry point. `feddag migrate` hands it a connection inside a transaction."""
+"""Alembic's entry point. `feddag migrate` hands it a connection inside a transaction.
+
+Avoid batch operations on `runs`: on SQLite they drop the table, which cascades to its rounds.
+"""
 
 from alembic import context
 
@@ -7,7 +10,6 @@ from feddag.api.tables import Base
 context.configure(
     connection=context.config.attributes["connection"],
     target_metadata=Base.metadata,
-    render_as_batch=True,  # SQLite alters a table by copying it
 )
 with context.begin_transaction():
     context.run_migrations()

@@ -51,7 +51,8 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k ''"
+        # Without fsync the data still outlast a crash of Postgres, if not of the machine.
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
         self._run("pg_ctl", "start", "-w", "-o", options, "-l", self._folder / "log")
 
     def stop(self, mode="fast"):

@@ -14,12 +14,23 @@ from tests.api.hub import wait_until
 ADMIN_TOKEN = "an-admin-token-for-these-tests"
 
 
-@contextmanager
-def feddag(*arguments, ready, cwd=None, **settings):
-    """Yield the process once `ready()`, and interrupt it at the end. Settings are `FEDDAG_`s."""
+def _invocation(arguments, settings):
     environment = {f"FEDDAG_{name.upper()}": str(value) for name, value in settings.items()}
     command = [sys.executable, "-m", "feddag", *map(str, arguments)]
-    with subprocess.Popen(command, env=os.environ | environment, cwd=cwd) as process:
+    return {"args": command, "env": os.environ | environment}
+
+
+def feddag(*arguments, cwd=None, **settings):
+    """Run a command to its end. Settings become `FEDDAG_` variables."""
+    return subprocess.run(
+        **_invocation(arguments, settings), cwd=cwd, capture_output=True, text=True
+    )
+
+
+@contextmanager
+def _background(*arguments, ready, cwd=None, **settings):
+    """Yield the process once `ready()`, and interrupt it at the end."""
+    with subprocess.Popen(**_invocation(arguments, settings), cwd=cwd) as process:
         try:
             wait_until(lambda: process.poll() is not None or ready(), seconds=300)
             assert process.poll() is None, f"feddag {arguments[0]} ended"
@@ -33,7 +44,7 @@ def feddag(*arguments, ready, cwd=None, **settings):
 
 def up(folder, *files, **settings):
     ready = (folder / ".feddag" / CONNECTION_FILE).exists
-    return feddag("up", *files, "--port", 0, ready=ready, cwd=folder, **settings)
+    return _background("up", *files, "--port", 0, ready=ready, cwd=folder, **settings)
 
 
 def serve(port, **settings):
@@ -42,4 +53,4 @@ def serve(port, **settings):
             url = f"http://127.0.0.1:{port}/readyz"
             return httpx.get(url, trust_env=False, verify=False).is_success
 
-    return feddag("serve", ready=ready, port=port, admin_token=ADMIN_TOKEN, **settings)
+    return _background("serve", ready=ready, port=port, admin_token=ADMIN_TOKEN, **settings)

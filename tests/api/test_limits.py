@@ -51,7 +51,8 @@ def test_bad_bodies_get_a_clear_refusal(hub):
     ]:
         assert words in refusal(hub.post("/v1/runs", content=body, headers=JSON), status)
     assert "Content-Type" in refusal(hub.post("/v1/runs", data={"seed": "1"}), 415)
-    refusal(hub.get("/v1/nothing"), 404)
+    for path in ("/v1/nothing", "/v1/runs/nothing", "/v1/runs/%00", "/static/..%2fpages.py"):
+        refusal(hub.get(path), 404)
     refusal(hub.call("PUT", "/v1/runs"), 405)
     assert hub.get("/v1/runs").json()["items"] == []
 

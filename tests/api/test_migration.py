@@ -20,7 +20,7 @@ def test_migrations_build_what_the_models_say(database_url):
     def upgrade(_):
         open_database(Settings(database_url=database_url), upgrade=True).close()
 
-    with ThreadPoolExecutor(1 if database_url.startswith("sqlite") else 3) as pool:
+    with ThreadPoolExecutor(3) as pool:
         list(pool.map(upgrade, range(3)))
     with closing(Database(Settings(database_url=database_url))) as database, database.read() as s:
         context = MigrationContext.configure(s.connection())

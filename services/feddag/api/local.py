@@ -1,7 +1,9 @@
 """The whole stack on this machine: a SuperLink, a node per file, and the API in this process."""
 
+import logging
 import socket
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,17 +13,22 @@ from feddag.api.access.store import identify, install_first_admin, new_secret
 from feddag.api.app import Server, scheduling
 from feddag.api.database import Database
 from feddag.api.migration import open_database
+from feddag.api.paging import Window
 from feddag.api.plane import ControlPlane
 from feddag.api.scheduler import Scheduler
 from feddag.api.settings import Settings
-from feddag.api.sites.store import mirror
+from feddag.api.sites.store import list_sites, mirror
 from feddag.client import CONNECTION_FILE, Connection
 from feddag.errors import InputError, RunError
 from feddag.server.stack import HOST, LocalStack
 from feddag.site.storage import locked, write_private
+from feddag.tables.limits import MAX_SITES
 
 # One person owns all the files, so nobody else is there to approve a change.
 POLICY = {"approve-changes": True}
+MOST_RESTARTS = 3
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,18 @@ class LocalHub:
     stack: LocalStack
 
     def watch(self) -> None:
-        """Block until a process of the stack ends, and raise what became of it."""
-        while not (ended := self.stack.exited()):
-            time.sleep(0.5)
-        raise RunError(f"{ended[0]} has ended; see {self.stack.log_file(ended[0])}")
+        """Start a process of the stack again when it ends, and raise if one keeps ending."""
+        restarts: Counter[str] = Counter()
+        while True:
+            for name in self.stack.exited():
+                message = f"{name!r} has ended; see {self.stack.log_file(name)}"
+                restarts[name] += 1
+                if restarts[name] > MOST_RESTARTS:
+                    raise RunError(message)
+                logger.warning("%s. Starting it again.", message)
+                self.stack.kill(name)
+                self.stack.launch(name)
+            time.sleep(1)
 
 
 @contextmanager
@@ -58,7 +73,7 @@ def local_hub(sites: Mapping[str, Path], state_dir: Path, port: int) -> Iterator
         listener = cleanup.enter_context(_listen(port))
         url, secret = f"http://{HOST}:{listener.getsockname()[1]}", new_secret()
         settings = Settings.read(executor_secret=secret)
-        if "database_url" not in settings.model_fields_set:
+        if not (external := "database_url" in settings.model_fields_set):
             embedded = f"sqlite:///{state_dir.absolute() / 'control-plane.db'}"
             settings = Settings.read(executor_secret=secret, database_url=embedded)
         database = cleanup.enter_context(closing(open_database(settings, upgrade=True)))
@@ -70,6 +85,9 @@ def local_hub(sites: Mapping[str, Path], state_dir: Path, port: int) -> Iterator
         }
         stack = cleanup.enter_context(LocalStack(state_dir, executor_env=executor))
         plane = ControlPlane(settings, database, stack.control)
+        if external:
+            _refuse_another_hubs_database(plane)
+        mirror(plane)
         _start_sites(stack, sites)
         connection = Connection(url=url, token=_admin_token(database, state_dir))
         Scheduler(plane).abandon_all("`feddag up` was stopped during the run; resume it")
@@ -86,6 +104,17 @@ def _listen(port: int) -> socket.socket:
         return socket.create_server((HOST, port))
     except OSError as error:
         raise InputError(f"port {port}: {error.strerror}; choose another with --port") from None
+
+
+def _refuse_another_hubs_database(plane: ControlPlane) -> None:
+    """Starting on it would revoke that hub's sites, fail its runs and replace its admin token."""
+    ours = {node.public_key for node in plane.control.nodes()}
+    known = {site.public_key for site in list_sites(plane.database, Window(None, MAX_SITES)).items}
+    if known and not known & ours:
+        raise InputError(
+            "the database of FEDDAG_DATABASE_URL has the sites of another hub or state folder; "
+            "unset it, or give an empty database"
+        )
 
 
 def _start_sites(stack: LocalStack, sites: Mapping[str, Path]) -> None:

@@ -54,6 +54,8 @@ async def _answer(request: Request, error: Exception) -> Response:
     match error:
         case HTTPException():
             return problem_response(error.status_code, error.detail, error.headers)
+        case RequestValidationError() if error.errors()[0]["loc"][0] == "path":
+            return problem_response(404, "there is nothing with this id")
         case RequestValidationError():
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
             return problem_response(422, "; ".join(faults))

@@ -7,7 +7,7 @@ if it is still in the attempt that the replica looked at.
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -27,6 +27,7 @@ TICK_SECONDS = 1.0
 HANDOVER = timedelta(seconds=15)
 """Longer than a call to the SuperLink can take, so a start this old was lost with its replica."""
 CANCEL_GRACE = timedelta(seconds=10)
+"""For the ServerApp to hear of a cancellation and free the sites, before it is stopped."""
 RECENT_FLOWER_RUNS = 200
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,6 @@ class Scheduler:
         self._plane = plane
         self._listening_since = now()
         """No ServerApp could be heard while the API or its database was down."""
-        self._cancelling_since: dict[tuple[str, int], datetime] = {}
 
     def run(self) -> None:
         trouble = ""
@@ -125,10 +125,10 @@ class Scheduler:
 
     def _end_if_overdue(self, run: RunRow) -> bool:
         patience = self._plane.settings.silence_seconds
-        last_sign = max(run.heard_at or run.progressed_at or run.queued_at, self._listening_since)
+        progressed = run.progressed_at or run.queued_at
+        last_sign = max(run.heard_at or progressed, self._listening_since)
         if run.status == Status.CANCELLING:
-            since = self._cancelling_since.setdefault((run.id, run.attempt), now())
-            if run.heard_at and now() - since < CANCEL_GRACE:
+            if run.heard_at and now() - progressed < CANCEL_GRACE:
                 return False
         elif (now() - last_sign).total_seconds() <= patience:
             return False

@@ -1,9 +1,10 @@
 """Reading runs, their rounds, events and files. Nothing here reads a journal."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import bindparam, select
+from sqlalchemy import Executable, Row, bindparam, select
 
 from feddag.api.database import Database
 from feddag.api.paging import MOST_ITEMS, Listing, Page, Window
@@ -26,6 +27,7 @@ NOTICES = (
     .where(EventRow.run_id == bindparam("run"), EventRow.kind == "notice")
     .order_by(EventRow.event)
 )
+PROGRESS = select(RunRow.status, RunRow.last_event).where(RunRow.id == bindparam("run"))
 FILE_NAMES = select(FileRow.name).where(FileRow.run_id == bindparam("run"))
 
 
@@ -36,10 +38,14 @@ class Event:
     json: str
 
 
-def get_run(database: Database, run_id: str) -> Run:
-    if not (found := database.rows(RUN, run=run_id)):
+def _one(database: Database, query: Executable, run_id: str) -> Row[Any]:
+    if not (found := database.rows(query, run=run_id)):
         raise no_such_run(run_id)
-    run = Run.model_validate(found[0]._asdict())
+    return found[0]
+
+
+def get_run(database: Database, run_id: str) -> Run:
+    run = Run.model_validate(_one(database, RUN, run_id)._asdict())
     run.notices = [row.data["text"] for row in database.rows(NOTICES, run=run_id)]
     if run.status in FINISHED:
         run.files = sorted(row.name for row in database.rows(FILE_NAMES, run=run_id))
@@ -52,8 +58,8 @@ def list_runs(database: Database, window: Window, status: Status | None) -> Page
 
 def list_rounds(database: Database, run_id: str, window: Window) -> Page[Round]:
     page = ROUNDS.read(database, window, run=run_id)
-    if not page.items and not database.rows(RUN, run=run_id):
-        raise no_such_run(run_id)
+    if not page.items:
+        _one(database, PROGRESS, run_id)
     return page
 
 
@@ -71,10 +77,10 @@ def read_files(database: Database, run_id: str, *names: str) -> dict[str, bytes]
 
 def events_after(database: Database, run_id: str, last: int) -> list[Event] | None:
     """The next events in order; None once the run has finished and none is left."""
+    run = _one(database, PROGRESS, run_id)
+    if last >= run.last_event:
+        return None if run.status in FINISHED else []
     with database.read() as session:
-        run = find(session, run_id)
-        if last >= run.last_event:
-            return None if run.status in FINISHED else []
         # Both tables are read up to the same event, so that none is skipped between the reads.
         span = last + 1, min(run.last_event, last + MOST_ITEMS)
         others = select(EventRow).where(EventRow.run_id == run_id, EventRow.event.between(*span))
