@@ -11,6 +11,10 @@ from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.rounds import RunLog
 from feddag.graph.metrics import score_graph
 from feddag.graph.truth import read_truth, truth_from_edges
+from feddag.errors import InputError
+from feddag.federation.interface import SiteDescription
+from feddag.graph.lookup import VariableIndex
+from feddag.names import name_key
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
 from feddag.strategies.preparation import prepare, with_knowledge_file
@@ -31,7 +35,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
     federation = Coordinator(link, log, journal)
     study = prepare(spec, federation, log)
     names = [column.name for column in study.columns]
-    truth = _truth(spec, names)
+    truth = _truth(spec, names, federation.describe())
     fit: Callable[[Study], Estimate] = import_module(STRATEGY_MODULES[spec.strategy]).fit
     estimate = fit(study)
     log.report()
@@ -66,7 +70,12 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         notices=tuple(log.notices),
         columns=study.columns,
         tiers=spec.tiers,
-        edges=_edges(estimate, study.layout.names),
+        edges=tuple(
+            sorted(
+                _edges(estimate, study.layout.names),
+                key=lambda edge: (position[edge.cause], position[edge.effect]),
+            )
+        ),
         true_edges=None
         if truth is None
         else tuple((names[i], names[j]) for i, j in np.argwhere(truth)),
@@ -75,10 +84,21 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
     return Result(summary, weights, tuple(log.rounds), raw)
 
 
-def _truth(spec: RunSpec, names: list[str]) -> np.ndarray | None:
+def _truth(spec: RunSpec, names: list[str], sites: list[SiteDescription]) -> np.ndarray | None:
+    """The true graph among `names`. As given, it may span columns that the run leaves out."""
+    columns = list({name_key(c.name): c.name for site in sites for c in site.columns}.values())
     if spec.true_dag_path:
-        return read_truth(spec.true_dag_path, names)
-    return None if spec.true_edges is None else truth_from_edges(spec.true_edges, names)
+        try:
+            truth = read_truth(spec.true_dag_path, columns)
+        except InputError:
+            return read_truth(spec.true_dag_path, names)
+    elif spec.true_edges is not None:
+        truth = truth_from_edges(spec.true_edges, columns)
+    else:
+        return None
+    index = VariableIndex(columns)
+    kept = [index.position(name, "The true graph") for name in names]
+    return truth[np.ix_(kept, kept)]
 
 
 def _edges(estimate: Estimate, names: tuple[str, ...]) -> tuple[Edge, ...]:

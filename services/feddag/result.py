@@ -99,6 +99,12 @@ class Result:
             graph.add_edge(known.pop("cause"), known.pop("effect"), **known)
         return graph
 
+    def to_bnlearn(self) -> dict[str, Any]:
+        """Return the graph as a bnlearn model, for parameter learning and inference."""
+        from feddag.graph.handover import to_bnlearn
+
+        return to_bnlearn(self)
+
     def files(self) -> dict[str, bytes]:
         """Return the result folder's files by name."""
         files = {

@@ -1,5 +1,6 @@
 """The common scale on which every site lays out its rows."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +12,7 @@ from feddag.strategies.cleaning import clean
 from feddag.tables.schema import Variable
 
 QUANTILE_SCORES = np.linspace(-2.0, 2.0, 9)
+PER_VARIABLE = ("centre", "scale", "quantiles", "resolution", "observed", "source")
 
 
 class Layout(Value):
@@ -29,11 +31,12 @@ class Layout(Value):
     """The share of all rows that hold a value, after cleaning."""
     withheld: np.ndarray
     """Pairs of variables, a row each, that too few sites hold together to be summed."""
+    source: np.ndarray
+    """Each variable's position in the table that the sites cleaned."""
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
-        per_variable = (self.centre, self.scale, self.quantiles, self.resolution, self.observed)
-        if any(len(array) != len(self.variables) for array in per_variable):
+        if any(len(getattr(self, name)) != len(self.variables) for name in PER_VARIABLE):
             raise ValueError("a layout needs one entry per variable")
         return self
 
@@ -46,8 +49,25 @@ class Layout(Value):
         """The number of levels of each variable; 0 for a continuous one."""
         return np.array([len(variable.levels) for variable in self.variables])
 
+    def reordered(self, order: np.ndarray) -> "Layout":
+        return Layout(
+            variables=tuple(self.variables[index] for index in order),
+            withheld=np.argsort(order)[self.withheld],
+            **{name: getattr(self, name)[order] for name in PER_VARIABLE},
+        )
+
     def values(self, site: SiteData, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """A fresh variables x rows array: standardised values or level indices, NaN if missing."""
-        values = clean(site, self.variables).values[:, rows] - self.centre[:, None]
+        values = self._cleaned(site)[:, rows][self.source]
+        values -= self.centre[:, None]
         values /= self.scale[:, None]
         return values
+
+    def each_column(self, site: SiteData, chosen: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+        """The rows of `values`, or the chosen ones, without a copy of the whole table."""
+        cleaned = self._cleaned(site)
+        for index in range(len(self.variables)) if chosen is None else chosen:
+            yield (cleaned[self.source[index]] - self.centre[index]) / self.scale[index]
+
+    def _cleaned(self, site: SiteData) -> np.ndarray:
+        return clean(site, tuple(self.variables[i] for i in np.argsort(self.source))).values

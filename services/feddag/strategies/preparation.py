@@ -60,15 +60,20 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     layout = _layout(variables, gappy, scale, consortium)
     _describe_gaps(layout, scale, consortium, log)
     compare_sites(federation, log, layout, scale)
-    return Study(
-        spec,
-        federation,
-        log,
-        consortium,
-        layout,
-        _narrowed(knowledge, names, list(kept), layout),
-        _summaries(schema.variables, layout, scale),
-    )
+    columns = _summaries(schema.variables, layout, scale)
+    layout = layout.reordered(_canonical_order(layout, [columns[index] for index in kept]))
+    knowledge = _narrowed(knowledge, names, np.array(list(kept))[layout.source], layout)
+    return Study(spec, federation, log, consortium, layout, knowledge, columns)
+
+
+def _canonical_order(layout: Layout, columns: Sequence[ColumnSummary]) -> np.ndarray:
+    """An order that the data fix, whatever the columns' names, units or places in the files."""
+
+    def fingerprint(index: int) -> tuple[float, list[int], str]:
+        outline = round(float(np.square(layout.quantiles[index]).sum()), 9)
+        return outline, sorted(columns[index].levels.values()), name_key(columns[index].name)
+
+    return np.array(sorted(range(len(columns)), key=fingerprint))
 
 
 def _knowledge(spec: RunSpec, names: list[str], all_columns: list[str]) -> Knowledge:
@@ -142,6 +147,7 @@ def _layout(
         resolution=scale["resolution"] / rows,
         observed=rows / consortium.rows,
         withheld=np.array(gappy, np.int64)[np.argwhere(lacking)],
+        source=np.arange(len(variables)),
     )
 
 
@@ -160,12 +166,12 @@ def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: R
         log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both columns.")
 
 
-def _narrowed(knowledge: Knowledge, names: list[str], kept: list[int], layout: Layout) -> Knowledge:
+def _narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:
     """Return the knowledge over the modelled variables, without the pairs that are withheld."""
     among = np.ix_(kept, kept)
     usable = np.zeros_like(knowledge.required)
     usable[among] = True
-    first, second = np.array(kept)[layout.withheld.T]
+    first, second = kept[layout.withheld.T]
     usable[first, second] = usable[second, first] = False
     for cause, effect in np.argwhere(knowledge.required & ~usable):
         raise InputError(

@@ -94,7 +94,7 @@ class Scale(OverVariables):
             reply["sum"][index] = rows * Fraction(mean)
             reply["squares"][index] = rows * (Fraction(mean) ** 2 + Fraction(spread) ** 2)
             reply["log_spread"][index] = np.log(spread)
-            reply["quantiles"][index] = rows * _outline((column - mean) / spread, min_count)
+            reply["quantiles"][index] = rows * outline((column - mean) / spread, min_count)
             distinct = 1 + np.count_nonzero(np.diff(column))
             reply["resolution"][index] = rows * min(distinct, MAX_RESOLUTION)
         for start in range(0, site.table.rows, CHUNK_ROWS):
@@ -149,7 +149,7 @@ def _mean_and_spread(column: np.ndarray) -> tuple[float, float]:
     return float(mean), float(width * ((column - mean) / width).std())
 
 
-def _outline(ordered: np.ndarray, min_count: int) -> np.ndarray:
+def outline(ordered: np.ndarray, min_count: int) -> np.ndarray:
     """Smoothed quantiles: each is the mean of several rows, so none is a patient's value."""
     window = min(len(ordered), max(min_count, len(ordered) // 50))
     starts = np.rint(QUANTILE_SHARES * len(ordered) - window / 2).astype(np.int64)

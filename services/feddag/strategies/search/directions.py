@@ -1,0 +1,91 @@
+"""Which directions the data settle. A normal linear model leaves a whole class of DAGs open."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from feddag.graph.equivalence import cpdag, extend
+from feddag.strategies.search.families import Dag, Family, from_matrix, minus, plus, to_matrix
+from feddag.strategies.search.refinement import Evidence, best_of
+from feddag.strategies.search.scoring import GramScore
+from feddag.strategies.study import Study
+
+DECISIVE = 10.0  # 2 log Bayes factor: "very strong" for Kass and Raftery (1995)
+MOST_PER_CHILD = 64
+
+Correction = Callable[[Sequence[Family]], np.ndarray]
+
+
+def settle(
+    evidence: Evidence, dag: Dag, correction: Correction | None = None, margin: float = DECISIVE
+) -> tuple[Dag, np.ndarray]:
+    """Return the best member of the graph's class, and which of its edges are oriented.
+
+    `correction` adds to the scores of continuous children what tells the members apart.
+    """
+    study, continuous = evidence.study, evidence.study.layout.levels == 0
+    edges = to_matrix(dag)
+    pattern = cpdag(edges)
+    open_ = pattern & pattern.T
+    if not (open_ & np.outer(continuous, continuous)).any():
+        return _canonical(study, edges, np.zeros_like(edges))
+
+    families = sorted({*enumerate(dag), *_class_families(pattern)})
+    scores = dict(zip(families, evidence.scores(families).tolist(), strict=True))
+    if correction:
+        # Only where no discrete neighbour competes: its score has no such term to set against.
+        loose = continuous & open_.any(axis=0) & ~open_[~continuous].any(axis=0)
+        if corrected := [family for family in families if loose[family[0]]]:
+            for family, term in zip(corrected, correction(corrected), strict=True):
+                scores[family] += term
+        member = best_of(study, evidence.pooled, dag, scores)
+        if np.array_equal(cpdag(to_matrix(member)), pattern):
+            dag, edges = member, to_matrix(member)
+
+    pinned = np.zeros_like(edges)
+    for cause, effect in np.argwhere(edges & open_ & np.outer(continuous, continuous)).tolist():
+        others = minus(dag[effect], cause)
+        forward = scores.get((cause, others), math.inf) + scores[effect, dag[effect]]
+        backward = scores.get((effect, others), -math.inf)
+        backward += scores.get((cause, plus(others, effect)), -math.inf)
+        pinned[cause, effect] = backward - forward > margin
+    if correction or evidence.pooled.bases(list(enumerate(dag))).any() or pinned.any():
+        pattern = cpdag(edges, pinned | study.knowledge.settles(edges))
+        return dag, edges & ~pattern.T
+    return _canonical(study, edges, pinned)
+
+
+def equal_variances(study: Study, score: GramScore, dag: Dag) -> Correction:
+    """The likelihood's term for one common noise variance, in the data's units."""
+
+    def variances(families: Sequence[Family]) -> np.ndarray:
+        return np.array([score.noise(f) * study.layout.scale[f[0]] ** 2 for f in families])
+
+    # Their product is the same for all members of a class.
+    common = math.exp(np.log(variances(list(enumerate(dag)))).mean())
+
+    def correction(families: Sequence[Family]) -> np.ndarray:
+        return score.scorer.rows / 4 * np.log(variances(families) / common) ** 2
+
+    return correction
+
+
+def _canonical(study: Study, edges: np.ndarray, pinned: np.ndarray) -> tuple[Dag, np.ndarray]:
+    """Where all members score alike, give one that does not depend on the search's path."""
+    pattern = cpdag(edges, pinned | study.knowledge.settles(edges))
+    member = extend(pattern)
+    return from_matrix(member), member & ~pattern.T
+
+
+def _class_families(pattern: np.ndarray) -> list[Family]:
+    """A member gives each child its directed parents, and a clique of its open neighbours."""
+    adjacent, families = pattern | pattern.T, []
+    for child, fixed in enumerate(from_matrix(pattern & ~pattern.T)):
+        cliques: list[tuple[int, ...]] = [()]
+        for other in np.flatnonzero(pattern[child] & pattern[:, child]).tolist():
+            grown = ((*clique, other) for clique in cliques if adjacent[other, list(clique)].all())
+            cliques += list(islice(grown, max(1, MOST_PER_CHILD - len(cliques))))
+        families += [(child, plus(fixed, *clique)) for clique in cliques]
+    return families

@@ -1,0 +1,75 @@
+"""Graphs as families: a child and its parents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from feddag.federation.interface import Value
+
+Parents = tuple[int, ...]
+Family = tuple[int, Parents]
+Dag = list[Parents]
+
+MAX_PARENTS = 100
+
+
+def pack(families: Sequence[Family], width: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return the children, and a row per family: its number of parents, then the parents."""
+    width = max(width, 1 + max((len(parents) for _, parents in families), default=0))
+    rows = np.zeros((len(families), width), np.int32)
+    for row, (_, parents) in zip(rows, families, strict=True):
+        row[: 1 + len(parents)] = len(parents), *parents
+    return np.array([child for child, _ in families], np.int32), rows
+
+
+def unpack(rows: np.ndarray) -> list[Parents]:
+    return [tuple(row[1 : 1 + row[0]]) for row in rows[:, : 1 + rows[:, 0].max(initial=0)].tolist()]
+
+
+class Families(Value):
+    """Packed families, as a query carries them."""
+
+    children: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, families: Sequence[Family]) -> "Families":
+        children, rows = pack(families)
+        return cls(children=children, rows=rows)
+
+    def __len__(self) -> int:
+        return len(self.children)
+
+    def listed(self, most: int | None = None) -> list[Family]:
+        return list(zip(self.children[:most].tolist(), unpack(self.rows[:most]), strict=True))
+
+    def check(self, variables: int) -> None:
+        """Compiled code trusts its indices, so a site checks those that it is sent."""
+        children, rows = self.children, self.rows
+        if (
+            (children.dtype, children.ndim, rows.dtype, rows.ndim) != (np.int32, 1, np.int32, 2)
+            or len(children) != len(rows)
+            or not 1 <= rows.shape[1] <= min(variables, MAX_PARENTS + 1)
+            or ((rows[:, 0] < 0) | (rows[:, 0] >= rows.shape[1])).any()
+            or any(((part < 0) | (part >= variables)).any() for part in (children, rows[:, 1:]))
+        ):
+            raise ValueError("not a list of families")
+
+
+def plus(parents: Parents, *others: int) -> Parents:
+    return tuple(sorted({*parents, *others}))
+
+
+def minus(parents: Parents, other: int) -> Parents:
+    return tuple(parent for parent in parents if parent != other)
+
+
+def to_matrix(dag: Dag) -> np.ndarray:
+    matrix = np.zeros((len(dag), len(dag)), bool)
+    for child, parents in enumerate(dag):
+        matrix[list(parents), child] = True
+    return matrix
+
+
+def from_matrix(matrix: np.ndarray) -> Dag:
+    return [tuple(np.flatnonzero(column).tolist()) for column in matrix.T]

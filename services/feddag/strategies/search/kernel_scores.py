@@ -1,0 +1,219 @@
+"""Compiled scoring of families from a Gram matrix.
+
+A family is a row of integers: the number of parents, then the parents in rising order. Its score
+is -2 log of its evidence, so less is better. A score depends on the family alone, bit for bit,
+which lets all threads share one cache without changing any result.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+MAX_FAMILY_COLUMNS = 250  # not a power of two, so that rows of the factor do not share cache sets
+SMALLEST_VARIANCE = 1e-13  # of a column's own; below this, rounding is all that is left
+
+# Nothing here allocates, so reference counts are off: threads would contend for them.
+OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+inner = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+entry = njit(**OPTIONS, no_cfunc_wrapper=True, cache=True)
+
+
+class Scorer(NamedTuple):
+    """A Gram matrix with a block of columns per variable, and the prices of using them."""
+
+    gram: np.ndarray
+    rows: float
+    start: np.ndarray  # [variable]: the first column of its block
+    width: np.ndarray  # [basis, variable]: its columns as a parent; at basis 0, as a child too
+    bases: np.ndarray  # [variable]: how many bases its family may choose from
+    ridge: np.ndarray  # [basis, column]: prior precision; 0 for a column at a fixed price
+    column_price: np.ndarray  # [basis]
+    basis_price: np.ndarray  # [basis]
+    edge_price: float
+    inflation: np.ndarray  # [child, parent]: a factor on prices, for noisier entries
+
+
+class Factor(NamedTuple):
+    """One thread's last Cholesky factors. The next family reuses the rows that it shares."""
+
+    lower: np.ndarray  # [basis, row, column]; the diagonal holds reciprocals
+    columns: np.ndarray  # [basis, row]: the Gram column of each row, up to a -1
+    occam: np.ndarray  # [basis, row]: what a ridged column costs in evidence
+    trial: np.ndarray  # a spare family
+    options: np.ndarray  # variables that could be toggled, after their number
+    solved: np.ndarray  # [row, option]: the options' columns, solved against the factor
+
+
+def new_factor(bases: int, variables: int) -> Factor:
+    size = MAX_FAMILY_COLUMNS + 1
+    return Factor(
+        np.zeros((bases, size, size)),
+        np.full((bases, size), -1, np.int32),
+        np.zeros((bases, size)),
+        np.zeros(size + 1, np.int32),
+        np.zeros(variables + 2, np.int32),
+        np.zeros((size + 2, variables + 1)),
+    )
+
+
+@njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+def _append_row(
+    gram: np.ndarray, lower: np.ndarray, columns: np.ndarray, row: int, ridge: float
+) -> float:
+    """Extend the factor by `columns[row]`, and return that column's residual sum of squares."""
+    source, target = gram[columns[row]], lower[row]
+    own = source[columns[row]]
+    left = own + ridge
+    for earlier in range(row):
+        above = lower[earlier]
+        value = source[columns[earlier]]
+        for index in range(earlier):
+            value -= target[index] * above[index]
+        value *= above[earlier]
+        target[earlier] = value
+        left -= value * value
+    target[row] = 1.0 / np.sqrt(left) if left > SMALLEST_VARIANCE * own else 0.0
+    return max(left, SMALLEST_VARIANCE * own)
+
+
+@inlined
+def _score_at(scorer: Scorer, factor: Factor, child: int, family: np.ndarray, basis: int) -> float:
+    lower, columns, occam = factor.lower[basis], factor.columns[basis], factor.occam[basis]
+    responses = scorer.width[0, child]
+    score, row = scorer.basis_price[basis], 0
+    for slot in range(1, family[0] + 1):
+        parent = family[slot]
+        first, width = scorer.start[parent], scorer.width[basis, parent]
+        if row + width + responses > MAX_FAMILY_COLUMNS:
+            return np.inf
+        price = 0.0
+        for column in range(first, first + width):
+            ridge = scorer.ridge[basis, column]
+            if columns[row] != column:
+                columns[row], columns[row + 1] = column, -1
+                left = _append_row(scorer.gram, lower, columns, row, ridge)
+                occam[row] = np.log(left / ridge) if ridge > 0 else scorer.column_price[basis]
+            price += occam[row]
+            row += 1
+        score += scorer.inflation[child, parent] * (scorer.edge_price + responses * price)
+    for response in range(responses):
+        column = columns[row + response] = scorer.start[child] + response
+        left = _append_row(scorer.gram, lower, columns, row + response, 0.0)
+        if left > 0:
+            score += scorer.rows * np.log(left / scorer.gram[column, column])
+    columns[row] = -1
+    return score
+
+
+@inner
+def score_family(
+    scorer: Scorer, factor: Factor, child: int, family: np.ndarray
+) -> tuple[float, int]:
+    """Return the family's score at its best basis, and that basis."""
+    best, chosen = np.inf, 0
+    for basis in range(scorer.bases[child] if family[0] else 1):
+        score = _score_at(scorer, factor, child, family, basis)
+        if score < best:
+            best, chosen = score, basis
+    return best, chosen
+
+
+@njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+def shortlist(scorer: Scorer, factor: Factor, child: int, family: np.ndarray) -> None:
+    """Cut `factor.options` down to the best addition and the best removal.
+
+    The options begin with a slot for each parent, which holds the child if that parent must stay.
+    Only for a plain Gram matrix, with one column per variable. There, one triangular solve ranks
+    all options for about the price of scoring two.
+    """
+    gram, options, size = scorer.gram, factor.options, family[0]
+    lower, solved, count = factor.lower[0], factor.solved, options[0]
+    _score_at(scorer, factor, child, family, 0)
+    spread, shared = solved[size], solved[size + 1]
+    for index in range(count):
+        spread[index] = gram[options[index + 1], options[index + 1]]
+        shared[index] = gram[child, options[index + 1]]
+    for row in range(size):
+        target, parent = solved[row], family[row + 1]
+        # For a parent, solving for a unit vector instead gives what its removal would cost.
+        for index in range(count):
+            target[index] = gram[parent, options[index + 1]] if index >= size else index == row
+        for earlier in range(row):
+            above, weight = solved[earlier], lower[row, earlier]
+            for index in range(count):
+                target[index] -= weight * above[index]
+        for index in range(count):
+            target[index] *= lower[row, row]
+        if row == 0:
+            for index in range(size):
+                spread[index], shared[index] = 0.0, 0.0
+        for index in range(count):
+            spread[index] -= target[index] * target[index]
+            shared[index] -= target[index] * lower[size, row]
+    addition, removal, most, least = -1, -1, 0.0, np.inf
+    for index in range(count):
+        other = options[index + 1]
+        worth = shared[index] ** 2 / (abs(spread[index]) * scorer.inflation[child, other])
+        if index >= size and worth > most:
+            addition, most = other, worth
+        elif index < size and other != child and worth < least:
+            removal, least = other, worth
+    options[0] = 0
+    for other in (addition, removal):
+        if other >= 0:
+            options[0] += 1
+            options[options[0]] = other
+
+
+@inlined
+def toggle(family: np.ndarray, variable: int, into: np.ndarray) -> None:
+    """Write `family` with `variable` removed if it is there, else added."""
+    size, due = 0, True
+    for slot in range(1, family[0] + 1):
+        if due and family[slot] >= variable:
+            due = False
+            if family[slot] == variable:
+                continue
+            size += 1
+            into[size] = variable
+        size += 1
+        into[size] = family[slot]
+    if due:
+        size += 1
+        into[size] = variable
+    into[0] = size
+
+
+@entry
+def score_families(
+    scorer: Scorer,
+    factor: Factor,
+    children: np.ndarray,
+    families: np.ndarray,
+    scores: np.ndarray,
+    bases: np.ndarray,
+) -> None:
+    for index in range(len(children)):
+        child = np.int64(children[index])
+        scores[index], bases[index] = score_family(scorer, factor, child, families[index])
+
+
+@entry
+def score_additions(
+    scorer: Scorer, factor: Factor, children: np.ndarray, families: np.ndarray, scores: np.ndarray
+) -> None:
+    """Fill `scores[i, v]` with the score of family i plus v, for each v that is not in it."""
+    trial = factor.trial
+    for index in range(len(children)):
+        child, size = np.int64(children[index]), families[index, 0]
+        for slot in range(1, size + 1):
+            trial[slot] = families[index, slot]
+        trial[0] = size + 1
+        for variable in range(scores.shape[1]):
+            trial[size + 1] = variable  # last, so that the factor of the others is reused
+            scores[index, variable] = score_family(scorer, factor, child, trial)[0]
+        for slot in range(1, size + 1):
+            scores[index, trial[slot]] = np.inf
+        scores[index, child] = np.inf

@@ -1,0 +1,60 @@
+"""A site's model of its own rows. Only scores from it leave the site, as terms of sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feddag.federation.interface import SiteData
+from feddag.federation.wire import digest
+from feddag.strategies.preparation_queries import outline
+from feddag.strategies.search import gaps
+from feddag.strategies.search.design import Design
+from feddag.strategies.search.moments import site_gram
+from feddag.strategies.search.scoring import GramScore
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    design: Design
+    score: GramScore
+    """It has no edge price: the coordinator charges that once for all sites."""
+
+
+def own_model(site: SiteData, shared: Design) -> OwnModel:
+    return site.remember("own model", digest(shared), lambda: _own_model(site, shared))
+
+
+def _own_model(site: SiteData, shared: Design) -> OwnModel:
+    """Use the site's own scale, since its mechanisms may give values another range."""
+    layout, rows = shared.layout, site.table.rows
+    centre, scale, quantiles = layout.centre.copy(), layout.scale.copy(), layout.quantiles.copy()
+    observed = np.zeros(len(centre))
+    for index, column in enumerate(layout.each_column(site)):
+        column = np.sort(column[~np.isnan(column)])
+        observed[index] = len(column) / rows
+        if len(column) and not layout.levels[index]:
+            mean, spread = column.mean(), column.std()
+            centre[index] += scale[index] * mean
+            scale[index] *= spread
+            quantiles[index] = outline((column - mean) / spread, site.consortium.floors.min_count)
+    own = dict(layout) | {
+        "centre": centre,
+        "scale": scale,
+        "quantiles": quantiles,
+        "observed": observed,
+    }
+    layout = type(layout)(**{name: own[name] for name in type(layout).model_fields})
+    design = Design(layout=layout, width=shared.width, ranks=shared.ranks)
+
+    gram, pairs = site_gram(design, site, rows)
+    if ((observed > 0) & (observed < 1)).any():
+        held = np.ix_(*[observed[design.owner] > 0] * 2)
+        covariance = gaps.pairwise_covariance(gram, pairs, design.owner)
+        for _ in range(gaps.EM_STEPS):
+            # One site has few rows for a full covariance, so the working model is shrunk.
+            covariance += np.diag(np.diag(covariance)) * design.size / rows / 10
+            gram[held] = site_gram(design, site, rows, gaps.invert(covariance))[0][held]
+            covariance = gram / rows
+    score = GramScore.of(gram, rows, design.widths, layout.levels > 0)
+    inflation = np.where(pairs > 0, gaps.inflation(pairs, rows), 0).astype(np.float32)
+    return OwnModel(design, score.changed(edge_price=0.0, inflation=inflation))

@@ -1,0 +1,95 @@
+"""The shared model: the consortium's moments, and the best graph that they allow."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from feddag.errors import InputError
+from feddag.names import listing
+from feddag.strategies.search import gaps
+from feddag.strategies.search.design import Design
+from feddag.strategies.search.families import Dag, from_matrix
+from feddag.strategies.search.moments import Moments, square, triangle
+from feddag.strategies.search.orders import OrderSearch, strongest
+from feddag.strategies.search.scoring import GramScore, edge_price
+from feddag.strategies.study import Study
+
+HINTS = 12  # per variable: about the size of a Markov blanket in a sparse graph
+KICKS_PER_TURN = 400  # at least one per variable, and at most eight
+COLLINEAR = 1e-11  # a residual variance that only rounding can explain
+
+
+@dataclass(frozen=True)
+class Pooled:
+    design: Design
+    score: GramScore
+    discord: np.ndarray
+    """Per pair, how much more the sites' own associations show than the pooled one."""
+
+
+def gather(study: Study, design: Design) -> Pooled:
+    """Sum the moments. With missing cells, they are pairwise until `complete` has run."""
+    rows, sites = study.consortium.rows, len(study.consortium.sites)
+    sums = study.federation.sum(Moments(design=design))
+    gram = square(sums["gram"])
+    plain = gram[np.ix_(design.start, design.start)]
+    pairs = square(sums["pairs"]) if "pairs" in sums else np.full(plain.shape, float(rows))
+    variance = np.maximum(np.diag(plain), 1e-12)
+    discord = square(sums["association"]) - pairs * plain**2 / np.outer(variance, variance)
+    if "pairs" in sums:
+        gram = rows * gaps.pairwise_covariance(gram, pairs, design.owner)
+    score = GramScore.of(gram, rows - sites + 1, design.widths, design.layout.levels > 0)
+    return Pooled(design, score.changed(inflation=gaps.inflation(pairs, rows)), discord)
+
+
+def complete(study: Study, pooled: Pooled) -> Pooled:
+    """Let every incomplete row say what it can."""
+    design, rows = pooled.design, study.consortium.rows
+    if (design.layout.observed == 1).all():
+        return pooled
+    gram, withheld = pooled.score.scorer.gram, design.withheld
+    for _ in range(gaps.EM_STEPS):
+        query = Moments(design=design, precision=triangle(gaps.invert(gram / rows)))
+        gram = np.where(withheld, gram, square(study.federation.sum(query)["gram"]))
+        if withheld.any():
+            gram = gaps.pairwise_covariance(gram, np.ones_like(pooled.discord), design.owner)
+    scorer = pooled.score.scorer
+    score = GramScore.of(gram, scorer.rows, design.widths, design.layout.levels > 0)
+    return replace(pooled, score=score.changed(inflation=scorer.inflation))
+
+
+def shared_search(study: Study, score: GramScore, curved: bool) -> tuple[GramScore, Dag]:
+    """Search with straight lines, and go on with curves only if some family gains by them."""
+    straight = score.linear()
+    kicks = float(np.clip(KICKS_PER_TURN / score.size, 1, 8))
+    hints = _blanket_hints(study, straight)
+    start = from_matrix(study.knowledge.required)
+    dag = OrderSearch(straight, study.knowledge, study.spec.seed).over_all(start, hints, kicks, 2)
+    if not curved or score.scorer.bases.max() == 1:
+        return straight, dag
+    families = list(enumerate(dag))
+    gains = np.where(study.knowledge.forbidden.T, -np.inf, score.gains(families))
+    gains -= np.maximum(straight.gains(families), 0)
+    best = max(gains.max(), (straight.scores(families) - score.scores(families)).max())
+    if best < edge_price(score.size) / 2:
+        return straight, dag
+    search = OrderSearch(score, study.knowledge, study.spec.seed)
+    return score, search.over_all(dag, np.zeros_like(hints), kicks / 2, 3)
+
+
+def _blanket_hints(study: Study, straight: GramScore) -> np.ndarray:
+    """Mark the pairs that stay most clearly related given all other variables."""
+    gram, start = straight.scorer.gram, straight.scorer.start
+    precision = np.linalg.inv(gram + np.diag(1e-14 * np.diag(gram) + 1e-30))
+    own = np.diag(precision)
+    left = 1 / (np.abs(own) * np.maximum(np.diag(gram), 1e-30))
+    if tied := np.flatnonzero((left[start] < COLLINEAR) & (study.layout.levels == 0)).tolist():
+        raise InputError(
+            f"the columns {listing(sorted(study.layout.names[index] for index in tied))} are "
+            "duplicates or exact combinations of each other, so no data can tell their roles "
+            "apart; leave the derived one out with 'exclude'"
+        )
+    evidence = straight.scorer.rows * precision**2 / np.outer(own, own)
+    evidence = np.maximum.reduceat(np.maximum.reduceat(evidence, start), start, axis=1)
+    np.fill_diagonal(evidence, 0)
+    return strongest(np.where(evidence > 9, evidence, -np.inf), HINTS)

@@ -1,0 +1,90 @@
+"""Search with scores that only the sites can give: ask around the best graph, search, repeat."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from feddag.graph.knowledge import Knowledge
+from feddag.strategies.search.families import Dag, Family, Parents, minus, plus, to_matrix
+from feddag.strategies.search.orders import OrderSearch
+from feddag.strategies.search.scoring import GramScore
+from feddag.strategies.study import Study
+
+KICKS = 8.0
+LARGE = 150  # variables, beyond which each gets fewer candidates
+
+
+class Evidence:
+    """Scores of families, each fetched once. This base class asks the pooled moments."""
+
+    def __init__(self, study: Study, pooled: GramScore) -> None:
+        self.study = study
+        self.pooled = pooled
+        self.known: dict[Family, float] = {}
+
+    def fetch(self, families: Sequence[Family]) -> np.ndarray:
+        return self.pooled.scores(families)
+
+    def promise(self, dag: Dag) -> np.ndarray:
+        """[child, variable]: a ranking of the candidates for each child's further parents."""
+        return self.pooled.gains(list(enumerate(dag)))
+
+    def scores(self, families: Iterable[Family]) -> np.ndarray:
+        families = list(families)
+        if fresh := sorted(set(families) - self.known.keys()):
+            self.known.update(zip(fresh, self.fetch(fresh).tolist(), strict=True))
+        return np.array([self.known[family] for family in families])
+
+
+def refine(evidence: Evidence, dag: Dag, rounds: int) -> Dag:
+    study = evidence.study
+    for _ in range(rounds):
+        evidence.scores(nearby(dag, evidence.promise(dag), study.knowledge))
+        dag, earlier = best_of(study, evidence.pooled, dag, evidence.known), dag
+        total = evidence.scores(enumerate(dag)).sum()
+        study.log.report(score=total, edges=sum(map(len, dag)))
+        if total > evidence.scores(enumerate(earlier)).sum() - 1:
+            break
+    return dag
+
+
+def best_of(study: Study, pooled: GramScore, dag: Dag, scores: dict[Family, float]) -> Dag:
+    """The best DAG that the search can make of the families that knowledge allows."""
+    knowledge = study.knowledge
+    banned = [set(np.flatnonzero(column).tolist()) for column in knowledge.forbidden.T]
+    needed = [set(np.flatnonzero(column).tolist()) for column in knowledge.required.T]
+    allowed = {
+        (child, parents): score
+        for (child, parents), score in scores.items()
+        if banned[child].isdisjoint(parents) and needed[child].issubset(parents)
+    }
+    kicks = KICKS if len(dag) <= LARGE else KICKS / 4
+    return OrderSearch(pooled, knowledge, study.spec.seed).over_listed(dag, allowed, kicks)
+
+
+def nearby(dag: Dag, promise: np.ndarray, knowledge: Knowledge) -> Iterator[Family]:
+    """The families that a better graph is likely to use, and the graph's own."""
+    core_size, pool_size = (7, 12) if len(dag) <= LARGE else (4, 8)
+    edges = to_matrix(dag)
+    promise = np.where(edges | edges.T, np.inf, np.fmax(promise, promise.T))
+    promise[knowledge.forbidden.T] = -np.inf
+    for child, parents in enumerate(dag):
+        ranked = np.lexsort((~edges[:, child], -promise[child]))
+        pool = ranked[promise[child, ranked] > -np.inf][: max(pool_size, len(parents) + 3)].tolist()
+        needed = tuple(np.flatnonzero(knowledge.required[:, child]).tolist())
+        sets: list[Iterable[int]] = [*subsets(pool[:core_size], core_size), *subsets(pool, 2)]
+        sets += [set(parents) ^ set(toggled) for toggled in subsets(pool, 2)]
+        # Reversing an edge without losing fit gives both ends the parents of both.
+        sets += [plus(minus(parents, other), *dag[other]) for other in parents]
+        sets += [
+            plus(parents, other, *minus(dag[other], child))
+            for other in np.flatnonzero(edges[child]).tolist()
+        ]
+        yield child, parents
+        yield from ((child, plus(needed, *chosen)) for chosen in sets)
+
+
+def subsets(members: Sequence[int], largest: int) -> Iterator[Parents]:
+    for size in range(min(largest, len(members)) + 1):
+        yield from combinations(members, size)

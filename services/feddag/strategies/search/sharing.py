@@ -1,0 +1,96 @@
+"""Whether sites share their mechanisms, and the search where they do not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from feddag.federation.codec import Arrays
+from feddag.strategies.search.design import Design
+from feddag.strategies.search.families import MAX_PARENTS, Dag, Families, Family, plus
+from feddag.strategies.search.refinement import Evidence
+from feddag.strategies.search.scoring import GramScore, edge_price
+from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
+from feddag.strategies.study import Study
+
+MOST_CHECKED = 128  # families; a large graph is judged by those most in doubt
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """The pooled fits of a graph's families, as the sites found them."""
+
+    advantage: np.ndarray
+    """Per variable, by how much the sites' own mechanisms beat the shared one."""
+    shape: np.ndarray
+    """Per checked family, how far its residuals are from normal."""
+
+
+def residuals(
+    study: Study, design: Design, families: Sequence[Family], pooled: GramScore | None
+) -> Arrays:
+    """Have the sites try the `pooled` fits of continuous children, or without that, their own."""
+    fits = None
+    if pooled is not None:
+        fits = tuple(map(pooled.fit_by_parent, families, pooled.bases(families)))
+    query = Residuals(design=design, families=Families.of(families), fits=fits)
+    return study.federation.sum(query)
+
+
+def check_up(study: Study, design: Design, pooled: GramScore, dag: Dag, discord: np.ndarray) -> Checkup:
+    """Try each family, and each with the outside variable on which the sites most disagree."""
+    sites, price = len(study.consortium.sites), edge_price(len(dag))
+    outside = np.where(study.knowledge.forbidden.T, -np.inf, discord)
+    for child, parents in enumerate(dag):
+        outside[child, list(parents)] = outside[list(parents), child] = -np.inf
+    continuous = np.flatnonzero(study.layout.levels == 0)
+    doubt = discord.max(axis=1)[continuous]
+    children = continuous[np.argsort(-doubt, kind="stable")][:MOST_CHECKED].tolist()
+    widened = [
+        (child, plus(dag[child], int(outside[child].argmax())))
+        for child in children
+        if outside[child].max() > sites + 3 * math.sqrt(2 * sites) + price
+        and len(dag[child]) < MAX_PARENTS
+    ]
+    families = [(child, dag[child]) for child in children] + widened
+    sums = residuals(study, design, families, pooled)
+    # What the shared fit pays for its parameters; both sides pay the same for their edges.
+    paid = pooled.changed(edge_price=0.0).scores(families) - pooled.unpriced().scores(families)
+    advantage = np.full(len(dag), -np.inf)
+    np.maximum.at(advantage, [child for child, _ in families], sums["given"] + paid - sums["own"])
+    return Checkup(advantage, sums["shape"][: len(children)])
+
+
+class PerSite(Evidence):
+    """The sum of the sites' own scores. Children outside `own` keep the pooled score if better."""
+
+    def __init__(self, study: Study, pooled: GramScore, design: Design, own: np.ndarray) -> None:
+        super().__init__(study, pooled)
+        self.design = design
+        self.own = own
+        self._scanned: Dag = []
+        self._promise: np.ndarray | None = None
+
+    def promise(self, dag: Dag) -> np.ndarray:
+        self._scanned = dag
+        if self._promise is None:
+            votes = self.study.federation.sum(BlanketVotes(design=self.design))["votes"]
+            self._promise = votes + votes.T
+        return self._promise
+
+    def fetch(self, families: Sequence[Family]) -> np.ndarray:
+        scanned, self._scanned = list(enumerate(self._scanned)), []
+        listed = Families.of([*scanned, *families])
+        sums = self.study.federation.sum(
+            SiteScores(design=self.design, families=listed, scanned=len(scanned))
+        )
+        price = edge_price(self.pooled.size)
+        if self._promise is not None and any(parents for _, parents in scanned):
+            self._promise = self._promise % 1e3 + 1e3 * np.ceil(np.maximum(sums["gains"], 0))
+        children, rows = listed.children[len(scanned) :], listed.rows[len(scanned) :]
+        scores = sums["scores"][len(scanned) :] + price * rows[:, 0]
+        if self.own.all():
+            return scores
+        shared = self.pooled.scores(families)
+        return np.where(self.own[children], np.minimum(scores, shared), shared)

@@ -1,0 +1,119 @@
+"""What moments cannot give: the sites' own scores, and the shape of their residuals."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, Query, SiteData
+from feddag.strategies.search.design import Design
+from feddag.strategies.search.families import Family, Families, plus
+from feddag.strategies.search.own_model import own_model
+from feddag.strategies.search.shape import departure_from_normal
+
+BLANKET_STEPS = 8
+SCORE_LIMIT = 1e3  # per row; a family that cannot be scored costs this much
+
+
+def score_field(consortium: Consortium, *shape: int) -> Field:
+    return Field(shape, SCORE_LIMIT * consortium.rows)
+
+
+def bounded(scores: np.ndarray, site: SiteData) -> np.ndarray:
+    return scores.clip(-SCORE_LIMIT * site.table.rows, SCORE_LIMIT * site.table.rows)
+
+
+class BlanketVotes(Query):
+    """Each site picks each variable's best predictors, one by one, and votes for them."""
+
+    phase: ClassVar[str] = "votes"
+
+    design: Design
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        return {"votes": Field((len(self.design.widths),) * 2, 1, 16)}
+
+    def answer(self, site: SiteData) -> Arrays:
+        score = own_model(site, self.design).score
+        votes = np.zeros((score.size, score.size))
+        growing: list[Family] = [(child, ()) for child in range(score.size)]
+        for _ in range(BLANKET_STEPS):
+            picks = zip(growing, score.gains(growing), strict=True)
+            growing = []
+            for (child, parents), gains in picks:
+                if gains[best := int(gains.argmax())] > 0:
+                    votes[child, best] = 1
+                    growing.append((child, plus(parents, best)))
+        return {"votes": votes}
+
+
+class OverFamilies(Query):
+    design: Design
+    families: Families
+
+    @model_validator(mode="after")
+    def _check_variables(self) -> Self:
+        self.families.check(len(self.design.widths))
+        return self
+
+
+class SiteScores(OverFamilies):
+    """The families' scores under each site's own mechanisms."""
+
+    phase: ClassVar[str] = "site scores"
+
+    scanned: int = 0
+    """For this many leading families, also the gain of every possible further parent."""
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        return {
+            "scores": score_field(consortium, len(self.families)),
+            "gains": score_field(consortium, self.scanned, len(self.design.widths)),
+        }
+
+    def answer(self, site: SiteData) -> Arrays:
+        score = own_model(site, self.design).score
+        scores = score.packed(self.families.children, self.families.rows)[0]
+        gains = score.gains(self.families.listed(self.scanned))
+        return {"scores": bounded(scores, site), "gains": bounded(gains, site)}
+
+
+class Residuals(OverFamilies):
+    """How well given fits, or else the sites' own, serve continuous children at each site."""
+
+    phase: ClassVar[str] = "residuals"
+
+    fits: tuple[np.ndarray, ...] | None = None
+    """Per family, coefficients of the leading columns of each parent's block, a row per parent."""
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        field = score_field(consortium, len(self.families))
+        return dict.fromkeys(("own", "given", "shape", "plain_shape"), field)
+
+    def answer(self, site: SiteData) -> Arrays:
+        own, families = own_model(site, self.design), self.families.listed()
+        scores, bases = own.score.packed(self.families.children, self.families.rows)
+        design, rows, fits = self.design, site.consortium.rows, self.fits
+        if fits is None:
+            design, rows = own.design, site.table.rows
+            fits = tuple(map(own.score.fit_by_parent, families, bases))
+        reply = {name: np.zeros(len(families)) for name in ("given", "shape", "plain_shape")}
+        plain_shapes: dict[int, float] = {}
+        for index, ((child, parents), fit) in enumerate(zip(families, fits, strict=True)):
+            target, *causes = design.each_column(site, (child, *parents))
+            residual = target.copy()
+            for parent, values, weights in zip(parents, causes, fit, strict=True):
+                block = design.block(parent, values, rows, len(weights))
+                residual -= weights[: len(block)] @ block
+            if child not in plain_shapes:
+                plain_shapes[child] = departure_from_normal(target[~np.isnan(target)])
+            held = ~np.isnan(residual)
+            if held.sum() >= 2 * site.consortium.floors.min_count and target[held].var() > 0:
+                ratio = max(residual[held].var() / target[held].var(), 1e-13)
+                reply["given"][index] = site.table.rows * np.log(ratio)
+                reply["shape"][index] = departure_from_normal(residual[held])
+                reply["plain_shape"][index] = plain_shapes[child]
+            elif parents:
+                reply["given"][index] = scores[index]  # no rows here to tell the two apart
+        return {name: bounded(v, site) for name, v in (reply | {"own": scores}).items()}
