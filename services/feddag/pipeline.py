@@ -7,13 +7,13 @@ from importlib import import_module
 import numpy as np
 
 from feddag import __version__
+from feddag.errors import InputError
 from feddag.federation.coordinator import Coordinator, Journal, Link
+from feddag.federation.interface import SiteDescription
 from feddag.federation.rounds import RunLog
+from feddag.graph.lookup import VariableIndex
 from feddag.graph.metrics import score_graph
 from feddag.graph.truth import read_truth, truth_from_edges
-from feddag.errors import InputError
-from feddag.federation.interface import SiteDescription
-from feddag.graph.lookup import VariableIndex
 from feddag.names import name_key
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec

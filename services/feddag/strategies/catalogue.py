@@ -3,6 +3,8 @@
 from feddag.federation.interface import Query
 from feddag.strategies.feddag.queries import Covariances, FamilyMoments, LocalSteps
 from feddag.strategies.preparation_queries import Comparison, Scale, Support
+from feddag.strategies.search.moments import Moments
+from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
 
 QUERIES: dict[str, type[Query]] = {
     query.__name__: query
@@ -13,5 +15,9 @@ QUERIES: dict[str, type[Query]] = {
         LocalSteps,
         FamilyMoments,
         Covariances,
+        Moments,
+        BlanketVotes,
+        SiteScores,
+        Residuals,
     )
 }

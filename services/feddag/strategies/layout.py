@@ -63,7 +63,9 @@ class Layout(Value):
         values /= self.scale[:, None]
         return values
 
-    def each_column(self, site: SiteData, chosen: Iterable[int] | None = None) -> Iterator[np.ndarray]:
+    def each_column(
+        self, site: SiteData, chosen: Iterable[int] | None = None
+    ) -> Iterator[np.ndarray]:
         """The rows of `values`, or the chosen ones, without a copy of the whole table."""
         cleaned = self._cleaned(site)
         for index in range(len(self.variables)) if chosen is None else chosen:

@@ -166,7 +166,9 @@ def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: R
         log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both columns.")
 
 
-def _narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:
+def _narrowed(
+    knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout
+) -> Knowledge:
     """Return the knowledge over the modelled variables, without the pairs that are withheld."""
     among = np.ix_(kept, kept)
     usable = np.zeros_like(knowledge.required)

@@ -12,7 +12,9 @@ from feddag.strategies.search.kernel_orders import TIE, Graph
 from feddag.strategies.search.scoring import GramScore, in_parallel
 
 CHAINS = 8  # fixed, so that the graph does not depend on the number of threads
-MAX_TURNS = 60
+MAX_TURNS = 20
+PATIENCE = 2  # turns without a gain
+SPARSE_COST = 40  # the mean cubed number of parents, at two edges per variable
 DESPAIR = 150.0  # about six edges' worth of score
 FRESH_CANDIDATES = 4  # per variable and scan
 MAX_RELATIVES = 40  # variables two steps away that are candidates without having shown a gain
@@ -40,11 +42,8 @@ class OrderSearch:
             listed_scores=np.zeros(0),
         )
 
-    def over_all(self, dag: Dag, hints: np.ndarray, kicks: float, patience: int) -> Dag:
-        """Improve `dag` with any parents, looking first among the pairs marked in `hints`.
-
-        A turn makes `kicks` kicks per variable. It stops after `patience` turns without a gain.
-        """
+    def over_all(self, dag: Dag, hints: np.ndarray) -> Dag:
+        """Improve `dag` with any parents, looking first among the pairs marked in `hints`."""
         graph = self._graph(dag, self.score.scores(list(enumerate(dag))))
         gains = np.zeros((self.size, self.size))
         scanned: Dag = [(-1,)] * self.size
@@ -57,14 +56,14 @@ class OrderSearch:
             fresh = hints | strongest(np.where(self.knowledge.forbidden.T, -np.inf, gains))
             self._connect(fresh | relatives(to_matrix(dag)))
             review = np.flatnonzero((gains > TIE).any(axis=1) | descending)
-            gain = self._turn(graph, review, 0 if descending else kicks)
+            gain = self._turn(graph, review, 0 if descending else _kicks(dag))
             idle = 0 if gain > TIE or descending else idle + 1
             descending = descending and gain > self.size
-            if idle >= patience:
+            if idle >= PATIENCE:
                 break
         return unpack(graph.families)
 
-    def over_listed(self, dag: Dag, scores: Mapping[Family, float], kicks: float) -> Dag:
+    def over_listed(self, dag: Dag, scores: Mapping[Family, float]) -> Dag:
         """Improve `dag` with the families of `scores` alone, which must hold its own."""
         useful = sorted(
             (child, score, parents)
@@ -84,8 +83,8 @@ class OrderSearch:
         graph = self._graph(dag, np.array([scores[family] for family in enumerate(dag)]))
         idle = 0
         for _ in range(MAX_TURNS):
-            idle = 0 if self._turn(graph, np.arange(self.size), kicks) > TIE else idle + 1
-            if idle >= 3:
+            idle = 0 if self._turn(graph, np.arange(self.size), 2 * _kicks(dag)) > TIE else idle + 1
+            if idle >= PATIENCE:
                 break
         return unpack(graph.families)
 
@@ -108,13 +107,13 @@ class OrderSearch:
             neighbours=np.ascontiguousarray(np.nonzero(linked)[1]),
         )
 
-    def _turn(self, graph: Graph, review: np.ndarray, kicks: float) -> float:
+    def _turn(self, graph: Graph, review: np.ndarray, kicks: int) -> float:
         """Let each chain work on its share of the variables, and return the gain of them all."""
         dag, before = unpack(graph.families), graph.scores.sum()
         order = list(TopologicalSorter(dict(enumerate(dag))).static_order())
         chains = CHAINS if kicks else 2
         review = self._random.permutation(review)
-        kicked = self._random.permutation(round(kicks * self.size)) % self.size
+        kicked = self._random.permutation(max(kicks, self.size))[:kicks] % self.size
 
         def run(task: tuple[int, np.random.Generator]) -> Graph:
             chain, random = task
@@ -135,6 +134,12 @@ class OrderSearch:
         changed, waiting = np.zeros((2, self.size), bool)
         passed, queue = np.zeros((2, self.size + 1), np.int64)
         return kernel.Scratch(passed, own, other, saved, changed, waiting, queue)
+
+
+def _kicks(dag: Dag) -> int:
+    """Kicks per turn: several per variable in a small graph, fewer where large families are dear."""
+    cost = np.mean([len(parents) ** 3 for parents in dag]) / SPARSE_COST
+    return max(CHAINS, round(np.clip(400, len(dag), 16 * len(dag)) / max(1, cost)))
 
 
 def strongest(gains: np.ndarray, count: int = FRESH_CANDIDATES) -> np.ndarray:
@@ -183,7 +188,10 @@ def _recombine(graph: Graph, other: Graph) -> None:
             trial = [theirs[c] if c in patch_of[patch[0]] else p for c, p in enumerate(mine)]
             if _is_acyclic(trial, patch):
                 mine = trial
-                graph.families[patch], graph.scores[patch] = other.families[patch], other.scores[patch]
+                graph.families[patch], graph.scores[patch] = (
+                    other.families[patch],
+                    other.scores[patch],
+                )
 
 
 def _is_acyclic(dag: Dag, changed: list[int]) -> bool:

@@ -15,7 +15,6 @@ from feddag.strategies.search.scoring import GramScore, edge_price
 from feddag.strategies.study import Study
 
 HINTS = 12  # per variable: about the size of a Markov blanket in a sparse graph
-KICKS_PER_TURN = 400  # at least one per variable, and at most eight
 COLLINEAR = 1e-11  # a residual variance that only rounding can explain
 
 
@@ -58,23 +57,23 @@ def complete(study: Study, pooled: Pooled) -> Pooled:
     return replace(pooled, score=score.changed(inflation=scorer.inflation))
 
 
-def shared_search(study: Study, score: GramScore, curved: bool) -> tuple[GramScore, Dag]:
-    """Search with straight lines, and go on with curves only if some family gains by them."""
+def straight_search(study: Study, score: GramScore) -> Dag:
     straight = score.linear()
-    kicks = float(np.clip(KICKS_PER_TURN / score.size, 1, 8))
-    hints = _blanket_hints(study, straight)
-    start = from_matrix(study.knowledge.required)
-    dag = OrderSearch(straight, study.knowledge, study.spec.seed).over_all(start, hints, kicks, 2)
-    if not curved or score.scorer.bases.max() == 1:
-        return straight, dag
-    families = list(enumerate(dag))
-    gains = np.where(study.knowledge.forbidden.T, -np.inf, score.gains(families))
-    gains -= np.maximum(straight.gains(families), 0)
-    best = max(gains.max(), (straight.scores(families) - score.scores(families)).max())
-    if best < edge_price(score.size) / 2:
-        return straight, dag
-    search = OrderSearch(score, study.knowledge, study.spec.seed)
-    return score, search.over_all(dag, np.zeros_like(hints), kicks / 2, 3)
+    search = OrderSearch(straight, study.knowledge, study.spec.seed)
+    return search.over_all(from_matrix(study.knowledge.required), _blanket_hints(study, straight))
+
+
+def curved_search(study: Study, score: GramScore, dag: Dag) -> tuple[GramScore, Dag]:
+    """Go on from the best straight-line graph, if any family of it gains by curves."""
+    straight, families = score.linear(), list(enumerate(dag))
+    if score.scorer.bases.max() > 1:
+        added = np.where(study.knowledge.forbidden.T, -np.inf, score.gains(families))
+        added -= np.maximum(straight.gains(families), 0)
+        bent = straight.scores(families) - score.scores(families)
+        if max(added.max(), bent.max()) > edge_price(score.size) / 2:
+            search = OrderSearch(score, study.knowledge, study.spec.seed)
+            return score, search.over_all(dag, np.zeros(added.shape, bool))
+    return straight, dag
 
 
 def _blanket_hints(study: Study, straight: GramScore) -> np.ndarray:

@@ -11,7 +11,6 @@ from feddag.strategies.search.orders import OrderSearch
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.study import Study
 
-KICKS = 8.0
 LARGE = 150  # variables, beyond which each gets fewer candidates
 
 
@@ -59,8 +58,7 @@ def best_of(study: Study, pooled: GramScore, dag: Dag, scores: dict[Family, floa
         for (child, parents), score in scores.items()
         if banned[child].isdisjoint(parents) and needed[child].issubset(parents)
     }
-    kicks = KICKS if len(dag) <= LARGE else KICKS / 4
-    return OrderSearch(pooled, knowledge, study.spec.seed).over_listed(dag, allowed, kicks)
+    return OrderSearch(pooled, knowledge, study.spec.seed).over_listed(dag, allowed)
 
 
 def nearby(dag: Dag, promise: np.ndarray, knowledge: Knowledge) -> Iterator[Family]:

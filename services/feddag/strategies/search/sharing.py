@@ -38,7 +38,9 @@ def residuals(
     return study.federation.sum(query)
 
 
-def check_up(study: Study, design: Design, pooled: GramScore, dag: Dag, discord: np.ndarray) -> Checkup:
+def check_up(
+    study: Study, design: Design, pooled: GramScore, dag: Dag, discord: np.ndarray
+) -> Checkup:
     """Try each family, and each with the outside variable on which the sites most disagree."""
     sites, price = len(study.consortium.sites), edge_price(len(dag))
     outside = np.where(study.knowledge.forbidden.T, -np.inf, discord)

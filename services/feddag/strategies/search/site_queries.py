@@ -8,7 +8,7 @@ from pydantic import model_validator
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.families import Family, Families, plus
+from feddag.strategies.search.families import Families, Family, plus
 from feddag.strategies.search.own_model import own_model
 from feddag.strategies.search.shape import departure_from_normal
 

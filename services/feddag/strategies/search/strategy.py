@@ -1,7 +1,7 @@
 """`search`, from the first moments to the estimate."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from feddag.names import listing
 from feddag.strategies.search import shape
 from feddag.strategies.search.design import MAX_WIDTH, Design
 from feddag.strategies.search.directions import DECISIVE, Correction, equal_variances, settle
-from feddag.strategies.search.families import Dag, from_matrix, minus, to_matrix
+from feddag.strategies.search.families import Dag, from_matrix, to_matrix
 from feddag.strategies.search.orders import strongest
-from feddag.strategies.search.pooled import Pooled, complete, gather, shared_search
+from feddag.strategies.search.pooled import Pooled, complete, curved_search, gather, straight_search
 from feddag.strategies.search.refinement import Evidence, refine
-from feddag.strategies.search.scoring import GramScore, edge_price
+from feddag.strategies.search.scoring import edge_price
 from feddag.strategies.search.sharing import Checkup, PerSite, check_up, residuals
 from feddag.strategies.study import Estimate, Study
 
@@ -47,7 +47,9 @@ class Start:
 def find(study: Study, form: str, mechanisms: str) -> Found:
     layout, equal = study.layout, study.spec.equal_variance
     if equal and layout.levels.any():
-        discrete = [name for name, levels in zip(layout.names, layout.levels, strict=True) if levels]
+        discrete = [
+            name for name, levels in zip(layout.names, layout.levels, strict=True) if levels
+        ]
         raise InputError(f"'equal-variance' needs continuous columns, not {listing(discrete)}")
     curved = form != "linear" and not equal
     width = 1 if not curved else MAX_WIDTH if (layout.observed == 1).all() else WIDTH_WITH_GAPS
@@ -56,15 +58,21 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     if curved and _is_skewed(study):
         pooled = _better_scale(study, pooled)
     pooled = complete(study, pooled)
-    score, dag = shared_search(study, pooled.score, curved)
-    study.log.report(score=score.total(dag), edges=sum(map(len, dag)))
+    dag = straight_search(study, pooled.score)
+    study.log.report(score=pooled.score.total(dag), edges=sum(map(len, dag)))
 
-    evidence, checkup = Evidence(study, score), None
+    checkup = None
     if not layout.levels.all() and not equal:
-        checkup = check_up(study, pooled.design, score, dag, pooled.discord)
-    if (own := _own_mechanisms(study, checkup, mechanisms)).any():
-        evidence = PerSite(study, pooled.score, pooled.design, own)
-        dag = refine(evidence, from_matrix(study.knowledge.required) if own.all() else dag, PER_SITE_ROUNDS)
+        checkup = check_up(study, pooled.design, pooled.score, dag, pooled.discord)
+    own = _own_mechanisms(study, checkup, mechanisms)
+    if own.all():
+        score, dag = pooled.score, from_matrix(study.knowledge.required)
+    else:
+        score, dag = curved_search(study, pooled.score, dag)
+    evidence = Evidence(study, score)
+    if own.any():
+        evidence = PerSite(study, score, pooled.design, own)
+        dag = refine(evidence, dag, PER_SITE_ROUNDS)
 
     correction: Correction | None = None
     margin = DECISIVE
@@ -91,7 +99,7 @@ def _better_scale(study: Study, raw: Pooled) -> Pooled:
     ranked = gather(study, Design(layout=study.layout, width=raw.design.width, ranks=True))
     totals = []
     for pooled in (raw, ranked):
-        dag = shared_search(study, pooled.score, curved=True)[1]
+        dag = curved_search(study, pooled.score, straight_search(study, pooled.score))[1]
         families = [f for f in enumerate(dag) if not study.layout.levels[f[0]]]
         sums = residuals(study, pooled.design, families, None)
         total = (sums["own"] - sums["shape"] + sums["plain_shape"]).sum()
@@ -117,8 +125,16 @@ def _shape_noise(study: Study, checkup: Checkup) -> float:
 def fit(study: Study) -> Estimate:
     found = find(study, study.spec.form, study.spec.mechanisms)
     score, dag = found.evidence.pooled, found.dag
-    return Estimate(to_matrix(dag).astype(float), found.oriented, "converged",
-        model={"ranks":found.design.ranks,"curved":int((score.bases(list(enumerate(dag)))>0).sum()),"own":int(getattr(found.evidence,"own",np.zeros(1)).sum())})
+    return Estimate(
+        to_matrix(dag).astype(float),
+        found.oriented,
+        "converged",
+        model={
+            "ranks": found.design.ranks,
+            "curved": int((score.bases(list(enumerate(dag))) > 0).sum()),
+            "own": int(getattr(found.evidence, "own", np.zeros(1)).sum()),
+        },
+    )
 
 
 def warm_start(study: Study, form: str = "auto", mechanisms: str = "auto") -> Start:
