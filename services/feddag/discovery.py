@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.folders import check_destination, publish
@@ -103,10 +101,7 @@ def _generate(spec: RunSpec) -> Inputs:
     from feddag.lab.datasets import generate
 
     data = generate(spec)
-    if spec.true_edges is None and not spec.true_dag_path:
-        pairs = [(data.variables[i], data.variables[j]) for i, j in np.argwhere(data.truth)]
-        spec = spec.updated(true_edges=pairs)
-    return Inputs(read_sites(data.frames()), spec)
+    return Inputs(read_sites(data.frames()), data.declare(spec))
 
 
 def _chosen(tables: list[Table], spec: RunSpec) -> list[Table]:

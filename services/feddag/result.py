@@ -107,7 +107,10 @@ class Result:
 
     def files(self) -> dict[str, bytes]:
         """Return the result folder's files by name."""
+        from feddag.report.page import render_report
+
         files = {
+            "report.html": render_report(self).encode(),
             "W_final.npy": npy_bytes(self.weights),
             "edges.csv": self._edges_csv(),
             "rounds.csv": rounds_csv(self.rounds),
@@ -120,7 +123,11 @@ class Result:
 
     def save(self, folder: str | Path) -> Path:
         """Write the result folder, in place of an earlier result that is there."""
-        return publish(Path(folder), self.files(), FILES)
+        from feddag.report.files import discard_figures
+
+        saved = publish(Path(folder), self.files(), FILES)
+        discard_figures(saved)
+        return saved
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Result":
