@@ -108,6 +108,13 @@ def test_the_histogram_counts_weights_on_both_sides_of_the_threshold():
     assert weak.x < shapes[-1].x < strong.x and shapes[-1].text == "threshold 0.3"
 
 
+@pytest.mark.parametrize(("strategy", "marked"), [("GS_FedDAG", True), ("AS_FedDAG_linear", False)])
+def test_the_threshold_is_marked_only_on_its_own_scale(strategy, marked):
+    spec = {"strategy": strategy, "graph-thres": 0.5}
+    result = odd_result(truth=np.eye(11, k=1), raw=np.full((11, 11), 0.2), spec=spec)
+    assert Page(result).says("threshold 0.5") == marked
+
+
 @pytest.mark.parametrize("value", [0.0, 1e-300, -1e300, float("inf"), None])
 @pytest.mark.parametrize("size", [1, 3])
 def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):

@@ -119,7 +119,7 @@ def histogram(weights: np.ndarray, threshold: float | None) -> Drawing:
     if threshold:
         place = x.at(threshold)
         shapes.append(Line(polyline([(place, TOP), (place, BOTTOM)]), ink.RED, 1.4, "4 3"))
-        shapes.append(Text(place, TOP - 7, f"threshold {threshold:g}", 10, "middle", ink.RED))
+        shapes.append(Text(place, TOP - 7, f"threshold {threshold:.3g}", 10, "middle", ink.RED))
     return Drawing(title, WIDTH, HEIGHT, shapes)
 
 

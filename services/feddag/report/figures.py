@@ -11,6 +11,7 @@ from feddag.report.charts import HEIGHT, WIDTH, heat_map, histogram, line_chart
 from feddag.report.drawing import Drawing, Inset, Line, Shape, Text, polyline
 from feddag.report.graphs import compared_graphs, estimated_graph
 from feddag.report.rendering import number
+from feddag.spec.keys import NEURAL
 
 if TYPE_CHECKING:
     from feddag.result import Result
@@ -65,10 +66,6 @@ def _panels(result: "Result") -> dict[str, Drawing]:
         return {}
     truth = truth_from_edges(result.summary.true_edges, result.variables)
     estimated, true, comparison = compared_graphs(result, truth)
-    if result.raw_weights is None:
-        sizes = histogram(result.weights, None)
-    else:
-        sizes = histogram(result.raw_weights, result.summary.spec.get("graph-thres"))
     return {
         "estimated_heat_map": heat_map("Estimated weights", result.weights, result.variables),
         "true_heat_map": heat_map("True edges", truth, result.variables),
@@ -76,8 +73,17 @@ def _panels(result: "Result") -> dict[str, Drawing]:
         "true_graph": true,
         "comparison": comparison,
         "metrics": _metrics(result.metrics),
-        "weights": sizes,
+        "weights": _weight_sizes(result),
     }
+
+
+def _weight_sizes(result: "Result") -> Drawing:
+    spec = result.summary.spec
+    # The default linear preset thresholds on a scale of its own, not that of the stored weights.
+    comparable = spec.get("strategy") in NEURAL or spec.get("preset") == "paper"
+    if result.raw_weights is None or not comparable:
+        return histogram(result.weights, None)
+    return histogram(result.raw_weights, spec.get("graph-thres"))
 
 
 def _metrics(metrics: Metrics) -> Drawing:

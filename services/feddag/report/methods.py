@@ -39,6 +39,8 @@ def methods_paragraph(summary: "Summary") -> str:
             for (key, value), sentence in _CHOICES.items()
             if summary.model.get(key) == value
         ]
+    if spec.get("warm-start"):
+        sentences.append("Training started from the graph of a score-based search.")
     if spec.get("lags"):
         sentences.append(f"Each subject's earlier values were included, up to lag {spec['lags']}.")
     sizes = {
