@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from feddag.names import listing
-from feddag.strategies.feddag.design import Design, name_order
+from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.queries import Covariances
 from feddag.strategies.study import Study
 
@@ -14,18 +14,19 @@ PLAIN_CORRELATION = 0.3
 PLAIN_STANDARD_ERRORS = 6.0
 
 
-def find_collapse(study: Study, design: Design, dag: np.ndarray, allowed: np.ndarray) -> str | None:
+def find_collapse(study: Study, design: Design, dag: np.ndarray) -> str | None:
     """Return the reason if most variables that plainly depend on another have no edge."""
     joined = (dag | dag.T).any(axis=0)
     if joined.sum() >= (~joined).sum():
         return None
     gram = study.federation.sum(Covariances(layout=design.layout))["gram"]
+    forbidden = study.knowledge.forbidden
     spread = np.sqrt(gram.diagonal())
     plain = max(PLAIN_CORRELATION, PLAIN_STANDARD_ERRORS / math.sqrt(study.consortium.rows))
     pairs = np.abs(gram) > plain * np.outer(spread, spread)
-    pairs &= (allowed | allowed.T)[np.ix_(design.owners, design.owners)]
+    pairs &= ~(forbidden & forbidden.T)[np.ix_(design.owners, design.owners)]
     dependent = np.bincount(design.owners, pairs.any(axis=0)) > 0
-    stranded = name_order(design.layout)[dependent & ~joined]
+    stranded = np.flatnonzero(dependent & ~joined)
     if len(stranded) <= joined.sum():
         return None
     return (

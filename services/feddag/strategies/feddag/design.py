@@ -17,11 +17,6 @@ FIRST_WEIGHT, FAINT_WEIGHT = 0.7, 0.1
 MAX_PARAMETERS = 20_000_000  # with Adam's moments and a rollback copy, about 0.7 GB at a site
 
 
-def name_order(layout: Layout) -> np.ndarray:
-    """Training takes the variables by name, so that the order of the columns has no effect."""
-    return np.argsort(layout.names)
-
-
 def column_owners(levels: np.ndarray) -> np.ndarray:
     """The variable of each model column: one if continuous, else one per level but the first."""
     return np.repeat(np.arange(len(levels)), np.maximum(levels - 1, 1))
@@ -43,7 +38,7 @@ class Networks(Value):
 
 
 class Design(Value):
-    """The part of a query that stays the same throughout a run. Variables are in `name_order`.
+    """The part of a query that stays the same throughout a run.
 
     The parameters begin with those of the graph: a logit per candidate edge, or a coefficient
     per pair of model columns. The networks' weights and biases follow, layer by layer.
@@ -80,9 +75,9 @@ class Design(Value):
     def size(self) -> int:
         return len(self.layout.variables)
 
-    @cached_property
+    @property
     def levels(self) -> np.ndarray:
-        return self.layout.levels[name_order(self.layout)]
+        return self.layout.levels
 
     @cached_property
     def owners(self) -> np.ndarray:

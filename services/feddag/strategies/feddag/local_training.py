@@ -105,7 +105,7 @@ def _model(
     random: np.random.Generator,
 ) -> tuple[LinearModel | NetworkModel, Penalty]:
     design = query.design
-    key = (id(rows), design.published, design.networks)
+    key = (rows, design.published, design.networks)
     if design.networks:
         gates = Gates(design)
         scaled = site.remember("training rows", key, lambda: NetworkRows.of(design, rows))

@@ -9,7 +9,6 @@ import numpy as np
 from feddag.errors import RunError
 from feddag.graph.dag import is_dag
 from feddag.names import listing
-from feddag.strategies.feddag.design import name_order
 from feddag.strategies.feddag.multipliers import Multipliers
 from feddag.strategies.feddag.queries import Checkpoint, LocalSteps, selection_size
 from feddag.strategies.feddag.recipe import Recipe
@@ -182,8 +181,7 @@ class Rounds:
         thin = (votes < consortium.floors.min_partners) & ~self._filled_in
         self._filled_in |= thin
         if thin.any():
-            layout = self._design.layout
-            names = (layout.names[index] for index in name_order(layout)[thin])
+            names = (self._design.layout.names[index] for index in np.flatnonzero(thin))
             self._study.log.notice(
                 f"Too few sites hold {listing(names)} together with all its parents, so the "
                 "parents' gaps were filled with means. That can add false edges into it."

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn.functional import leaky_relu_
 
-from feddag.strategies.feddag.design import Design, name_order
+from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.rows import Rows
 from feddag.strategies.feddag.structure import Gates, Penalty
 
@@ -43,8 +43,10 @@ class NetworkRows:
         columns, observed = rows.columns, rows.observed[design.owners]
         continuous = (design.levels == 0)[design.owners, None]
         if design.published:
-            layout, order = design.layout, name_order(design.layout)[design.owners]
-            columns = (columns * layout.scale[order, None] + layout.centre[order, None]) * observed
+            layout, owners = design.layout, design.owners
+            columns = (
+                columns * layout.scale[owners, None] + layout.centre[owners, None]
+            ) * observed
         elif not design.networks.shared:
             centred = rows.centred()
             variance = np.square(centred).sum(axis=1) / np.maximum(observed.sum(axis=1), 1)

@@ -11,7 +11,7 @@ from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.spec.training import DEVICE_PATTERN, MAX_LOCAL_STEPS, UpdateBits
-from feddag.strategies.feddag.design import Design, check_edges, column_owners, name_order
+from feddag.strategies.feddag.design import Design, check_edges, column_owners
 from feddag.strategies.feddag.rows import site_rows
 from feddag.strategies.layout import Layout
 from feddag.strategies.preparation_queries import votes
@@ -106,7 +106,7 @@ class FamilyMoments(Query):
 
     def families(self) -> list[np.ndarray]:
         """The model columns of each family, with those of the effect last."""
-        owners = column_owners(self.layout.levels[name_order(self.layout)])
+        owners = column_owners(self.layout.levels)
         return [
             np.concatenate([np.flatnonzero(causes[owners]), np.flatnonzero(owners == effect)])
             for effect, causes in enumerate(self.parents.T)
@@ -153,6 +153,6 @@ class Covariances(Query):
             raise Refusal("rows-per-column", "there are too many columns for the rows")
         observed, centred = rows.observed.astype(np.float32), rows.centred()
         summable = observed @ observed.T >= rows.min_count
-        first, second = np.argsort(name_order(self.layout))[self.layout.withheld.T]
+        first, second = self.layout.withheld.T
         summable[first, second] = summable[second, first] = False
         return {"gram": centred @ centred.T * summable[np.ix_(rows.owners, rows.owners)]}

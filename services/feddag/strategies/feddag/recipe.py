@@ -127,8 +127,8 @@ def _paper(spec: RunSpec, variables: int) -> Recipe:
             rho_init=1.0,
             rho_scale=10.0,
             rho_max=1e16,
-            h_tol=1e-8,
-            init_iter=5,
+            h_tol=1e-6,
+            init_iter=10,
         )
     # The paper tunes rho for each size. These lines pass through its values at d = 10 and 40.
     along = (variables - 10) / 30

@@ -1,17 +1,18 @@
 """A site's rows as model columns."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from feddag.federation.interface import SiteData
-from feddag.strategies.feddag.design import column_owners, name_order
+from feddag.strategies.feddag.design import column_owners
 from feddag.strategies.layout import Layout
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
-    """Variables are in `name_order`, and rows in an order that the file's has no effect on."""
+    """The rows are in an order that their values fix, so the order of the file has no effect."""
 
     columns: np.ndarray
     """Model columns x rows: standardised values, or -1 and 1 for a level. 0 where missing."""
@@ -50,14 +51,14 @@ def site_rows(site: SiteData, layout: Layout) -> Rows:
 
 
 def _lay_out(site: SiteData, layout: Layout) -> Rows:
-    hashes, order = site.table.rank_hashes(), name_order(layout)
-    values = layout.values(site, np.argsort(hashes))[order]
-    levels = layout.levels[order]
+    values, levels = layout.values(site), layout.levels
+    blend = np.random.default_rng(0).normal(size=len(values)) @ np.nan_to_num(values, nan=math.pi)
+    values = values[:, np.argsort(blend)]
     observed, owners = ~np.isnan(values), column_owners(levels)
     columns = values[owners]
     for variable in np.flatnonzero(levels):
         chosen = values[variable] == np.arange(1, levels[variable])[:, None]
         columns[owners == variable] = 2 * chosen - 1
     columns[~observed[owners]] = 0
-    fingerprint = int(np.bitwise_xor.reduce(hashes))
+    fingerprint = round(1000 * np.abs(blend).sum())
     return Rows(columns, observed, owners, fingerprint, site.consortium.floors.min_count)

@@ -12,7 +12,6 @@ from feddag.strategies.feddag.design import (
     Design,
     Networks,
     column_owners,
-    name_order,
 )
 from feddag.strategies.feddag.queries import Covariances
 from feddag.strategies.feddag.recipe import Recipe
@@ -54,17 +53,12 @@ class Beginning:
 
 def _unexplained(study: Study) -> np.ndarray:
     """Each variable's residual SD given all others: without a graph, the nearest to its noise."""
-    layout, order = study.layout, name_order(study.layout)
+    layout = study.layout
     covariance = study.federation.sum(Covariances(layout=layout))["gram"] / study.consortium.rows
     values, vectors = np.linalg.eigh(covariance)
     precision = np.square(vectors) @ (1 / values.clip(1e-6))
-    first = np.searchsorted(column_owners(layout.levels[order]), np.argsort(order))
+    first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
     return 1 / np.sqrt(precision[first])
-
-
-def by_name(study: Study, matrix: np.ndarray) -> np.ndarray:
-    order = name_order(study.layout)
-    return matrix[np.ix_(order, order)]
 
 
 def make_design(study: Study, recipe: Recipe, beginning: Beginning) -> Design:
@@ -81,12 +75,12 @@ def make_design(study: Study, recipe: Recipe, beginning: Beginning) -> Design:
     try:
         return Design(
             layout=layout,
-            candidates=by_name(study, candidates),
-            required=by_name(study, knowledge.required),
-            favoured=by_name(study, beginning.dag),
+            candidates=candidates,
+            required=knowledge.required,
+            favoured=beginning.dag,
             networks=None if linear else networks,
             published=published,
-            units=_units(study, beginning)[name_order(layout)],
+            units=_units(study, beginning),
             # Without a start, only the columns' units say anything about a linear order.
             squared_error=published or spec.equal_variance or (linear and not recipe.warm_start),
             sparsity=recipe.lambda1 if linear else recipe.l1_graph_penalty,
@@ -116,12 +110,12 @@ def first_parameters(
     study: Study, design: Design, recipe: Recipe, beginning: Beginning
 ) -> np.ndarray:
     parameters = design.fresh_parameters(np.random.default_rng([design.seed]))
-    graph, chosen = parameters[: design.graph_size], by_name(study, beginning.dag)[design.edges]
+    graph, chosen = parameters[: design.graph_size], beginning.dag[design.edges]
     if design.networks:
         graph[:] = np.where(chosen, START_LOGIT, recipe.w_init)
     else:
         causes, effects = design.edges
         numeric = (design.levels[causes] == 0) & (design.levels[effects] == 0)
-        coefficients = by_name(study, beginning.coefficients)[design.edges]
+        coefficients = beginning.coefficients[design.edges]
         graph[:] = coefficients * (chosen & numeric) * design.units[causes] / design.units[effects]
     return parameters

@@ -9,11 +9,11 @@ from feddag.errors import RunError
 from feddag.graph.dag import cut_cycles, find_cycle
 from feddag.graph.equivalence import cpdag
 from feddag.strategies.feddag.collapse import find_collapse
-from feddag.strategies.feddag.design import Design, name_order
+from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.loop import Trained, train
 from feddag.strategies.feddag.recipe import Recipe, resolve, spec_keys
 from feddag.strategies.feddag.refit import refit
-from feddag.strategies.feddag.start import Beginning, by_name, first_parameters, make_design
+from feddag.strategies.feddag.start import Beginning, first_parameters, make_design
 from feddag.strategies.feddag.structure import Coefficients, Gates
 from feddag.strategies.study import Estimate, Study
 
@@ -77,10 +77,8 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
 def _read_off(
     study: Study, structure: Gates | Coefficients, recipe: Recipe, trained: Trained
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights before and after thresholding, over `layout.variables`."""
+    """Return the weights before and after thresholding."""
     design = structure.design
-    position = np.argsort(name_order(study.layout))
-    back = np.ix_(position, position)
     raw = strengths = structure.strengths(trained.graph)
     if not design.networks:
         units = design.units[design.owners]
@@ -90,11 +88,11 @@ def _read_off(
         raw = _edge_weights(design, coefficients)
 
     dag = (strengths > recipe.graph_thres) | design.required
-    if cycle := find_cycle(dag[back]):
+    if cycle := find_cycle(dag):
         if not recipe.prune_cyclic:
             path = " -> ".join(study.layout.names[index] for index in cycle)
             message = f"Training left a cycle, and 'prune-cyclic' is off: {path}."
-            raise _failure(study, message, raw[back])
+            raise _failure(study, message, raw)
         acyclic = cut_cycles((strengths + 1 + design.favoured) * dag, design.required) != 0
         study.log.notice(
             f"Training stopped ({trained.stop_reason}) with cycles left; "
@@ -106,17 +104,16 @@ def _read_off(
     if not design.networks and not design.published and dag.any():
         weights = _edge_weights(design, refit(study, design, dag, coefficients))
     weights = np.where(design.required & (weights == 0), np.finfo(float).tiny, weights * dag)
-    allowed = by_name(study, ~study.knowledge.forbidden)
-    if reason := find_collapse(study, design, weights != 0, allowed):
-        raise _failure(study, reason, raw[back])
-    return raw[back], weights[back]
+    if reason := find_collapse(study, design, weights != 0):
+        raise _failure(study, reason, raw)
+    return raw, weights
 
 
 def _edge_weights(design: Design, coefficients: np.ndarray) -> np.ndarray:
     """From standardised coefficients: one in the data's units, or the norm of a discrete edge's."""
     first = np.searchsorted(design.owners, np.arange(design.size))
     squares = np.add.reduceat(np.add.reduceat(np.square(coefficients), first), first, axis=1)
-    scale, continuous = design.layout.scale[name_order(design.layout)], design.levels == 0
+    scale, continuous = design.layout.scale, design.levels == 0
     in_units = coefficients[np.ix_(first, first)] * scale / scale[:, None]
     return (
         np.where(np.outer(continuous, continuous), in_units, np.sqrt(squares)) * design.candidates
