@@ -71,6 +71,8 @@ def test_a_full_queue_refuses_new_runs_but_still_answers_repeats(make_hub):
 def test_a_run_cannot_outgrow_the_limits(make_hub):
     limits = {"max_rounds": 1, "max_upload_bytes": 10, "max_journal_bytes": 15, "max_resamples": 9}
     hub = make_hub(**limits).populated()
+    long = {"strategy": "GS_FedDAG", "num-rounds": 2}
+    assert "at most 1" in refusal(hub.post("/v1/runs", json=long), 422)
     store = hub.begin()
     store.round(training_round(1))
     store.write(1, "digest", bytes(10))

@@ -5,7 +5,6 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from feddag.report.page import render_report
 from tests.api.hub import HOSTILE, public_key, small_result, training_round
 from tests.postgres import require
 
@@ -117,9 +116,7 @@ def test_a_run_is_followed_cancelled_resumed_and_fetched(page, hub):
     hub.scheduler.tick()
     store, files = hub.claim(store.key), small_result((HOSTILE, "dose", "died")).files()
     store.notice(HOSTILE)
-    store.succeed(
-        files | {"report.html": render_report(small_result((HOSTILE, "dose", "died"))).encode()}
-    )
+    store.succeed(files)
 
     expect(page.frame_locator("iframe").locator("body")).to_contain_text("<img src=x")
     assert page.locator("li").text_content() == HOSTILE
