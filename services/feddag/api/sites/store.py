@@ -62,7 +62,7 @@ def mirror(plane: ControlPlane) -> None:
     nodes = {node.public_key: node for node in plane.control.nodes()}
     with plane.database.write(alone=True) as session:
         rows = {row.public_key: row for row in session.scalars(select(SiteRow))}
-        for key in nodes.keys() - rows.keys():
+        for key in [key for key in nodes if key not in rows]:
             rows[key] = SiteRow(name=nodes[key].name, public_key=key, node_id=nodes[key].id)
             session.add(rows[key])
             record(session, OPERATOR, "site.register", nodes[key].name)
