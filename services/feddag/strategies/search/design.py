@@ -95,8 +95,11 @@ class Design(Value):
         """A variable's columns x rows, for a sum over `rows` rows. Missing stays NaN."""
         if levels := self.layout.levels[variable]:
             return np.where(np.isnan(values), np.nan, values == np.arange(1, levels)[:, None])
-        quantiles = QUANTILE_SCORES if self.ranks else self.layout.quantiles[variable]
-        return smooth_block(values, quantiles, min(most, self.widths[variable]), rows)
+        width = min(most, self.widths[variable])
+        return smooth_block(values, self.quantiles(variable), width, rows)
+
+    def quantiles(self, variable: int) -> np.ndarray:
+        return QUANTILE_SCORES if self.ranks else self.layout.quantiles[variable]
 
     def columns(self, values: np.ndarray, rows: int) -> np.ndarray:
         blocks = [self.block(variable, row, rows) for variable, row in enumerate(values)]
@@ -108,15 +111,17 @@ def smooth_block(values: np.ndarray, quantiles: np.ndarray, width: int, rows: in
         return values[None]
     # The flat ends hold about ten rows each, so that no wave can pick out the most extreme one.
     reach = min(MAX_REACH, NormalDist().inv_cdf(1 - min(10 / rows, 0.2)))
-    ends = 2 * quantiles[0] - quantiles[2], 2 * quantiles[-1] - quantiles[-3]
-    scores = np.interp(
-        values, [ends[0], *quantiles, ends[1]], [-MAX_REACH, *QUANTILE_SCORES, MAX_REACH]
-    )
-    first = np.cos((scores.clip(-reach, reach) / reach + 1) * (np.pi / 2))
+    first = np.cos((warp(values, quantiles).clip(-reach, reach) / reach + 1) * (np.pi / 2))
     waves = [np.ones_like(first), first]
     while len(waves) <= max(WAVES[: width - 1]):
         waves.append(2 * first * waves[-1] - waves[-2])
     return np.array([values, *(waves[k] for k in WAVES[: width - 1])])
+
+
+def warp(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Approximate normal scores, from the outline of the distribution."""
+    low, high = 2 * quantiles[0] - quantiles[2], 2 * quantiles[-1] - quantiles[-3]
+    return np.interp(values, [low, *quantiles, high], [-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
 
 
 def normal_scores(column: np.ndarray) -> np.ndarray:

@@ -17,6 +17,9 @@ LARGE = 150  # variables, beyond which each gets fewer candidates
 class Evidence:
     """Scores of families, each fetched once. This base class asks the pooled moments."""
 
+    core_size = 7  # of a child's likeliest parents, every subset is scored
+    pool_size = 12  # of these, every pair, and every change of two to the present parents
+
     def __init__(self, study: Study, pooled: GramScore) -> None:
         self.study = study
         self.pooled = pooled
@@ -39,7 +42,7 @@ class Evidence:
 def refine(evidence: Evidence, dag: Dag, rounds: int) -> Dag:
     study = evidence.study
     for _ in range(rounds):
-        evidence.scores(nearby(dag, evidence.promise(dag), study.knowledge))
+        evidence.scores(nearby(evidence, dag))
         dag, earlier = best_of(study, evidence.pooled, dag, evidence.known), dag
         total = evidence.scores(enumerate(dag)).sum()
         study.log.report(score=total, edges=sum(map(len, dag)))
@@ -61,15 +64,14 @@ def best_of(study: Study, pooled: GramScore, dag: Dag, scores: dict[Family, floa
     return OrderSearch(pooled, knowledge, study.spec.seed).over_listed(dag, allowed)
 
 
-def nearby(dag: Dag, promise: np.ndarray, knowledge: Knowledge) -> Iterator[Family]:
+def nearby(evidence: Evidence, dag: Dag) -> Iterator[Family]:
     """The families that a better graph is likely to use, and the graph's own."""
-    core_size, pool_size = (7, 12) if len(dag) <= LARGE else (4, 8)
-    edges = to_matrix(dag)
-    promise = np.where(edges | edges.T, np.inf, np.fmax(promise, promise.T))
-    promise[knowledge.forbidden.T] = -np.inf
-    for child, parents in enumerate(dag):
-        ranked = np.lexsort((~edges[:, child], -promise[child]))
-        pool = ranked[promise[child, ranked] > -np.inf][: max(pool_size, len(parents) + 3)].tolist()
+    knowledge, edges = evidence.study.knowledge, to_matrix(dag)
+    core_size, pool_size = evidence.core_size, evidence.pool_size
+    if len(dag) > LARGE:
+        core_size, pool_size = min(core_size, 4), min(pool_size, 8)
+    for child, pool in enumerate(pools(dag, evidence.promise(dag), knowledge, pool_size)):
+        parents = dag[child]
         needed = tuple(np.flatnonzero(knowledge.required[:, child]).tolist())
         sets: list[Iterable[int]] = [*subsets(pool[:core_size], core_size), *subsets(pool, 2)]
         sets += [set(parents) ^ set(toggled) for toggled in subsets(pool, 2)]
@@ -81,6 +83,16 @@ def nearby(dag: Dag, promise: np.ndarray, knowledge: Knowledge) -> Iterator[Fami
         ]
         yield child, parents
         yield from ((child, plus(needed, *chosen)) for chosen in sets)
+
+
+def pools(dag: Dag, promise: np.ndarray, knowledge: Knowledge, size: int) -> Iterator[list[int]]:
+    """Per child: its parents, its children, then the most promising of the others."""
+    edges = to_matrix(dag)
+    promise = np.where(edges | edges.T, np.inf, np.fmax(promise, promise.T))
+    promise[knowledge.forbidden.T] = -np.inf
+    for child, parents in enumerate(dag):
+        ranked = np.lexsort((~edges[:, child], -promise[child]))
+        yield ranked[promise[child, ranked] > -np.inf][: max(size, len(parents) + 2)].tolist()
 
 
 def subsets(members: Sequence[int], largest: int) -> Iterator[Parents]:

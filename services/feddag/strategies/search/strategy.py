@@ -11,6 +11,7 @@ from feddag.strategies.search import shape
 from feddag.strategies.search.design import MAX_WIDTH, Design
 from feddag.strategies.search.directions import DECISIVE, Correction, equal_variances, settle
 from feddag.strategies.search.families import Dag, from_matrix, to_matrix
+from feddag.strategies.search.interactions import Joint
 from feddag.strategies.search.orders import strongest
 from feddag.strategies.search.pooled import Pooled, complete, curved_search, gather, straight_search
 from feddag.strategies.search.refinement import Evidence, refine
@@ -22,6 +23,7 @@ MOST_COLUMNS = 2000  # of the summed moments: 16 MB a site
 WIDTH_WITH_GAPS = 4  # each further column is one more that every gap must be predicted in
 SKEWED = 0.3  # (high + low - 2 middle) / (high - low) at 2 SD: a log-normal with a CV of 32%
 PER_SITE_ROUNDS = 4
+JOINT_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,9 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     if own.any():
         evidence = PerSite(study, score, pooled.design, own)
         dag = refine(evidence, dag, PER_SITE_ROUNDS)
+    elif score is pooled.score and (layout.observed == 1).all():
+        evidence = Joint(study, score, pooled.design)
+        dag = refine(evidence, dag, JOINT_ROUNDS)
 
     correction: Correction | None = None
     margin = DECISIVE

@@ -1,0 +1,194 @@
+"""Causes that act jointly: moments of products of each child's likeliest parents."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, groupby, product
+from typing import ClassVar
+
+import numpy as np
+
+from feddag.errors import Refusal
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, SiteData
+from feddag.strategies.cleaning import CHUNK_ROWS
+from feddag.strategies.search.design import Design, warp
+from feddag.strategies.search.families import Dag, Families, Family, Parents, pack
+from feddag.strategies.search.moments import square, triangle
+from feddag.strategies.search.refinement import Evidence, pools
+from feddag.strategies.search.scoring import GramScore, in_parallel
+from feddag.strategies.search.site_queries import OverFamilies
+from feddag.strategies.study import Study
+
+POOL_SIZE = 8
+MOST_IN_PRODUCTS = 9
+MOST_IN_TRIPLES = 6
+# Prior variances of the lowest product, in units of the noise variance: one for each curved basis.
+PRODUCT_VARIANCES = (0.005, 0.03)
+DECAY = 0.5  # of the prior variance, per further degree
+MISFIT_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Products:
+    """Product columns over a pool, in groups by the members that they multiply."""
+
+    groups: tuple[tuple[int, ...], ...]
+    sizes: np.ndarray
+    factors: np.ndarray
+    """[column, 3]: rows of a matrix that holds ones, then each member's two harmonics."""
+    degrees: np.ndarray
+
+
+@cache
+def products(members: int) -> Products:
+    pairs = combinations(range(min(members, MOST_IN_PRODUCTS)), 2)
+    groups = (*pairs, *combinations(range(min(members, MOST_IN_TRIPLES)), 3))
+    terms = [list(product((1, 2), repeat=2)) if len(g) == 2 else [(1, 1, 1)] for g in groups]
+    factors = [
+        [*(2 * member + degree for member, degree in zip(group, term, strict=True)), 0][:3]
+        for group, choices in zip(groups, terms, strict=True)
+        for term in choices
+    ]
+    return Products(
+        groups,
+        np.array([len(choices) for choices in terms], np.int32),
+        np.array(factors, np.int64).reshape(-1, 3),
+        np.array([sum(term) for choices in terms for term in choices]),
+    )
+
+
+def smooth_members(design: Design, pool: Parents) -> list[int]:
+    """Those whose values are many enough for harmonics."""
+    return [member for member in pool if not design.layout.levels[member] and design.widths[member] > 2]
+
+
+def joint_size(design: Design, pool: Parents) -> int:
+    crossed = products(len(smooth_members(design, pool)))
+    return 1 + int(design.widths[list(pool)].sum() + crossed.sizes.sum())
+
+
+class JointMoments(OverFamilies):
+    """Per continuous child, the Gram matrix of itself, its pool's blocks and their products."""
+
+    phase: ClassVar[str] = "interactions"
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        sizes = (joint_size(self.design, pool) for _, pool in self.families.listed())
+        return {
+            str(index): Field((size * (size + 1) // 2,), 8 * consortium.rows, 32)
+            for index, size in enumerate(sizes)
+        }
+
+    def answer(self, site: SiteData) -> Arrays:
+        from scipy.special import ndtr
+
+        design, families, rows = self.design, self.families.listed(), site.consortium.rows
+        sizes = [joint_size(design, pool) for _, pool in families]
+        if max(sizes) > site.consortium.max_columns:
+            raise Refusal("rows-per-column", f"{max(sizes)} columns over {rows} rows")
+        grams = [np.zeros(size * (size + 1) // 2) for size in sizes]
+        totals = [np.zeros(size) for size in sizes]
+        for start in range(0, site.table.rows, CHUNK_ROWS // 4):
+            values = design.values(site, slice(start, start + CHUNK_ROWS // 4))
+            blocks = [design.block(v, row, rows).astype(np.float32) for v, row in enumerate(values)]
+            # Cosines of the rank are orthonormal, and bounded, so no row dominates a product.
+            angles = np.pi * ndtr([warp(row, design.quantiles(v)) for v, row in enumerate(values)])
+            harmonics = (np.sqrt(2) * np.cos([angles, 2 * angles])).astype(np.float32)
+            ones = np.ones((1, values.shape[1]), np.float32)
+            for (child, pool), gram, total in zip(families, grams, totals, strict=True):
+                smooth = smooth_members(design, pool)
+                base = np.concatenate([ones, *(harmonics[:, member] for member in smooth)])
+                first, second, third = products(len(smooth)).factors.T
+                crossed = base[first] * base[second] * base[third]
+                columns = np.concatenate([blocks[child][:1], *(blocks[m] for m in pool), crossed])
+                gram += triangle(columns @ columns.T)
+                total += columns.sum(axis=1)
+        return {
+            str(index): gram - triangle(np.outer(total, total / site.table.rows))
+            for index, (gram, total) in enumerate(zip(grams, totals, strict=True))
+        }
+
+
+class JointScore:
+    """Scores the subsets of one pool, with each group of products as one more variable."""
+
+    def __init__(self, design: Design, pooled: GramScore, pool: Parents, gram: np.ndarray) -> None:
+        self.pool = pool
+        smooth = smooth_members(design, pool)
+        crossed = products(len(smooth))
+        self._groups = [{smooth[member] for member in group} for group in crossed.groups]
+        widths = np.concatenate([[1], design.widths[list(pool)], crossed.sizes])
+        discrete = np.zeros(len(widths), bool)
+        discrete[1 : 1 + len(pool)] = design.layout.levels[list(pool)] > 0
+        scorer = GramScore.of(gram, pooled.scorer.rows, widths, discrete).scorer
+        for basis, variance in enumerate(PRODUCT_VARIANCES, start=1):
+            prior = variance * DECAY ** (crossed.degrees - 2)
+            scorer.ridge[basis, len(gram) - len(prior) :] = 1 / prior
+        self._score = GramScore(scorer._replace(edge_price=0.0))
+
+    def scores(self, subsets: Sequence[Parents]) -> np.ndarray:
+        families = []
+        for parents in subsets:
+            held = set(parents)
+            members = [1 + slot for slot, member in enumerate(self.pool) if member in held]
+            first = 1 + len(self.pool)
+            groups = [first + at for at, group in enumerate(self._groups) if group <= held]
+            families.append((0, (*members, *groups)))
+        return self._score.scores(families)
+
+
+class Joint(Evidence):
+    """The better of a family's additive score and its score with products."""
+
+    core_size = 4
+    pool_size = POOL_SIZE
+
+    def __init__(self, study: Study, pooled: GramScore, design: Design) -> None:
+        super().__init__(study, pooled)
+        self.design = design
+        self._joint: list[list[JointScore]] = [[] for _ in range(pooled.size)]
+        self._parents: Dag = [(-1,)] * pooled.size
+        self.misfit = np.zeros(pooled.size)
+
+    def promise(self, dag: Dag) -> np.ndarray:
+        promise = super().promise(dag)
+        wanted = []
+        for child, pool in enumerate(map(tuple, pools(dag, promise, self.study.knowledge, POOL_SIZE))):
+            while joint_size(self.design, pool) > min(self.study.consortium.max_columns, 400):
+                pool = pool[:-1]
+            if (
+                dag[child] != self._parents[child]
+                and not self.design.layout.levels[child]
+                and len(smooth_members(self.design, pool)) > 1
+                and not any(set(pool) <= set(joint.pool) for joint in self._joint[child])
+            ):
+                wanted.append((child, pool))
+        self._parents = dag
+        if wanted:
+            query = JointMoments(design=self.design, families=Families.of(wanted))
+            sums = self.study.federation.sum(query)
+            for (child, pool), entries in zip(wanted, sums.values(), strict=True):
+                self._joint[child].append(JointScore(self.design, self.pooled, pool, square(entries)))
+            changed = {child for child, _ in wanted}
+            self.known = {f: s for f, s in self.known.items() if f[0] not in changed}
+        if not self.misfit.any():
+            families = list(enumerate(dag))
+            self.misfit = self.pooled.scores(families) - self.fetch(families)
+        return promise
+
+    def fetch(self, families: Sequence[Family]) -> np.ndarray:
+        def of_child(group: list[Family]) -> np.ndarray:
+            child, scores = group[0][0], self.pooled.scores(group)
+            sizes = np.array([len(parents) for _, parents in group])
+            open_ = {index for index, size in enumerate(sizes) if size > 1}
+            for joint in self._joint[child]:
+                inside = [at for at in sorted(open_) if set(group[at][1]) <= set(joint.pool)]
+                joined = joint.scores([group[at][1] for at in inside])
+                joined += self.pooled.scorer.edge_price * sizes[inside]
+                scores[inside] = np.minimum(scores[inside], joined)
+                open_ -= set(inside)
+            return scores + sizes * MISFIT_SHARE * self.misfit[child] ** 2 / self.pooled.scorer.rows
+
+        groups = [list(group) for _, group in groupby(families, key=lambda family: family[0])]
+        return np.concatenate(in_parallel(of_child, groups))
