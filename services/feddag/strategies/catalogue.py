@@ -3,6 +3,8 @@
 from feddag.federation.interface import Query
 from feddag.strategies.feddag.queries import Covariances, FamilyMoments, LocalSteps
 from feddag.strategies.preparation_queries import Comparison, Scale, Support
+from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows, Counts, Entropies
+from feddag.strategies.search.interactions import JointMoments
 from feddag.strategies.search.moments import Moments
 from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
 
@@ -19,5 +21,10 @@ QUERIES: dict[str, type[Query]] = {
         BlanketVotes,
         SiteScores,
         Residuals,
+        JointMoments,
+        Entropies,
+        Counts,
+        CompleteRows,
+        CompleteMoments,
     )
 }

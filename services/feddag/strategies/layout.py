@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from feddag.federation.interface import SiteData, Value
-from feddag.strategies.cleaning import clean
+from feddag.strategies.cleaning import Cleaned, clean
 from feddag.tables.schema import Variable
 
 QUANTILE_SCORES = np.linspace(-2.0, 2.0, 9)
@@ -58,7 +58,7 @@ class Layout(Value):
 
     def values(self, site: SiteData, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """A fresh variables x rows array: standardised values or level indices, NaN if missing."""
-        values = self._cleaned(site)[:, rows][self.source]
+        values = self.cleaned(site).values[:, rows][self.source]
         values -= self.centre[:, None]
         values /= self.scale[:, None]
         return values
@@ -67,9 +67,9 @@ class Layout(Value):
         self, site: SiteData, chosen: Iterable[int] | None = None
     ) -> Iterator[np.ndarray]:
         """The rows of `values`, or the chosen ones, without a copy of the whole table."""
-        cleaned = self._cleaned(site)
+        cleaned = self.cleaned(site).values
         for index in range(len(self.variables)) if chosen is None else chosen:
             yield (cleaned[self.source[index]] - self.centre[index]) / self.scale[index]
 
-    def _cleaned(self, site: SiteData) -> np.ndarray:
-        return clean(site, tuple(self.variables[i] for i in np.argsort(self.source))).values
+    def cleaned(self, site: SiteData) -> Cleaned:
+        return clean(site, tuple(self.variables[i] for i in np.argsort(self.source)))

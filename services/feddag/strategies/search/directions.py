@@ -51,7 +51,7 @@ def settle(
         backward = scores.get((effect, others), -math.inf)
         backward += scores.get((cause, plus(others, effect)), -math.inf)
         pinned[cause, effect] = backward - forward > margin
-    if correction or evidence.pooled.bases(list(enumerate(dag))).any() or pinned.any():
+    if correction or pinned.any() or evidence.curved(list(enumerate(dag))).any():
         pattern = cpdag(edges, pinned | study.knowledge.settles(edges))
         return dag, edges & ~pattern.T
     return _canonical(study, edges, pinned)

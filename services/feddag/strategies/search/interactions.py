@@ -13,7 +13,7 @@ from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.strategies.cleaning import CHUNK_ROWS
 from feddag.strategies.search.design import Design, warp
-from feddag.strategies.search.families import Dag, Families, Family, Parents, pack
+from feddag.strategies.search.families import Dag, Families, Family, Parents
 from feddag.strategies.search.moments import square, triangle
 from feddag.strategies.search.refinement import Evidence, pools
 from feddag.strategies.search.scoring import GramScore, in_parallel
@@ -26,6 +26,9 @@ MOST_IN_TRIPLES = 6
 # Prior variances of the lowest product, in units of the noise variance: one for each curved basis.
 PRODUCT_VARIANCES = (0.005, 0.03)
 DECAY = 0.5  # of the prior variance, per further degree
+PRODUCTS_PRICE = 2.0  # of using them at all
+# Where products explain much, what they still miss is large too, and any relative of the parents
+# can mimic a part of it. So each edge of that child must also beat this share of gain^2 / rows.
 MISFIT_SHARE = 0.05
 
 
@@ -60,7 +63,9 @@ def products(members: int) -> Products:
 
 def smooth_members(design: Design, pool: Parents) -> list[int]:
     """Those whose values are many enough for harmonics."""
-    return [member for member in pool if not design.layout.levels[member] and design.widths[member] > 2]
+    return [
+        member for member in pool if not design.layout.levels[member] and design.widths[member] > 2
+    ]
 
 
 def joint_size(design: Design, pool: Parents) -> int:
@@ -154,7 +159,9 @@ class Joint(Evidence):
     def promise(self, dag: Dag) -> np.ndarray:
         promise = super().promise(dag)
         wanted = []
-        for child, pool in enumerate(map(tuple, pools(dag, promise, self.study.knowledge, POOL_SIZE))):
+        for child, pool in enumerate(
+            map(tuple, pools(dag, promise, self.study.knowledge, POOL_SIZE))
+        ):
             while joint_size(self.design, pool) > min(self.study.consortium.max_columns, 400):
                 pool = pool[:-1]
             if (
@@ -169,13 +176,18 @@ class Joint(Evidence):
             query = JointMoments(design=self.design, families=Families.of(wanted))
             sums = self.study.federation.sum(query)
             for (child, pool), entries in zip(wanted, sums.values(), strict=True):
-                self._joint[child].append(JointScore(self.design, self.pooled, pool, square(entries)))
+                self._joint[child].append(
+                    JointScore(self.design, self.pooled, pool, square(entries))
+                )
             changed = {child for child, _ in wanted}
             self.known = {f: s for f, s in self.known.items() if f[0] not in changed}
         if not self.misfit.any():
             families = list(enumerate(dag))
             self.misfit = self.pooled.scores(families) - self.fetch(families)
         return promise
+
+    def curved(self, families: Sequence[Family]) -> np.ndarray:
+        return super().curved(families) | (self.fetch(families) < self.pooled.scores(families))
 
     def fetch(self, families: Sequence[Family]) -> np.ndarray:
         def of_child(group: list[Family]) -> np.ndarray:
@@ -185,7 +197,7 @@ class Joint(Evidence):
             for joint in self._joint[child]:
                 inside = [at for at in sorted(open_) if set(group[at][1]) <= set(joint.pool)]
                 joined = joint.scores([group[at][1] for at in inside])
-                joined += self.pooled.scorer.edge_price * sizes[inside]
+                joined += PRODUCTS_PRICE + self.pooled.scorer.edge_price * sizes[inside]
                 scores[inside] = np.minimum(scores[inside], joined)
                 open_ -= set(inside)
             return scores + sizes * MISFIT_SHARE * self.misfit[child] ** 2 / self.pooled.scorer.rows

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feddag.errors import InputError
+from feddag.graph.knowledge import Knowledge
 from feddag.names import listing
 from feddag.strategies.search import gaps
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.families import Dag, from_matrix
+from feddag.strategies.search.families import Dag, from_matrix, to_matrix
 from feddag.strategies.search.moments import Moments, square, triangle
 from feddag.strategies.search.orders import OrderSearch, strongest
 from feddag.strategies.search.scoring import GramScore, edge_price
@@ -63,17 +64,26 @@ def straight_search(study: Study, score: GramScore) -> Dag:
     return search.over_all(from_matrix(study.knowledge.required), _blanket_hints(study, straight))
 
 
-def curved_search(study: Study, score: GramScore, dag: Dag) -> tuple[GramScore, Dag]:
+def curved_search(
+    study: Study, score: GramScore, dag: Dag, insist: bool = False
+) -> tuple[GramScore, Dag]:
     """Go on from the best straight-line graph, if any family of it gains by curves."""
     straight, families = score.linear(), list(enumerate(dag))
     if score.scorer.bases.max() > 1:
         added = np.where(study.knowledge.forbidden.T, -np.inf, score.gains(families))
         added -= np.maximum(straight.gains(families), 0)
         bent = straight.scores(families) - score.scores(families)
-        if max(added.max(), bent.max()) > edge_price(score.size) / 2:
-            search = OrderSearch(score, study.knowledge, study.spec.seed)
+        if insist or max(added.max(), bent.max()) > edge_price(score.size) / 2:
+            search = OrderSearch(score, without_new_mixed_edges(study, dag), study.spec.seed)
             return score, search.over_all(dag, np.zeros(added.shape, bool))
     return straight, dag
+
+
+def without_new_mixed_edges(study: Study, dag: Dag) -> Knowledge:
+    """Only a continuous child can use curves, which would turn discrete effects into its causes."""
+    discrete = study.layout.levels > 0
+    mixed = (discrete[:, None] != discrete) & ~to_matrix(dag)
+    return replace(study.knowledge, forbidden=study.knowledge.forbidden | mixed)
 
 
 def _blanket_hints(study: Study, straight: GramScore) -> np.ndarray:

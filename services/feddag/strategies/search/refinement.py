@@ -1,6 +1,7 @@
 """Search with scores that only the sites can give: ask around the best graph, search, repeat."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,6 +12,7 @@ from feddag.strategies.search.orders import OrderSearch
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.study import Study
 
+ROUNDS = 4
 LARGE = 150  # variables, beyond which each gets fewer candidates
 
 
@@ -32,6 +34,10 @@ class Evidence:
         """[child, variable]: a ranking of the candidates for each child's further parents."""
         return self.pooled.gains(list(enumerate(dag)))
 
+    def curved(self, families: Sequence[Family]) -> np.ndarray:
+        """Which families a sum of straight lines does not describe."""
+        return self.pooled.bases(families) > 0
+
     def scores(self, families: Iterable[Family]) -> np.ndarray:
         families = list(families)
         if fresh := sorted(set(families) - self.known.keys()):
@@ -39,10 +45,10 @@ class Evidence:
         return np.array([self.known[family] for family in families])
 
 
-def refine(evidence: Evidence, dag: Dag, rounds: int) -> Dag:
-    study = evidence.study
-    for _ in range(rounds):
-        evidence.scores(nearby(evidence, dag))
+def refine(evidence: Evidence, dag: Dag, knowledge: Knowledge) -> Dag:
+    study = replace(evidence.study, knowledge=knowledge)
+    for _ in range(ROUNDS):
+        evidence.scores(nearby(evidence, dag, knowledge))
         dag, earlier = best_of(study, evidence.pooled, dag, evidence.known), dag
         total = evidence.scores(enumerate(dag)).sum()
         study.log.report(score=total, edges=sum(map(len, dag)))
@@ -64,9 +70,9 @@ def best_of(study: Study, pooled: GramScore, dag: Dag, scores: dict[Family, floa
     return OrderSearch(pooled, knowledge, study.spec.seed).over_listed(dag, allowed)
 
 
-def nearby(evidence: Evidence, dag: Dag) -> Iterator[Family]:
+def nearby(evidence: Evidence, dag: Dag, knowledge: Knowledge) -> Iterator[Family]:
     """The families that a better graph is likely to use, and the graph's own."""
-    knowledge, edges = evidence.study.knowledge, to_matrix(dag)
+    edges = to_matrix(dag)
     core_size, pool_size = evidence.core_size, evidence.pool_size
     if len(dag) > LARGE:
         core_size, pool_size = min(core_size, 4), min(pool_size, 8)
@@ -81,7 +87,7 @@ def nearby(evidence: Evidence, dag: Dag) -> Iterator[Family]:
             plus(parents, other, *minus(dag[other], child))
             for other in np.flatnonzero(edges[child]).tolist()
         ]
-        yield child, parents
+        yield from ((child, minus(parents, other)) for other in (-1, *parents))
         yield from ((child, plus(needed, *chosen)) for chosen in sets)
 
 

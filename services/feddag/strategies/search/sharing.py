@@ -7,8 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.federation.codec import Arrays
+from feddag.strategies.search import shape
 from feddag.strategies.search.design import Design
+from feddag.strategies.search.directions import DECISIVE
 from feddag.strategies.search.families import MAX_PARENTS, Dag, Families, Family, plus
+from feddag.strategies.search.pooled import Pooled
 from feddag.strategies.search.refinement import Evidence
 from feddag.strategies.search.scoring import GramScore, edge_price
 from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
@@ -21,10 +24,34 @@ MOST_CHECKED = 128  # families; a large graph is judged by those most in doubt
 class Checkup:
     """The pooled fits of a graph's families, as the sites found them."""
 
+    sites: int
     advantage: np.ndarray
-    """Per variable, by how much the sites' own mechanisms beat the shared one."""
+    """Per variable, by how much the sites' own mechanisms beat the shared one; NaN if untried."""
     shape: np.ndarray
-    """Per checked family, how far its residuals are from normal."""
+    """Per family tried, how far its residuals are from normal."""
+
+    def own_mechanisms(self, mechanisms: str) -> np.ndarray:
+        """Mark the children that get a mechanism per site: all, some or none."""
+        size = len(self.advantage)
+        if mechanisms != "auto" or self.sites == 1:
+            return np.full(size, mechanisms == "per-site")
+        if np.nansum(self.advantage) > DECISIVE:
+            return np.ones(size, bool)
+        return self.advantage > DECISIVE + edge_price(size)
+
+    @property
+    def _shape_noise(self) -> float:
+        return math.sqrt(2 * shape.DEGREES * self.sites)
+
+    @property
+    def non_normal(self) -> bool:
+        scores = self.shape / self._shape_noise
+        return bool(scores.sum() > 5 * math.sqrt(len(scores)) or scores.max(initial=0) > 8)
+
+    @property
+    def shape_margin(self) -> float:
+        """What a direction must win by: two standard deviations of a sum of four shapes."""
+        return DECISIVE + 4 * self._shape_noise
 
 
 def residuals(
@@ -38,11 +65,20 @@ def residuals(
     return study.federation.sum(query)
 
 
-def check_up(
-    study: Study, design: Design, pooled: GramScore, dag: Dag, discord: np.ndarray
-) -> Checkup:
+def noise_shapes(
+    study: Study, design: Design, pooled: GramScore | None, families: Sequence[Family]
+) -> np.ndarray:
+    """What each family's score gains if its noise need not be normal."""
+    return -residuals(study, design, families, pooled)["shape"]
+
+
+def check_up(study: Study, moments: Pooled, dag: Dag) -> Checkup:
     """Try each family, and each with the outside variable on which the sites most disagree."""
+    design, pooled, discord = moments.design, moments.score, moments.discord
     sites, price = len(study.consortium.sites), edge_price(len(dag))
+    advantage = np.full(len(dag), np.nan)
+    if study.layout.levels.all() or study.spec.equal_variance:
+        return Checkup(sites, advantage, np.zeros(0))
     outside = np.where(study.knowledge.forbidden.T, -np.inf, discord)
     for child, parents in enumerate(dag):
         outside[child, list(parents)] = outside[list(parents), child] = -np.inf
@@ -59,9 +95,11 @@ def check_up(
     sums = residuals(study, design, families, pooled)
     # What the shared fit pays for its parameters; both sides pay the same for their edges.
     paid = pooled.changed(edge_price=0.0).scores(families) - pooled.unpriced().scores(families)
-    advantage = np.full(len(dag), -np.inf)
-    np.maximum.at(advantage, [child for child, _ in families], sums["given"] + paid - sums["own"])
-    return Checkup(advantage, sums["shape"][: len(children)])
+    np.fmax.at(advantage, [child for child, _ in families], sums["given"] + paid - sums["own"])
+    # A site that lacks a column would put some other variable in its place, in its own scores.
+    if any(0 < column.sites < sites for column in study.columns):
+        advantage[:] = np.nan
+    return Checkup(sites, advantage, sums["shape"][: len(children)])
 
 
 class PerSite(Evidence):

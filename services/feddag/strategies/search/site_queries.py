@@ -101,6 +101,8 @@ class Residuals(OverFamilies):
         reply = {name: np.zeros(len(families)) for name in ("given", "shape", "plain_shape")}
         plain_shapes: dict[int, float] = {}
         for index, ((child, parents), fit) in enumerate(zip(families, fits, strict=True)):
+            if design.layout.levels[child]:
+                continue
             target, *causes = design.each_column(site, (child, *parents))
             residual = target.copy()
             for parent, values, weights in zip(parents, causes, fit, strict=True):

@@ -1,37 +1,106 @@
-"""`search`, from the first moments to the estimate."""
+"""`search`, from the first moments to the settled graph."""
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from feddag.errors import InputError
 from feddag.names import listing
-from feddag.strategies.search import shape
+from feddag.strategies.search.confirmation import confirm
+from feddag.strategies.search.counts import Counted
 from feddag.strategies.search.design import MAX_WIDTH, Design
-from feddag.strategies.search.directions import DECISIVE, Correction, equal_variances, settle
+from feddag.strategies.search.directions import equal_variances, settle
+from feddag.strategies.search.estimates import Found, estimate
 from feddag.strategies.search.families import Dag, from_matrix, to_matrix
 from feddag.strategies.search.interactions import Joint
 from feddag.strategies.search.orders import strongest
-from feddag.strategies.search.pooled import Pooled, complete, curved_search, gather, straight_search
+from feddag.strategies.search.pooled import Pooled, complete, curved_search, gather, straight_search, without_new_mixed_edges
 from feddag.strategies.search.refinement import Evidence, refine
-from feddag.strategies.search.scoring import edge_price
-from feddag.strategies.search.sharing import Checkup, PerSite, check_up, residuals
+from feddag.strategies.search.scale_choice import better_scale
+from feddag.strategies.search.scoring import GramScore
+from feddag.strategies.search.sharing import PerSite, check_up, noise_shapes
 from feddag.strategies.study import Estimate, Study
 
 MOST_COLUMNS = 2000  # of the summed moments: 16 MB a site
 WIDTH_WITH_GAPS = 4  # each further column is one more that every gap must be predicted in
-SKEWED = 0.3  # (high + low - 2 middle) / (high - low) at 2 SD: a log-normal with a CV of 32%
-PER_SITE_ROUNDS = 4
-JOINT_ROUNDS = 3
+NEAR_MISSES = 5  # per variable, offered to the FedDAG strategies beside the graph's own edges
 
 
-@dataclass(frozen=True)
-class Found:
-    dag: Dag
-    oriented: np.ndarray
-    design: Design
-    evidence: Evidence
+def fit(study: Study) -> Estimate:
+    return estimate(find(study, study.spec.form, study.spec.mechanisms))
+
+
+def find(study: Study, form: str, mechanisms: str) -> Found:
+    layout = study.layout
+    if study.spec.equal_variance:
+        _check_continuous(study)
+        form, mechanisms = "linear", "shared"
+    pooled = _moments(study, form)
+    dag = straight_search(study, pooled.score)
+    study.log.report(score=pooled.score.total(dag), edges=sum(map(len, dag)))
+
+    checkup = check_up(study, pooled, dag)
+    own = checkup.own_mechanisms(mechanisms)
+    if own.all():
+        score, dag = pooled.score, from_matrix(study.knowledge.required)
+    else:
+        score, dag = curved_search(study, pooled.score, dag, insist=form == "nonlinear")
+    base = Evidence(study, score)
+    if own.any():
+        base = PerSite(study, score, pooled.design, own)
+    elif score is pooled.score and (layout.observed == 1).all():
+        base = Joint(study, score, pooled.design)
+    evidence = base
+    if np.count_nonzero(layout.levels) > 1:
+        evidence = Counted(base, pooled.design, mechanisms)
+    if type(evidence) is not Evidence:
+        curved = score is pooled.score and not own.all()
+        dag = refine(evidence, dag, without_new_mixed_edges(study, dag) if curved else study.knowledge)
+    if not own.any():
+        dag = confirm(evidence, pooled.design, dag)
+
+    if study.spec.equal_variance:
+        dag, oriented = settle(base, dag, equal_variances(study, score, dag), -math.inf)
+    elif checkup.non_normal and not pooled.design.ranks:
+        shapes = partial(noise_shapes, study, pooled.design, None if own.any() else score)
+        dag, oriented = settle(evidence, dag, shapes, checkup.shape_margin)
+    else:
+        dag, oriented = settle(evidence, dag)
+    return Found(evidence, dag, oriented, own, pooled.design)
+
+
+def from_moments(study: Study, score: GramScore) -> Estimate:
+    """Search with straight lines on moments that are at hand, with no further query."""
+    dag, score = straight_search(study, score), score.linear()
+    evidence = Evidence(study, score)
+    if study.spec.equal_variance:
+        _check_continuous(study)
+        dag, oriented = settle(evidence, dag, equal_variances(study, score, dag), -math.inf)
+    else:
+        dag, oriented = settle(evidence, dag)
+    study.log.report(score=score.total(dag), edges=sum(map(len, dag)))
+    design = Design(layout=study.layout, width=1)
+    return estimate(Found(evidence, dag, oriented, np.zeros(len(dag), bool), design))
+
+
+def _moments(study: Study, form: str) -> Pooled:
+    width = MAX_WIDTH if (study.layout.observed == 1).all() else WIDTH_WITH_GAPS
+    columns = min(study.consortium.max_columns, MOST_COLUMNS)
+    design = Design.fitting(study.layout, columns, 1 if form == "linear" else width)
+    if form != "linear" and design.width < 3 and not study.layout.levels.all():
+        study.log.notice(
+            f"With {len(design.widths)} variables and {study.consortium.rows} rows, the moments "
+            "have little or no room for curves, so nonlinear effects may be missed."
+        )
+    pooled = gather(study, design)
+    return complete(study, pooled if form == "linear" else better_scale(study, pooled))
+
+
+def _check_continuous(study: Study) -> None:
+    if discrete := [variable.name for variable in study.layout.variables if variable.levels]:
+        raise InputError(f"'equal-variance' needs continuous columns, not {listing(discrete)}")
 
 
 @dataclass(frozen=True)
@@ -46,110 +115,14 @@ class Start:
     noise: np.ndarray
 
 
-def find(study: Study, form: str, mechanisms: str) -> Found:
-    layout, equal = study.layout, study.spec.equal_variance
-    if equal and layout.levels.any():
-        discrete = [
-            name for name, levels in zip(layout.names, layout.levels, strict=True) if levels
-        ]
-        raise InputError(f"'equal-variance' needs continuous columns, not {listing(discrete)}")
-    curved = form != "linear" and not equal
-    width = 1 if not curved else MAX_WIDTH if (layout.observed == 1).all() else WIDTH_WITH_GAPS
-    design = Design.fitting(layout, min(study.consortium.max_columns, MOST_COLUMNS), width)
-    pooled = gather(study, design)
-    if curved and _is_skewed(study):
-        pooled = _better_scale(study, pooled)
-    pooled = complete(study, pooled)
-    dag = straight_search(study, pooled.score)
-    study.log.report(score=pooled.score.total(dag), edges=sum(map(len, dag)))
-
-    checkup = None
-    if not layout.levels.all() and not equal:
-        checkup = check_up(study, pooled.design, pooled.score, dag, pooled.discord)
-    own = _own_mechanisms(study, checkup, mechanisms)
-    if own.all():
-        score, dag = pooled.score, from_matrix(study.knowledge.required)
-    else:
-        score, dag = curved_search(study, pooled.score, dag)
-    evidence = Evidence(study, score)
-    if own.any():
-        evidence = PerSite(study, score, pooled.design, own)
-        dag = refine(evidence, dag, PER_SITE_ROUNDS)
-    elif score is pooled.score and (layout.observed == 1).all():
-        evidence = Joint(study, score, pooled.design)
-        dag = refine(evidence, dag, JOINT_ROUNDS)
-
-    correction: Correction | None = None
-    margin = DECISIVE
-    if equal:
-        correction, margin = equal_variances(study, score, dag), -math.inf
-    elif checkup and not pooled.design.ranks and (noise := _shape_noise(study, checkup)):
-        fits = None if own.any() else score
-        margin += 4 * noise
-
-        def correction(families):  # type: ignore[no-untyped-def]
-            return -residuals(study, pooled.design, families, fits)["shape"]
-
-    dag, oriented = settle(evidence, dag, correction, margin)
-    return Found(dag, oriented, pooled.design, evidence)
-
-
-def _is_skewed(study: Study) -> bool:
-    low, middle, high = study.layout.quantiles[:, [0, 4, -1]].T
-    return bool((np.abs(high + low - 2 * middle) > SKEWED * (high - low)).any())
-
-
-def _better_scale(study: Study, raw: Pooled) -> Pooled:
-    """Choose between values and ranks by how much dependence each one's graph explains."""
-    ranked = gather(study, Design(layout=study.layout, width=raw.design.width, ranks=True))
-    totals = []
-    for pooled in (raw, ranked):
-        dag = curved_search(study, pooled.score, straight_search(study, pooled.score))[1]
-        families = [f for f in enumerate(dag) if not study.layout.levels[f[0]]]
-        sums = residuals(study, pooled.design, families, None)
-        total = (sums["own"] - sums["shape"] + sums["plain_shape"]).sum()
-        totals.append(total + edge_price(len(dag)) * sum(map(len, dag)))
-    return ranked if totals[1] < totals[0] else raw
-
-
-def _own_mechanisms(study: Study, checkup: Checkup | None, mechanisms: str) -> np.ndarray:
-    size = len(study.layout.variables)
-    if mechanisms != "auto" or checkup is None or len(study.consortium.sites) == 1:
-        return np.full(size, mechanisms == "per-site")
-    if checkup.advantage[np.isfinite(checkup.advantage)].sum() > DECISIVE:
-        return np.ones(size, bool)
-    return checkup.advantage > DECISIVE + edge_price(size)
-
-
-def _shape_noise(study: Study, checkup: Checkup) -> float:
-    noise = math.sqrt(2 * shape.DEGREES * len(study.consortium.sites))
-    scores = checkup.shape / noise
-    return noise if scores.sum() > 5 * math.sqrt(len(scores)) or scores.max() > 8 else 0.0
-
-
-def fit(study: Study) -> Estimate:
-    found = find(study, study.spec.form, study.spec.mechanisms)
-    score, dag = found.evidence.pooled, found.dag
-    return Estimate(
-        to_matrix(dag).astype(float),
-        found.oriented,
-        "converged",
-        model={
-            "ranks": found.design.ranks,
-            "curved": int((score.bases(list(enumerate(dag))) > 0).sum()),
-            "own": int(getattr(found.evidence, "own", np.zeros(1)).sum()),
-        },
-    )
-
-
 def warm_start(study: Study, form: str = "auto", mechanisms: str = "auto") -> Start:
     found = find(study, form, mechanisms)
-    score, edges = found.evidence.pooled, to_matrix(found.dag)
-    promise = found.evidence.promise(found.dag)
-    candidates = edges | strongest(np.fmax(promise, promise.T), 5)
+    dag: Dag = found.dag
+    score, edges, promise = found.evidence.pooled, to_matrix(dag), found.evidence.promise(dag)
+    candidates = edges | strongest(np.fmax(promise, promise.T), NEAR_MISSES)
     coefficients = np.zeros(edges.shape)
-    for child, parents in enumerate(found.dag):
+    for child, parents in enumerate(dag):
         coefficients[list(parents), child] = score.fit_by_parent((child, parents), 0)[:, 0]
-    noise = np.sqrt([score.noise(family) for family in enumerate(found.dag)])
+    noise = np.sqrt([score.noise(family) for family in enumerate(dag)])
     allowed = (candidates | candidates.T) & ~study.knowledge.forbidden
     return Start(edges, found.oriented, allowed, coefficients, noise)

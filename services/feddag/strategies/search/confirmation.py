@@ -1,0 +1,48 @@
+"""No edge may rest on filled-in cells alone: each must also show in its family's complete rows."""
+
+import numpy as np
+
+from feddag.strategies.search.count_queries import CompleteMoments
+from feddag.strategies.search.counts import complete_rows
+from feddag.strategies.search.design import Design
+from feddag.strategies.search.families import Dag, Families, minus
+from feddag.strategies.search.moments import square
+from feddag.strategies.search.refinement import Evidence
+from feddag.strategies.search.scoring import GramScore
+
+PRICE_SHARE = 0.5  # of a column's usual price: these rows only confirm what all rows have shown
+FEWEST_ROWS = 50  # with fewer complete rows, the absence of a sign says nothing
+
+
+def confirm(evidence: Evidence, design: Design, dag: Dag) -> Dag:
+    study, observed = evidence.study, design.layout.observed
+    gappy = [f for f in enumerate(dag) if f[1] and (observed[[f[0], *f[1]]] < 1).any()]
+    if not gappy:
+        return dag
+    per_column = study.consortium.floors.rows_per_column
+    testable = {
+        (child, parents): rows
+        for (child, parents), rows in zip(
+            gappy, complete_rows(evidence, design, Families.of(gappy)), strict=True
+        )
+        if rows >= max(FEWEST_ROWS, per_column * design.widths[[child, *parents]].sum())
+    }
+    if not testable:
+        return dag
+    query = CompleteMoments(design=design, families=Families.of(list(testable)))
+    dag = list(dag)
+    for (child, parents), entries in zip(
+        testable, study.federation.sum(query).values(), strict=True
+    ):
+        members, rows = [child, *parents], testable[child, parents]
+        discrete = design.layout.levels[members] > 0
+        score = GramScore.of(square(entries), rows, design.widths[members], discrete)
+        score = score.changed(edge_price=0.0, column_price=score.scorer.column_price * PRICE_SHARE)
+        kept = tuple(range(1, len(members)))
+        while free := [s for s in kept if not study.knowledge.required[members[s], child]]:
+            scores = score.scores([(0, kept), *((0, minus(kept, slot)) for slot in free)])
+            if scores[1:].min() > scores[0]:
+                break
+            kept = minus(kept, free[int(np.argmin(scores[1:]))])
+        dag[child] = tuple(members[slot] for slot in kept)
+    return dag
