@@ -42,9 +42,11 @@ def run_locally(
     sources: Sequence[Any], spec: RunSpec, log: RunLog, policy: Policy | None = None
 ) -> Result:
     """Run `spec`, and save the result if it has an `output-dir`."""
+    from feddag.lab.workbench.advice import with_study
+
     if spec.output_dir:
         check_destination(Path(spec.output_dir), FILES)
-    inputs = load_inputs(sources, spec)
+    inputs = load_inputs(sources, with_study(spec, log))
     tables, spec = inputs.tables, inputs.spec
     link = LocalLink(tables, spec) if policy is None else Rehearsal(tables, spec, policy)
     try:

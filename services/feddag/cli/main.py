@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from feddag.cli import discover, report, runs, serve, simulate, site, up
+from feddag.cli import bench, discover, experiments, report, runs, serve, simulate, site, study, tune, up
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(
@@ -19,6 +19,10 @@ app.command()(discover.keys)
 app.command()(simulate.simulate)
 app.command()(report.report)
 app.command()(report.export)
+app.add_typer(experiments.app, name="experiments")
+app.command()(tune.tune)
+app.add_typer(study.app, name="study")
+app.add_typer(bench.app, name="bench")
 app.add_typer(site.app, name="site")
 app.command()(up.up)
 app.command()(up.demo)

@@ -10,6 +10,7 @@ from feddag.errors import InputError
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import SEARCH, Keys, kebab, key
 from feddag.spec.network import NetworkKeys
+from feddag.spec.study import StudyKeys
 from feddag.spec.training import TrainingKeys
 from feddag.tables.columns import ColumnSpec
 
@@ -48,6 +49,7 @@ class CoreKeys(Keys):
 
 
 class RunSpec(
+    StudyKeys,
     NetworkKeys,
     DataKeys,
     TrainingKeys,

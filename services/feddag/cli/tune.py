@@ -1,0 +1,55 @@
+"""`feddag tune`."""
+
+from typing import Annotated
+
+import typer
+
+from feddag.cli.experiments import Workers, tell
+from feddag.cli.options import Config, Settings
+from feddag.cli.study import StorageOption, show
+
+
+def tune(
+    study_name: Annotated[
+        str | None, typer.Option(help="By default one that `feddag bench` finds, such as gs_sim10.")
+    ] = None,
+    trials: Annotated[
+        int,
+        typer.Option(
+            "--trials", "--n-trials", min=1, max=100_000, help="The study's total, by all workers."
+        ),
+    ] = 30,
+    config: Config = None,
+    settings: Settings = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="KEY=LOW:HIGH", help="Search this too; or KEY=A,B,C."),
+    ] = None,
+    stress: Annotated[
+        bool, typer.Option("--stress", help="Also search size, sites and heterogeneity.")
+    ] = False,
+    storage: StorageOption = None,
+    workers: Workers = None,
+) -> None:
+    """Search the keys that are not set for the best score against the true graph."""
+    from feddag.lab.workbench import tuning
+    from feddag.lab.workbench.grids import csv_bytes, replace_file
+    from feddag.lab.workbench.storage import Storage
+    from feddag.lab.workbench.studies import open_study
+    from feddag.spec.load import collect_keys
+
+    place = Storage.of(storage)
+    keys = collect_keys(config, settings or ())
+    named = keys.pop("study-name", None)
+    name = study_name or (named and str(named))
+    resuming = name and not (keys or ranges or stress)
+    design = None if resuming else tuning.design_study(keys, stress, ranges or ())
+    name = name or tuning.default_name(keys, stress)
+    with open_study(place, name, design) as study:
+        tuning.check_resumable(study, design, ranges or ())
+        tell(f"Study {name} in {place} searches {', '.join(study.design.space)}")
+    tuning.tune(tuning.Shift(place, name, trials, tell), workers)
+    with open_study(place, name) as study, place.lock(f"{name}@study"):
+        replace_file(place.file(name, "_trials.csv"), csv_bytes(study.rows()))
+        tuning.check_fruitful(study)
+    show(name, storage=storage)

@@ -1,0 +1,1 @@
+"""Many runs in this process: batches, tuning, and the benchmark-suite contract."""

@@ -1,0 +1,100 @@
+"""The one way in which the workbench runs a spec."""
+
+import functools
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from feddag.discovery import run_locally
+from feddag.errors import InputError, RunError
+from feddag.federation.rounds import Round, RunLog
+from feddag.result import Summary
+from feddag.spec.keys import FEDDAG
+from feddag.spec.run import RunSpec
+
+Failure = Literal["cyclic", "collapsed", "pruned", "run", "input", "crash"]
+SEED_KEYS = ("seed", "graph-seed", "data-seed", "model-seed")
+INPUT_FILES = ("centralized_data_path", "data_dir", "true_dag_path", "knowledge_path", "dataset")
+
+
+class Collapsing(RunError):
+    """Raised from `on_round` to end a run that is heading for the empty graph."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run's summary, or else why it has none."""
+
+    summary: Summary | None = None
+    failure: Failure | None = None
+    error: str = ""
+    seconds: float = 0.0
+
+
+def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> Outcome:
+    """Run `spec`. A failure is an outcome, so that it never stops the runs after it."""
+    started = time.perf_counter()
+    try:
+        summary = run_locally((), spec, RunLog(on_round)).summary
+    except Exception as error:
+        failure = _kind(error)
+        text = f"{type(error).__name__}: {error}" if failure == "crash" else str(error)
+        return Outcome(None, failure, text, time.perf_counter() - started)
+    return Outcome(summary, seconds=time.perf_counter() - started)
+
+
+def _kind(error: Exception) -> Failure:
+    if not isinstance(error, RunError):
+        return "input" if isinstance(error, InputError) else "crash"
+    if isinstance(error, Collapsing):
+        return "pruned"
+    if str(error).startswith("Training collapsed"):
+        return "collapsed"
+    return "cyclic" if str(error).startswith("Training left a cycle") else "run"
+
+
+def with_data(spec: RunSpec) -> RunSpec:
+    """An experiment that names no data runs on a simulation."""
+    named = spec.dataset or spec.centralized_data_path or spec.data_dir
+    return spec if named else spec.updated(dataset="simulation")
+
+
+def fingerprint(spec: RunSpec) -> str:
+    """Tell runs apart by their keys, and by the content of the files that they read."""
+    digest = hashlib.sha256(json.dumps(spec.given(), sort_keys=True).encode())
+    for path in input_paths(spec).values():
+        for file in sorted(path.glob("client_*.npy")) if path.is_dir() else [path]:
+            try:
+                digest.update(_content(file.absolute(), file.stat().st_mtime_ns))
+            except OSError as error:
+                raise InputError(f"{file} cannot be read: {error.strerror}") from None
+    return digest.hexdigest()[:10]
+
+
+def input_paths(spec: RunSpec) -> dict[str, Path]:
+    """Return the files and folders that a run reads, by the key's Python name."""
+    named = {name: getattr(spec, name) for name in INPUT_FILES}
+    if not str(spec.dataset).lower().endswith((".bif", ".bif.gz")):
+        del named["dataset"]
+    return {name: Path(text).expanduser() for name, text in named.items() if text}
+
+
+@functools.lru_cache(maxsize=1024)
+def _content(file: Path, _modified: int) -> bytes:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
+def preset_values(spec: RunSpec, variables: int, sites: int, rows: int) -> dict[str, Any]:
+    """Return the training keys that `spec` comes to on data of this size."""
+    from feddag.federation.interface import Consortium, Floors
+    from feddag.strategies.feddag.recipe import resolve, spec_keys
+
+    if spec.strategy not in FEDDAG:
+        return {}
+    consortium = Consortium(sites=tuple(map(str, range(sites))), rows=rows, floors=Floors())
+    return spec_keys(resolve(spec, variables, consortium), spec.strategy)
