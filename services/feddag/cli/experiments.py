@@ -45,7 +45,7 @@ def run(
     ledger = Ledger(output_dir)
     records = run_batch(runs, ledger, workers, tell)
     print(table(grouped(records)))
-    write_summary(ledger, list(ledger.records().values()))
+    write_summary(ledger)
     tell(f"Saved in {output_dir}: results.csv, and summary.md, .csv, .png and .xlsx")
     if failed := sum(record.status == "failed" for record in records):
         raise RunError(f"{failed} of {len(records)} runs failed; the same command retries them")
@@ -57,12 +57,9 @@ def summary(
 ) -> None:
     """Give mean and spread over seeds: as a table, a plot and an Excel workbook."""
     from feddag.lab.workbench.ledger import Ledger
-    from feddag.lab.workbench.summary import grouped, table, write_summary
+    from feddag.lab.workbench.summary import table, write_summary
 
-    ledger = Ledger(folder)
-    records = list(ledger.records().values())
-    write_summary(ledger, records)
-    print(table(grouped(records)))
+    print(table(write_summary(Ledger(folder))))
 
 
 @app.command()

@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from feddag.cli import bench, discover, experiments, report, runs, serve, simulate, site, study, tune, up
+from feddag.cli import (
+    bench,
+    discover,
+    experiments,
+    report,
+    runs,
+    serve,
+    simulate,
+    site,
+    study,
+    tune,
+    up,
+)
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(

@@ -81,7 +81,9 @@ def verify(
         verdicts = verify_trials(study, top_k, seeds, new_data, workers, tell)
     print(markdown(verdict.row() for verdict in verdicts))
     best = verdicts[0]
-    print("No trial is stable." if best.flag else f"The best stable trial: study-trial={best.trial}")
+    print(
+        "No trial is stable." if best.flag else f"The best stable trial: study-trial={best.trial}"
+    )
 
 
 @app.command()

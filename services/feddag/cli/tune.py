@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.experiments import Workers, tell
+from feddag.cli.experiments import tell
 from feddag.cli.options import Config, Settings
 from feddag.cli.study import StorageOption, show
 
@@ -29,7 +29,10 @@ def tune(
         bool, typer.Option("--stress", help="Also search size, sites and heterogeneity.")
     ] = False,
     storage: StorageOption = None,
-    workers: Workers = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=1, max=256, help="Processes. One per core by default, up to 4."),
+    ] = None,
 ) -> None:
     """Search the keys that are not set for the best score against the true graph."""
     from feddag.lab.workbench import tuning

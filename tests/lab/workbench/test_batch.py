@@ -53,7 +53,7 @@ def test_a_batch_survives_a_failed_row_summarises_and_resumes(feddag):
     sheet.write_text(f"{HEADER}1,,4,60,,\n2,{FORMULA},5,60,3,\n3,,4,60,,\n")
     shutil.rmtree(done[0]["result_dir"])
     assert "5 runs: 2 done earlier, 3 to do" in feddag(RUN).err
-    assert [row["seconds"] for row in read_csv()[3:5]] == [row["seconds"] for row in done[1:]]
+    assert [row["seconds"] for row in read_csv()[2:4]] == [row["seconds"] for row in done[1:]]
 
 
 def test_a_changed_data_file_is_run_again(feddag, monkeypatch):
@@ -62,6 +62,7 @@ def test_a_changed_data_file_is_run_again(feddag, monkeypatch):
     for seed, due in ((0, 1), (0, 0), (1, 1)):
         np.save("all.npy", np.random.default_rng(seed).normal(size=(80, 3)))
         assert f"{due} to do" in feddag(RUN).err
+    assert len(read_csv()) == 1
 
 
 def test_nothing_runs_after_a_bad_cell_and_a_foreign_results_file_stays(feddag):

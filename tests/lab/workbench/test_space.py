@@ -16,7 +16,9 @@ TINY |= {"warm-start": False, "num-rounds": 12, "it-fl": 5}
 @pytest.mark.parametrize("strategy", FEDDAG)
 @pytest.mark.parametrize("variables", [10, 20, 40])
 def test_the_ranges_hold_the_papers_values(strategy, variables):
-    paper = preset_values(parse_spec({"strategy": strategy, "preset": "paper"}), variables, 10, 6000)
+    paper = preset_values(
+        parse_spec({"strategy": strategy, "preset": "paper"}), variables, 10, 6000
+    )
     space = search_space(parse_spec({"strategy": strategy}), stress=False)
     assert {"lr", "graph-thres", "rho-init", "rho-scale", "h-thres", "al-every"} <= space.keys()
     assert [name for name, span in space.items() if not span.holds(paper[name])] == []

@@ -63,6 +63,7 @@ def test_a_study_is_tuned_shown_verified_exported_and_applied(feddag):
     assert openpyxl.load_workbook("all.xlsx")["trials"].max_row == 5
 
 
+@pytest.mark.slow
 def test_an_interrupted_study_ends_as_an_unbroken_one(feddag, monkeypatch):
     feddag(f"tune --workers 1 --study-name whole --trials 3 {LINEAR}")
     feddag(f"{TUNE} --trials 1 {LINEAR}")
@@ -96,7 +97,10 @@ def test_a_collapsing_trial_is_pruned(feddag):
 
 def test_stress_searches_size_sites_and_heterogeneity():
     scale = {"num-nodes", "num-clients", "dirichletAlpha"}
-    for strategy, searched in ("GS_FedDAG", scale), ("AS_FedDAG_linear", scale - {"dirichletAlpha"}):
+    for strategy, searched in (
+        ("GS_FedDAG", scale),
+        ("AS_FedDAG_linear", scale - {"dirichletAlpha"}),
+    ):
         design = tuning.design_study({"strategy": strategy, "num-samples": 50}, stress=True)
         assert design.space.keys() & scale == searched
         assert design.first.keys() == design.space.keys()
@@ -146,7 +150,8 @@ def test_two_workers_share_a_study_and_a_kill_loses_no_trial(backend, request, l
     ]
     assert told[0] != told[1]
     with open_study(Storage.of(storage), "s") as study:
-        while not [t for t in study.optuna.trials if t.user_attrs == {"starts": 1}]:
+        earlier = len(study.optuna.trials)
+        while not [t for t in study.optuna.trials[earlier:] if t.user_attrs == {"starts": 1}]:
             time.sleep(0.01)
     for worker in (first, second):
         worker.kill()

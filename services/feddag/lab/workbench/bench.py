@@ -169,7 +169,7 @@ def _on_files(request: Request, folder: Path) -> RunSpec:
 
 
 def _result(request: Request, outcome: Outcome) -> BenchResult:
-    extra = {"strategy": request.spec.strategy, "study": request.study}
+    extra: dict[str, Any] = {"strategy": request.spec.strategy, "study": request.study}
     extra |= {"ignored_keys": request.ignored}
     summary = outcome.summary
     if summary is None or summary.metrics is None:

@@ -19,10 +19,10 @@ def grid(rows: Rows) -> list[list[Any]]:
     """Return a header of all the rows' keys, and the rows below it; a list becomes its JSON."""
     rows = list(rows)
     header = list(dict.fromkeys(name for row in rows for name in row))
-    cells = [[row.get(name) for name in header] for row in rows]
+    lines: list[list[Any]] = [header, *([row.get(name) for name in header] for row in rows)]
     return [
         [json.dumps(c, ensure_ascii=False) if isinstance(c, list | dict) else c for c in row]
-        for row in [header, *cells]
+        for row in lines
     ]
 
 

@@ -30,6 +30,14 @@ class Record(BaseModel):
     stop_reason: str | None = None
     error: str = ""
 
+    def supersedes(self, earlier: "Record") -> bool:
+        """Whether this repeats a run on data that has changed, or mends one that failed."""
+        same_row = (self.exp_id, self.given.get("seed")) == (
+            earlier.exp_id,
+            earlier.given.get("seed"),
+        )
+        return same_row and (self.given == earlier.given or earlier.status == "failed")
+
 
 class Contents(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -76,7 +84,8 @@ class Ledger:
 
     def add(self, record: Record) -> None:
         with self.lock("results"):
-            self._write(self.records() | {record.run: record})
+            kept = {run: old for run, old in self.records().items() if not record.supersedes(old)}
+            self._write(kept | {record.run: record})
 
     def row(self, record: Record) -> dict[str, Any]:
         """Return a line of results.csv."""

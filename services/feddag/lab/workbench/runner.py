@@ -65,14 +65,19 @@ def with_data(spec: RunSpec) -> RunSpec:
 
 def fingerprint(spec: RunSpec) -> str:
     """Tell runs apart by their keys, and by the content of the files that they read."""
-    digest = hashlib.sha256(json.dumps(spec.given(), sort_keys=True).encode())
+    described = json.dumps([spec.given(), files_digest(spec)], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:10]
+
+
+def files_digest(spec: RunSpec) -> str:
+    digest = hashlib.sha256()
     for path in input_paths(spec).values():
         for file in sorted(path.glob("client_*.npy")) if path.is_dir() else [path]:
             try:
                 digest.update(_content(file.absolute(), file.stat().st_mtime_ns))
             except OSError as error:
                 raise InputError(f"{file} cannot be read: {error.strerror}") from None
-    return digest.hexdigest()[:10]
+    return digest.hexdigest()
 
 
 def input_paths(spec: RunSpec) -> dict[str, Path]:

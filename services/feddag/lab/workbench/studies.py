@@ -31,7 +31,7 @@ class Design(BaseModel):
 
     format_version: int = FORMAT_VERSION
     keys: dict[str, Any]
-    fingerprint: str
+    files_digest: str
     stress: bool
     space: dict[str, Range]
     first: dict[str, Any]

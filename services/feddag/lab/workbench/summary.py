@@ -7,7 +7,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from feddag.errors import InputError
@@ -15,6 +14,7 @@ from feddag.folders import publish
 from feddag.lab.workbench.grids import csv_bytes, markdown, shown, xlsx_bytes
 from feddag.lab.workbench.ledger import Ledger, Record
 from feddag.lab.workbench.runner import SEED_KEYS
+from feddag.spec.keys import kebab
 from feddag.spec.run import RunSpec
 
 FILES = ("summary.md", "summary.png", "summary.xlsx", "summary.csv")
@@ -22,7 +22,7 @@ FIGURES = ("shd", "class_shd", "f1", "tpr", "fdr", "g_score", "seconds")
 HEADLINES = {"shd": ("SHD", ".1f"), "f1": ("F1", ".2f"), "tpr": ("TPR", ".2f")}
 SIZE = "num-nodes"
 MOST_PLOTTED = 120  # one line each; more make a picture that nobody can read
-_DEFAULTS = {field.alias: field.default for field in RunSpec.model_fields.values()}
+_DEFAULTS = {kebab(name): field.default for name, field in RunSpec.model_fields.items()}
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,8 @@ class Group:
             mean, sd = self.spread(figure)
             if mean is not None:
                 parts.append(f"{title} {mean:{digits}}{'' if sd is None else f' ± {sd:{digits}}'}")
-        count = f"n={len(self.records) - self.failed}" + f", {self.failed} failed" * bool(
-            self.failed
-        )
-        return f"{' / '.join(parts)} ({count})".strip()
+        failures = f", {self.failed} failed" if self.failed else ""
+        return f"{' / '.join(parts)} (n={len(self.records) - self.failed}{failures})".strip()
 
 
 def grouped(records: Iterable[Record]) -> list[Group]:
@@ -144,17 +142,19 @@ def _label(group: Group) -> str:
     return ", ".join(words)[:120] + f" ({group.failed} failed)" * bool(group.failed)
 
 
-def write_summary(ledger: Ledger, records: Sequence[Record]) -> Path:
-    """Write the summary files of `records` beside results.csv."""
-    if not records:
+def write_summary(ledger: Ledger) -> list[Group]:
+    """Write the summary files of all of a folder's runs beside its results.csv."""
+    if not ledger.records():
         raise InputError(f"{ledger.folder} holds no runs of `feddag experiments run`")
-    groups = grouped(records)
-    rows = [group.row() for group in groups]
-    files = {
-        "summary.md": f"{table(groups)}\n".encode(),
-        "summary.png": plot(groups),
-        "summary.xlsx": xlsx_bytes({"summary": rows, "results": map(ledger.row, records)}),
-        "summary.csv": csv_bytes(rows),
-    }
-    with ledger.lock("summary"):
-        return publish(ledger.folder, files, FILES)
+    with ledger.lock("summary"):  # so that the last call to write has also seen the most
+        records = ledger.records().values()
+        groups = grouped(records)
+        rows = [group.row() for group in groups]
+        files = {
+            "summary.md": f"{table(groups)}\n".encode(),
+            "summary.png": plot(groups),
+            "summary.xlsx": xlsx_bytes({"summary": rows, "results": map(ledger.row, records)}),
+            "summary.csv": csv_bytes(rows),
+        }
+        publish(ledger.folder, files, FILES)
+    return groups

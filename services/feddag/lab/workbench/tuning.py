@@ -16,7 +16,7 @@ from optuna.trial import TrialState
 from feddag.discovery import load_inputs
 from feddag.errors import InputError, RunError
 from feddag.lab.workbench.advice import usual_names
-from feddag.lab.workbench.runner import attempt, fingerprint, preset_values
+from feddag.lab.workbench.runner import attempt, files_digest, preset_values
 from feddag.lab.workbench.sheet import checked
 from feddag.lab.workbench.space import CollapseWatch, read_ranges, score, search_space
 from feddag.lab.workbench.storage import Storage
@@ -26,6 +26,7 @@ from feddag.names import listing
 from feddag.spec.keys import LINEAR
 
 MOST_STARTS = 3  # a trial that has outlived this many workers is taken to be what kills them
+USUAL_WORKERS = 4  # trials that run side by side cannot learn from each other
 RANDOM_TRIALS = 6  # Optuna's 10 would spend half of a short study before learning anything
 EASIEST = {"num-nodes": 10, "num-clients": 2, "dirichletAlpha": 1.0}  # difficulty 0
 
@@ -49,7 +50,7 @@ def design_study(keys: dict[str, Any], stress: bool, ranges: Sequence[str] = ())
         raise InputError("every key that would be searched is set; unset one, or add a --range")
     first = {k: usual[k] for k, span in space.items() if k in usual and span.holds(usual[k])}
     return Design(
-        keys=spec.given(), fingerprint=fingerprint(spec), stress=stress, space=space, first=first
+        keys=spec.given(), files_digest=files_digest(spec), stress=stress, space=space, first=first
     )
 
 
@@ -77,7 +78,7 @@ def check_resumable(study: Study, wanted: Design | None, ranges: Sequence[str] =
             f"study {study.name!r} differs in {listing(changed)}; it has "
             f"{json.dumps(stored.keys)}. Give another --study-name, or only the name to resume."
         )
-    if fingerprint(study.spec({})) != stored.fingerprint:
+    if files_digest(study.spec({})) != stored.files_digest:
         raise InputError(f"the data of study {study.name!r} has changed; give another name")
 
 
@@ -97,7 +98,7 @@ def tune(shift: Shift, workers: int | None) -> None:
         with open_study(shift.storage, shift.name) as study:
             done = sum(trial.state.is_finished() for trial in study.optuna.trials)
             due = max(shift.trials, len(study.optuna.trials)) - done
-        shifts = [shift] * min(workers or usable_cores(), due)
+        shifts = [shift] * min(workers or min(usable_cores(), USUAL_WORKERS), due)
         if None not in [answer for _, answer in in_parallel(_work, shifts, len(shifts))]:
             return
         shift.tell(f"{KILLED} Its trial is run again.")

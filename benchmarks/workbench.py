@@ -1,0 +1,91 @@
+"""The cost of a study, and the measurements behind `feddag bench resources`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from feddag.lab.datasets import generate
+from feddag.lab.site_files import write_sites
+from feddag.lab.workbench.grids import markdown
+from feddag.lab.workbench.resources import Size, estimate
+from feddag.lab.workbench.storage import Storage
+from feddag.lab.workbench.studies import open_study
+from feddag.spec.data import DataKeys
+from feddag.spec.run import parse_spec
+
+PAPER = {"strategy": "GS_FedDAG", "preset": "paper", "num-rounds": 1, "it-fl": 20}
+# Run keys, variables, sites, and rows per site.
+CASES = [
+    ({"strategy": "search"}, 10, 10, 600),
+    ({"strategy": "search"}, 40, 10, 600),
+    ({"strategy": "search"}, 20, 2, 50_000),
+    ({"strategy": "AS_FedDAG_linear"}, 10, 10, 600),
+    ({"strategy": "AS_FedDAG_linear"}, 40, 10, 600),
+    ({"strategy": "AS_FedDAG"}, 10, 10, 600),
+    ({"strategy": "GS_FedDAG"}, 40, 10, 600),
+    (PAPER, 10, 2, 10_000),
+]
+
+
+def measure(folder: str, *arguments: str) -> dict[str, float]:
+    """Run a command as a user would, with its start-up and its workers."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "feddag", *arguments]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return {
+        "CPU s": round(usage.ru_utime + usage.ru_stime, 1),
+        "wall s": round(time.perf_counter() - started, 1),
+        "peak MB": round(usage.ru_maxrss / 1024),
+    }
+
+
+def tuning(workers: int) -> list[dict[str, object]]:
+    keys = {"strategy": "GS_FedDAG", "sem-type": "gp", "num-nodes": 10, "num-clients": 10}
+    keys |= {"num-samples": 600, "seed": 1000, "graph-seed": 1000, "data-seed": 1000}
+    line = f"tune --study-name timed --storage . --trials 20 --workers {workers}".split()
+    with tempfile.TemporaryDirectory() as folder:
+        cost = measure(folder, *line, *(f"--set={name}={value}" for name, value in keys.items()))
+        with open_study(Storage(Path(folder)), "timed") as study:
+            rows = study.rows()
+    scores = {row["trial"]: row["score"] for row in rows}
+    pruned = sum(row["state"] == "pruned" for row in rows)
+    found = {"pruned": pruned, "preset's score": scores[0], "best score": rows[0]["score"]}
+    return [{"trials": len(rows), "workers": workers} | cost | found]
+
+
+def resources(numbers: list[int]) -> list[dict[str, object]]:
+    rows = []
+    for keys, variables, sites, samples in (CASES[number] for number in numbers):
+        data = DataKeys(
+            sem_type="gp", num_nodes=variables, num_clients=sites, num_samples=samples, graph_seed=1
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            write_sites(generate(data), data, Path(folder, "data"), npy=True)
+            Path(folder, "spec.json").write_text(json.dumps(keys | {"use-study": False}))
+            options = ("--exp-json=spec.json", "--data-dir=data", "--output-dir=out")
+            cost = measure(folder, "bench", "run", *options)
+        expected = estimate(parse_spec(keys), Size(variables, sites, sites * samples))
+        rows.append(
+            {"run": " ".join(map(str, keys.values())), "d": variables}
+            | {"sites x rows": f"{sites} x {samples}"}
+            | cost
+            | {"estimated s": round(expected.seconds), "estimated MB": round(expected.megabytes)}
+        )
+    return rows
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks workbench", description=__doc__)
+    parser.add_argument("what", choices=["tune", "resources"])
+    parser.add_argument("--workers", type=int, default=2, help="for `tune`")
+    parser.add_argument("--cases", type=int, nargs="+", default=list(range(len(CASES))))
+    given = parser.parse_args(argv)
+    print(markdown(tuning(given.workers) if given.what == "tune" else resources(given.cases)))
