@@ -111,8 +111,11 @@ def start(folder: Path) -> None:
         for strategy in ("search", "GS_FedDAG"):
             began = time.perf_counter()
             run = client.submit(strategy=strategy)
-            next(event for event in client.events(run.id) if event.kind == "round")
-            rows.append((f"{strategy}: submission until round 1 ends", time.perf_counter() - began))
+            first = next(event for event in client.events(run.id) if event.kind == "round")
+            ended = time.perf_counter() - began
+            begun = ended - first.data["seconds"]
+            rows.append((f"{strategy}: submission until round 1 begins", begun))
+            rows.append((f"{strategy}: submission until round 1 ends", ended))
             client.result(run.id)
             rows.append((f"{strategy}: submission until the result", time.perf_counter() - began))
     print("\n| Step | Seconds |\n|---|---|")

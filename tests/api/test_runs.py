@@ -1,6 +1,7 @@
 import io
 import json
 
+import httpx
 import numpy as np
 import pytest
 from sqlalchemy import func, select
@@ -8,6 +9,7 @@ from sqlalchemy import func, select
 from feddag.api.tables import EventRow, FileRow, JournalRow, RoundRow
 from feddag.errors import RunError
 from feddag.graph.export import FORMATS, export_graph
+from feddag.server.stack import free_port
 from tests.api.hub import HOSTILE, small_result, training_round
 
 
@@ -181,3 +183,12 @@ def test_an_attempt_is_claimed_once(hub):
     assert hub.claim(run_id).heartbeat()
     with pytest.raises(RunError, match="another ServerApp"):
         hub.claim(run_id)
+
+
+def test_a_serverapp_outlasts_an_outage_but_not_for_ever(hub):
+    store = hub.begin()
+    with httpx.Client(base_url=f"http://127.0.0.1:{free_port()}", trust_env=False) as nowhere:
+        store._http = nowhere
+        assert store.heartbeat()
+        with pytest.raises(RunError, match="control plane was down"):
+            store.round(training_round(1))

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from feddag.api import scheduler, tables
+from feddag.api import scheduler
 from feddag.errors import RunError
 from feddag.server.control import HubUnavailable
 
@@ -18,7 +18,6 @@ def wait(monkeypatch):
         earlier = scheduler.now
         monkeypatch.setattr(scheduler, "now", lambda: earlier() + timedelta(seconds=seconds))
 
-    assert scheduler.now is tables.now
     return forward
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 
@@ -113,6 +114,9 @@ def test_faults_lose_no_run_and_no_round_and_start_nothing_twice(files, tmp_path
 
         def crash_postgres():
             postgres.stop("immediate")
+            with httpx.Client(base_url=urls[1], trust_env=False) as http:
+                assert [http.get(path).status_code for path in ("healthz", "readyz")] == [200, 503]
+                assert "feddag_database_up 0" in http.get("metrics").text
             time.sleep(20)
             postgres.start()
 
