@@ -17,7 +17,8 @@ from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
 from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
 from feddag.tables.read import read_table
-from feddag.tables.split import read_data_dir, read_sites, split_table
+from feddag.tables.series import split_subjects
+from feddag.tables.split import read_data_dir, read_sites
 from feddag.tables.table import Table
 
 
@@ -88,7 +89,7 @@ def load_inputs(sources: Sequence[Any], spec: RunSpec) -> Inputs:
         inputs = _generate(spec.updated(dataset=spec.dataset or "simulation"))
     elif spec.centralized_data_path or (len(sources) == 1 and data_keys):
         table = read_table(spec.centralized_data_path or sources[0])
-        parts = split_table(table, spec.num_clients, spec.partition_scheme, spec.seed)
+        parts = split_subjects(table, spec, spec.num_clients, spec.partition_scheme, spec.seed)
         inputs = Inputs(parts, spec)
     else:
         inputs = Inputs(

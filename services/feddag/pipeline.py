@@ -14,10 +14,9 @@ from feddag.federation.rounds import RunLog
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.metrics import score_graph
 from feddag.graph.truth import read_truth, truth_from_edges
-from feddag.names import name_key
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
-from feddag.strategies.preparation import prepare, with_knowledge_file
+from feddag.strategies.preparation import column_names, prepare, with_knowledge_file
 from feddag.strategies.study import Estimate, Study
 
 # Modules with a function `fit`, imported on use: one needs numba, the other torch.
@@ -66,7 +65,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         },
         metrics=None if truth is None else score_graph(weights != 0, truth),
         model=estimate.model,
-        assumptions=estimate.assumptions,
+        assumptions=estimate.assumptions + study.assumptions,
         notices=tuple(log.notices),
         columns=study.columns,
         tiers=spec.tiers,
@@ -86,7 +85,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
 
 def _truth(spec: RunSpec, names: list[str], sites: list[SiteDescription]) -> np.ndarray | None:
     """The true graph among `names`. As given, it may span columns that the run leaves out."""
-    columns = list({name_key(c.name): c.name for site in sites for c in site.columns}.values())
+    columns = column_names(spec, sites)
     if spec.true_dag_path:
         try:
             truth = read_truth(spec.true_dag_path, columns)

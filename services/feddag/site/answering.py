@@ -1,10 +1,15 @@
 """One site's part in one run. Every federation answers through this class."""
 
+from collections.abc import Hashable
+from functools import cached_property
+
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
 from feddag.spec.run import RunSpec
+from feddag.strategies.series.queries import SETTLED, profile_series, series_view, site_series
 from feddag.tables.profile import profile
+from feddag.tables.series import Series
 from feddag.tables.table import Table
 
 
@@ -19,22 +24,37 @@ class SiteRun:
         self.state: Arrays = {}
         """Private state. To resume after a restart, update it with what was stored."""
         self._secret = secret
-        self._data: SiteData | None = None
+        self._data: tuple[Hashable, SiteData] | None = None
+
+    @cached_property
+    def _series(self) -> Series:
+        return site_series(self.table, self.spec, self.floors.min_count)
+
+    @property
+    def patients(self) -> int:
+        """The patients whose rows the run can use."""
+        return self._series.count_subjects() if self.spec.is_longitudinal else self.table.rows
 
     def describe(self) -> SiteDescription:
-        columns = profile(self.table, self.spec.columns, self.spec.exclude, self.floors.min_count)
-        return SiteDescription(
-            name=self.name, rows=self.table.rows, columns=columns, floors=self.floors
-        )
+        table, spec, min_count = self.table, self.spec, self.floors.min_count
+        if spec.is_longitudinal:
+            rows, columns = self._series.rows, profile_series(table, self._series, spec, min_count)
+        else:
+            rows, columns = table.rows, profile(table, spec.columns, spec.exclude, min_count)
+        return SiteDescription(name=self.name, rows=rows, columns=columns, floors=self.floors)
 
     def answer(self, query: Query, consortium: Consortium) -> bytes:
         """Return this site's term of the sum: checked for range, encoded, not yet masked."""
-        if self._data is None or self._data.consortium != consortium:
+        return query.codec(consortium).encode(query.answer(self.data(consortium)))
+
+    def data(self, consortium: Consortium) -> SiteData:
+        """Return the site as the next query sees it."""
+        key = (consortium, SETTLED in self.state)
+        if self._data is None or self._data[0] != key:
             self._check(consortium)
-            self._data = SiteData(
-                self.name, self.table, self.spec, consortium, self._secret, self.state
-            )
-        return query.codec(consortium).encode(query.answer(self._data))
+            data = SiteData(self.name, self.table, self.spec, consortium, self._secret, self.state)
+            self._data = key, series_view(self._series, data) if self.spec.is_longitudinal else data
+        return self._data[1]
 
     def _check(self, consortium: Consortium) -> None:
         for rule, floor in self.floors:

@@ -78,7 +78,7 @@ def _file(settings: SiteSettings) -> str:
     holdings = SiteFiles(settings.table_path(), settings.policy_file).current()
     table, policy = holdings.table, holdings.policy
     try:
-        guard.check_run(policy, table, RunSpec())
+        guard.check_run(policy, table, RunSpec(subject_column=policy.subject_column))
     except Refusal as refusal:
         if refusal.rule == "min-rows":
             raise

@@ -6,12 +6,15 @@ A node applies them anew to every message, and `feddag discover --policy` rehear
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
+
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.names import listing, name_key
 from feddag.site.policy import Policy
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
+from feddag.tables.series import subject_codes
 from feddag.tables.table import Table
 
 TRAINING_PACKAGE = "feddag.strategies.feddag."
@@ -24,6 +27,10 @@ def permitted(policy: Policy, table: Table) -> Table:
         raise Refusal("policy", f"'exclude' names {listing(unknown)}, which {table.source} lacks")
     allowed = set(map(name_key, table.columns if policy.columns is None else policy.columns))
     allowed -= set(map(name_key, policy.exclude))
+    if policy.subject_column is not None:  # never a variable, since every run must name it
+        if not table.has_column(policy.subject_column):
+            raise Refusal("policy", f"{table.source} lacks the policy's 'subject-column'")
+        allowed.add(name_key(policy.subject_column))
     kept = tuple(column for column in table.data if name_key(column.name) in allowed)
     if not kept:
         raise Refusal("columns", f"the policy allows no column of {table.source}")
@@ -36,12 +43,33 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
         raise Refusal("paused", "the policy pauses this site")
     if spec.strategy not in policy.strategies:
         raise Refusal("strategies", f"the policy does not allow {spec.strategy}")
+    if policy.subject_column and name_key(policy.subject_column) != name_key(
+        spec.subject_column or ""
+    ):
+        raise Refusal("subject-column", f"runs must count subjects by {policy.subject_column!r}")
+    if lacking := [name for name in spec.index_columns if not table.has_column(name)]:
+        raise Refusal("index-columns", f"{table.source} has no permitted column {listing(lacking)}")
     if table.rows < policy.min_rows:
         raise Refusal("min-rows", f"{table.rows} rows are fewer than {policy.min_rows}")
     if not spec.secure_aggregation and not policy.allow_unmasked:
         raise Refusal("allow-unmasked", "the run turns secure aggregation off")
     if spec.given().get("fraction-train", 1) < 1 and not policy.allow_fraction_train:
         raise Refusal("allow-fraction-train", "rounds would sum different sets of sites")
+
+
+def check_patients(policy: Policy, patients: int) -> None:
+    """Refuse a run that can use too few patients, however many rows they have."""
+    if patients < policy.min_rows:
+        raise Refusal("min-rows", f"{patients} usable subjects are fewer than {policy.min_rows}")
+
+
+def counting_subjects(policy: Policy, table: Table, spec: RunSpec) -> Policy:
+    """Return the policy with `min-changed-rows` raised to what that many subjects could hold."""
+    if spec.subject_column is None:
+        return policy
+    lengths = np.sort(np.bincount(subject_codes(table, spec) + 1)[1:])
+    most = int(lengths[::-1][: policy.min_changed_rows - 1].sum())
+    return policy.model_copy(update={"min_changed_rows": max(most + 1, policy.min_changed_rows)})
 
 
 def check_site_count(policy: Policy, sites: int) -> None:

@@ -29,7 +29,10 @@ class Policy(Keys):
         None, "Use only these columns. By default, all.", ["age", "sex", "cholesterol"]
     )
     exclude: tuple[str, ...] = _rule((), "Never use or name these columns.", ["postcode"])
-    min_rows: int = _rule(20, "Take part only with this many rows.", ge=20)
+    subject_column: str | None = _rule(
+        None, "If a patient can have several rows, the column that runs must count by.", "patient"
+    )
+    min_rows: int = _rule(20, "Take part only with this many rows, or subjects.", ge=20)
     min_count: int = _rule(5, "Rows behind a named label, a level or an entry of a sum.", ge=5)
     min_partners: int = _rule(
         2, "Sites in a run, this one included. At 1, a sum may be this site's alone.", ge=1

@@ -25,6 +25,9 @@ class Rehearsal(LocalLink):
                 guard.check_run(policy, table, spec)
                 guard.check_site_count(policy, len(tables))
         super().__init__(permitted, spec, policy.floors)
+        for site in self.sites:
+            with _naming(site.name):
+                guard.check_patients(policy, site.patients)
 
     def collect(self, number: int, query: Query, consortium: Consortium) -> list[bytes]:
         with _naming(consortium.sites[0]):

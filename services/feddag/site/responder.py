@@ -126,6 +126,7 @@ class Responder:
         holdings = self._holdings()
         guard.check_run(holdings.policy, holdings.table, spec)
         run = SiteRun("", holdings.table, spec, holdings.policy.floors, self._secret.draws)
+        guard.check_patients(holdings.policy, run.patients)
         record = RunRecord(
             spec=spec.given(),
             table=holdings.print.ordered_digest,
@@ -165,7 +166,8 @@ class Responder:
         name, partners = find_self(own_keys(self._secret, record), request.members)
         guard.check_partners(holdings.policy, partners)
         releasing = isinstance(request, Describe)
-        self._memory.admit(holdings.policy, request.run, partners, holdings.print, releasing)
+        policy = guard.counting_subjects(holdings.policy, holdings.table, parse_spec(record.spec))
+        self._memory.admit(policy, request.run, partners, holdings.print, releasing)
         entry.note = "Partners: " + ", ".join(f"{n!r} ({key})" for key, n in partners.items())
         if not releasing:
             return pack(Agreed())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from threadpoolctl import threadpool_limits
 
 from feddag.errors import Refusal
-from feddag.federation.interface import Consortium, Query, SiteData
+from feddag.federation.interface import Consortium, Query
 from feddag.federation.masking import Keys, Masker, fingerprint, public_key
 from feddag.site.answering import SiteRun
 from feddag.site.fingerprints import Reading
@@ -42,7 +42,6 @@ class Session:
         self.answered = folder.answered()
         self._folder = folder
         self._record = record
-        self._draws = secret.draws
         self._rows = holdings.print.rows
         self._run = SiteRun(
             name, holdings.table, parse_spec(record.spec), holdings.policy.floors, secret.draws
@@ -58,9 +57,9 @@ class Session:
         return (self._record, self.answered) == (record, answered)
 
     def reading(self, variables: tuple[Variable, ...], consortium: Consortium) -> Reading:
-        run = self._run
-        data = SiteData(run.name, run.table, run.spec, consortium, self._draws, {})
-        return Reading.of(self._rows, variables, clean(data, variables).values)
+        data = self._run.data(consortium)
+        rows = data.table.row_hashes() if data.spec.is_longitudinal else self._rows
+        return Reading.of(rows, variables, clean(data, variables).values)
 
     def answer(self, query: Query, consortium: Consortium, asked: Answered) -> bytes:
         """Return the packed reply, which by then is on disk."""

@@ -10,6 +10,7 @@ from feddag.spec.keys import Keys, kebab, key
 Nonlinear = Literal["mlp", "mim", "gp", "gp-add", "quadratic"]
 SemType = Literal["linear", "nonlinear", Nonlinear]
 Noise = Literal["gauss", "exp", "gumbel", "uniform", "logistic"]
+SERIES_KEYS = frozenset({"num_subjects", "num_steps", "lag_degree", "baseline_scale"})
 
 
 class DataKeys(Keys):
@@ -41,6 +42,10 @@ class DataKeys(Keys):
     discrete_share: float = key(0.0, "The share of binary and categorical variables.", ge=0, le=1)
     missing_share: float = key(0.0, "The share of cells missing at random.", ge=0, lt=1)
     absent_share: float = key(0.0, "The share of columns that each site lacks.", ge=0, lt=1)
+    num_subjects: int = key(30, "Simulated series: subjects per site.", ge=1)
+    num_steps: int = key(20, "Simulated series: rows per subject.", ge=1)
+    lag_degree: float = key(1.0, "Simulated series: edges per variable at each lag.", ge=0, le=100)
+    baseline_scale: float = key(0.0, "Simulated series: the SD of baselines, in column SDs.", ge=0)
     graph_seed: int = key(42, "Seeds the simulated graph and its mechanisms.", ge=0)
     data_seed: int = key(2022, "Seeds the rows.", ge=0)
 

@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError, model_validator
 
 from feddag.errors import InputError
-from feddag.spec.data import DataKeys
+from feddag.spec.data import SERIES_KEYS, DataKeys
 from feddag.spec.keys import SEARCH, Keys, kebab, key
 from feddag.spec.network import NetworkKeys
 from feddag.spec.study import StudyKeys
+from feddag.spec.time import TimeKeys
 from feddag.spec.training import TrainingKeys
 from feddag.tables.columns import ColumnSpec
 
@@ -51,6 +52,7 @@ class CoreKeys(Keys):
 class RunSpec(
     StudyKeys,
     NetworkKeys,
+    TimeKeys,
     DataKeys,
     TrainingKeys,
     CoreKeys,
@@ -103,6 +105,8 @@ class RunSpec(
         }
         if self.dataset != "simulation":
             idle |= set(DataKeys.model_fields) - self.model_fields_set
+        if not self.is_longitudinal:
+            idle |= set(TimeKeys.model_fields) | SERIES_KEYS
         return self.model_dump(mode="json", by_alias=True, exclude=idle, exclude_none=True)
 
     def updated(self, **keys: Any) -> "RunSpec":

@@ -7,6 +7,7 @@ from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows
 from feddag.strategies.search.interactions import JointMoments
 from feddag.strategies.search.moments import Moments
 from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
+from feddag.strategies.series.queries import Settle, Visits
 
 QUERIES: dict[str, type[Query]] = {
     query.__name__: query
@@ -14,6 +15,8 @@ QUERIES: dict[str, type[Query]] = {
         Support,
         Scale,
         Comparison,
+        Visits,
+        Settle,
         LocalSteps,
         FamilyMoments,
         Covariances,

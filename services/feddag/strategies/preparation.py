@@ -7,7 +7,7 @@ import numpy as np
 
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
-from feddag.federation.interface import Consortium, Federation
+from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
@@ -16,8 +16,10 @@ from feddag.spec.run import RunSpec
 from feddag.strategies.comparison import compare_sites
 from feddag.strategies.layout import Layout
 from feddag.strategies.preparation_queries import Scale, Support
+from feddag.strategies.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.strategies.study import ColumnSummary, Study
 from feddag.tables.schema import Variable, align
+from feddag.tables.series import at_all_lags
 
 THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 
@@ -43,27 +45,49 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     schema = align({site.name: site.columns for site in sites}, spec.columns, spec.exclude)
     for notice in schema.notices:
         log.notice(notice)
-    names = [variable.name for variable in schema.variables]
-    knowledge = _knowledge(spec, names, [c.name for site in sites for c in site.columns])
+    names = at_all_lags((variable.name for variable in schema.variables), spec.lags)
+    knowledge = with_times_arrow(
+        _knowledge(spec, names, column_names(spec, sites)), names, spec.lags
+    )
+    panel = Panel(schema.variables)
+    if spec.is_longitudinal:
+        panel = settle_series(spec, federation, log, schema.variables)
+        spec = panel.restrict(spec, log)
 
-    support = federation.sum(Support(variables=schema.variables))
-    kept = _supported(schema.variables, support, consortium, log)
+    support = federation.sum(Support(variables=panel.variables))
+    kept = _supported(panel.variables, support, consortium, log)
     variables = tuple(kept.values())
     _check_size(variables, consortium)
     # Dropping a level makes gaps of its rows, so such a variable needs its pairs counted too.
     gappy = tuple(
         position
         for position, index in enumerate(kept)
-        if support["gaps"][index] or kept[index] != schema.variables[index]
+        if support["gaps"][index] or kept[index] != panel.variables[index]
     )
     scale = federation.sum(Scale(variables=variables, gappy=gappy))
     layout = _layout(variables, gappy, scale, consortium)
     _describe_gaps(layout, scale, consortium, log)
     compare_sites(federation, log, layout, scale)
-    columns = _summaries(schema.variables, layout, scale)
+    columns = _summaries(panel.variables, layout, scale)
     layout = layout.reordered(_canonical_order(layout, [columns[index] for index in kept]))
     knowledge = _narrowed(knowledge, names, np.array(list(kept))[layout.source], layout)
-    return Study(spec, federation, log, consortium, layout, knowledge, columns)
+    return Study(
+        spec,
+        federation,
+        log,
+        consortium,
+        layout,
+        knowledge,
+        columns,
+        panel.design_effect,
+        panel.assumptions,
+    )
+
+
+def column_names(spec: RunSpec, sites: Sequence[SiteDescription]) -> list[str]:
+    """Every name that a user may speak of, whether or not the run models it."""
+    names = {name_key(column.name): column.name for site in sites for column in site.columns}
+    return at_all_lags(names.values(), spec.lags)
 
 
 def _canonical_order(layout: Layout, columns: Sequence[ColumnSummary]) -> np.ndarray:

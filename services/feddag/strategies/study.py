@@ -39,6 +39,9 @@ class Study:
     knowledge: Knowledge
     columns: tuple[ColumnSummary, ...]
     """All variables of the result, in its order."""
+    design_effect: float = 1.0
+    """How many rows are worth one independent row; above 1 once baselines are removed."""
+    assumptions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,40 @@
+"""Keys for data with several rows per subject."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from feddag.names import name_key
+from feddag.spec.keys import Keys, key
+
+MAX_LAGS = 50
+
+
+class TimeKeys(Keys):
+    lags: int = key(0, "Earlier steps that may act on the present one.", ge=0, le=MAX_LAGS)
+    subject_column: str | None = key(None, "The column that says whose row it is.", min_length=1)
+    time_column: str | None = key(None, "The column of times: numbers or dates.", min_length=1)
+    time_step: float | None = key(
+        None, "The length of one lag, in days for dates. By default, the usual interval.", gt=0
+    )
+    baselines: Literal["auto", "remove", "keep"] = key(
+        "auto",
+        "Whether each subject's own level is removed; `auto` does if series are long enough.",
+    )
+
+    @property
+    def is_longitudinal(self) -> bool:
+        return bool(self.lags or self.subject_column or self.time_column)
+
+    @property
+    def index_columns(self) -> tuple[str, ...]:
+        """The columns that place a row, and are never variables."""
+        return tuple(filter(None, (self.subject_column, self.time_column)))
+
+    @model_validator(mode="after")
+    def _refuse_contradictory_time_keys(self) -> Self:
+        if len(set(map(name_key, self.index_columns))) < len(self.index_columns):
+            raise ValueError("keys 'subject-column' and 'time-column' name the same column")
+        if self.time_step and not self.lags:
+            raise ValueError("key 'time-step' needs 'lags'")
+        return self

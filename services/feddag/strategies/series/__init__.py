@@ -1,0 +1,1 @@
+"""Longitudinal data: what happens before a strategy sees the lagged table."""
