@@ -20,7 +20,7 @@ def busy_job():
             time.sleep(0.001)
         return b"reply"
 
-    job = Job(fleet, delivery("query"), respond, finished)
+    job = Job(fleet, delivery("query"), [], respond, finished)
     assert began.wait(30)
     return job, fleet, release, finished
 

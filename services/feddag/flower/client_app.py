@@ -34,7 +34,7 @@ def respond(message: Message, context: Context) -> Message:
     except Exception as error:  # Flower would send its text to the hub
         log.warning("%s", error, exc_info=not isinstance(error, InputError))
         reply = pack(Declined(rule=rule_for(error)))
-    return Message(wrap(reply), reply_to=message)
+    return Message(wrap(reply, context.node_id), reply_to=message)
 
 
 def _responder(context: Context) -> Responder:

@@ -9,12 +9,16 @@ MESSAGE_TYPE = "query"
 CHUNK_BYTES = 4 * 2**20
 
 
-def wrap(payload: bytes) -> RecordDict:
-    """Each record says where it starts, so a node need not fetch the dictionary around them."""
+def wrap(payload: bytes, sender: int = 0) -> RecordDict:
+    """Each record says where it starts, so a node need not fetch the dictionary around them.
+
+    The SuperLink stores equal records once, and could delete one that a second node is still
+    uploading. Naming the sender keeps them apart.
+    """
     content = RecordDict()
     for start in range(0, len(payload), CHUNK_BYTES):
         chunk = payload[start : start + CHUNK_BYTES]
-        content[str(start)] = ConfigRecord({"start": start, "bytes": chunk})
+        content[str(start)] = ConfigRecord({"sender": str(sender), "start": start, "bytes": chunk})
     return content
 
 

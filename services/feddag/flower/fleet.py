@@ -148,7 +148,11 @@ class Fleet:
             return b""
 
     def confirm(self, delivery: Delivery) -> None:
-        """Let the hub delete a delivery's content."""
+        """Let the hub delete a delivery's content.
+
+        Call it only once the run's next delivery has come. Until then the ServerApp may still be
+        uploading the parts that `download` skips, and would fail on their deletion.
+        """
         self._client.ConfirmMessageReceived(
             ConfirmMessageReceivedRequest(
                 node=self._node, run_id=delivery.run, message_object_id=delivery.tree.object_id
@@ -156,7 +160,7 @@ class Fleet:
         )
 
     def reply(self, delivery: Delivery, payload: bytes) -> None:
-        message = Message(wrap(payload), reply_to=delivery.message)
+        message = Message(wrap(payload, self.node_id), reply_to=delivery.message)
         with objects.no_object_id_recompute():
             message.metadata.__dict__["_message_id"] = message.object_id
             parts = objects.get_all_nested_objects(message)

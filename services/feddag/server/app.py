@@ -15,6 +15,7 @@ from feddag.federation.rounds import RunLog
 from feddag.flower.run_config import RunConfig
 from feddag.flower.trial import names_data, trial_inputs
 from feddag.folders import check_destination, publish
+from feddag.lab.workbench.advice import with_study
 from feddag.result import FILES
 from feddag.server.courier import Cancelled, Courier
 from feddag.server.link import FlowerLink
@@ -24,7 +25,7 @@ from feddag.spec.run import RunSpec
 from feddag.strategies.preparation import with_knowledge_file
 
 HEARTBEAT_SECONDS = 2.0
-FAREWELL_SECONDS = 3.0  # a site that misses the farewell tidies up by itself later
+FAREWELL_SECONDS = 10.0  # a site that misses the farewell tidies up by itself later
 
 log = logging.getLogger(__name__)
 app = ServerApp()
@@ -46,11 +47,11 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
     threading.Thread(target=_beat, args=(store, cancelled, over), daemon=True).start()
     link = None
     try:
-        spec = with_knowledge_file(config.spec())
+        run_log = RunLog(store.round, store.notice)
+        spec = with_knowledge_file(with_study(config.spec(), run_log))
         copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
         if copy:
             check_destination(copy, FILES)
-        run_log = RunLog(store.round, store.notice)
         courier = Courier(grid, cancelled, store.notice)
         link = FlowerLink(courier, spec, config.registered, store, run_log)
         files = pipeline.run(_with_truth(spec, link, run_log), link, run_log, store).files()
@@ -65,8 +66,10 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
     except Exception as error:
         expected = isinstance(error, InputError | RunError)
         message = str(error) if expected else f"the coordinator failed: {type(error).__name__}"
-        _farewell(grid, link, store, resumable=True)
-        store.fail(message, error.files if isinstance(error, RunError) else {})
+        try:
+            store.fail(message, error.files if isinstance(error, RunError) else {})
+        finally:
+            _farewell(grid, link, store, resumable=True)
         raise
     finally:
         over.set()

@@ -22,6 +22,7 @@ class Job:
         self,
         fleet: Fleet,
         delivery: Delivery,
+        earlier: list[Delivery],
         respond: Callable[[bytes], bytes],
         finished: threading.Event,
     ) -> None:
@@ -33,6 +34,7 @@ class Job:
         """Whether the request or the reply was lost on the way."""
         self._fleet = fleet
         self._delivery = delivery
+        self._earlier = earlier
         self._respond = respond
         self._finished = finished
         self._computing = False
@@ -69,14 +71,14 @@ class Job:
 
     def _work(self) -> None:
         try:
-            first = self._delivery
-            payload = self._fleet.download(first)
+            payload = self._fleet.download(self._delivery)
             self._computing = True
             reply = self._respond(payload)
             with self._lock:
                 self._computing = False
             self._fleet.reply(self._delivery, reply)
-            self._fleet.confirm(first)
+            for delivery in self._earlier:
+                self._fleet.confirm(delivery)
         except Abandoned:
             log.info("dropped the work for a run that has ended")
         except Exception as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 
 from feddag.errors import InputError
-from feddag.flower.fleet import Fleet, NotAdmitted, run_is_over
+from feddag.flower.fleet import Delivery, Fleet, NotAdmitted
 from feddag.site import health
 from feddag.site.holdings import SiteFiles
 from feddag.site.jobs import Job
@@ -73,6 +73,7 @@ class Node:
         self._responder = responder
         self._folder = folder
         self._jobs: list[Job] = []
+        self._unconfirmed: dict[int, list[Delivery]] = {}
         self._finished = threading.Event()
         self._tidied = self._active = -float("inf")
         self._lull = 0.0
@@ -117,6 +118,7 @@ class Node:
                 beat = start
             if start - self._tidied > TIDY_SECONDS:
                 self._responder.tidy()
+                self._unconfirmed.clear()  # the hub deletes what is left when a run ends
                 self._tidied = start
             if len(self._jobs) < MOST_JOBS:
                 self._take_request()
@@ -133,14 +135,13 @@ class Node:
             return
         # After a reply the hub is busy with the other sites, and polls would only slow it down.
         self._lull = min(LULL_SHARE * (time.monotonic() - self._active), SLOWEST_POLL / 2)
-        if not any(job.adopt(delivery) for job in self._jobs):
-            self._jobs.append(Job(self._fleet, delivery, self._responder.respond, self._finished))
-            return
-        try:
-            self._fleet.confirm(delivery)
-        except httpx.HTTPStatusError as error:
-            if not run_is_over(error):
-                raise
+        earlier = self._unconfirmed.pop(delivery.run, [])
+        if any(job.adopt(delivery) for job in self._jobs):
+            self._unconfirmed[delivery.run] = [*earlier, delivery]
+        else:
+            self._unconfirmed[delivery.run] = [delivery]
+            respond = self._responder.respond
+            self._jobs.append(Job(self._fleet, delivery, earlier, respond, self._finished))
 
     def _reap(self) -> bool:
         """Forget finished jobs and end those of ended runs. Return whether none was lost."""

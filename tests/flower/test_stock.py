@@ -1,0 +1,43 @@
+"""The same apps under Flower's own SuperNode and command line."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from feddag.result import Result
+from feddag.server.stack import LocalStack
+from tests.sites import audit_entries
+from tests.stacks import assert_as_in_one_process, simulate
+
+pytestmark = pytest.mark.slow
+
+
+def test_flwr_run_with_a_stock_node_beside_ours(tmp_path):
+    files = [tmp_path / "ours.csv", tmp_path / "stock.csv"]
+    edges = simulate(files, num_nodes=4, num_samples=500)
+    truth = tmp_path / "truth.csv"
+    truth.write_text("cause,effect\n" + "".join(f"{cause},{effect}\n" for cause, effect in edges))
+    variables = {"OUTPUT_DIR": str(tmp_path / "out"), "TRUE_DAG_PATH": str(truth)}
+    with LocalStack(tmp_path / "stack", executor_env=variables) as stack:
+        stack.add_site("ours", files[0])
+        stack.add_stock_site("stock", files[1])
+        home = tmp_path / "home"
+        home.mkdir()
+        (home / "config.toml").write_text(
+            f'[superlink.hub]\naddress = "{stack.address}"\nroot-certificates = "{stack.ca_file}"\n'
+        )
+        submitted = subprocess.run(
+            ["flwr", "run", ".", "hub", "--run-config", 'form="linear" mechanisms="shared"'],
+            cwd=Path(__file__).parents[2],
+            env={**stack.environment(), "FLWR_HOME": str(home)},
+            capture_output=True,
+            text=True,
+        )
+        assert stack.control.runs(), submitted.stdout + submitted.stderr
+        run = stack.wait_for_run(stack.control.runs()[0].id)
+    assert run.status == "completed", run.details
+    result = Result.load(tmp_path / "out")
+    assert_as_in_one_process(result, files, form="linear", mechanisms="shared")
+    assert set(result.summary.true_edges) == set(edges)
+    assert "Scale" in {entry.query for entry in audit_entries(stack.site_folder("stock"))}

@@ -1,0 +1,144 @@
+"""Each fault hits real processes in the middle of a round."""
+
+import signal
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import feddag
+from feddag.server.stack import SUPEREXEC, SUPERLINK, LocalStack
+from feddag.site.runs import RunFolder
+from feddag.site.storage import locked
+from tests.sites import audit_entries
+from tests.stacks import Study, assert_as_in_one_process, join, simulate
+
+pytestmark = pytest.mark.slow
+
+# A short run in which each site keeps private networks from round to round.
+TRAINING = {"strategy": "GS_FedDAG", "preset": "paper", "num_rounds": 3, "it_fl": 20}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    files = [tmp_path_factory.mktemp("data") / f"{name}.csv" for name in "abc"]
+    simulate(files, num_nodes=5, num_samples=300)
+    return files
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, files):
+    with LocalStack(tmp_path_factory.mktemp("stack")) as stack:
+        join(stack, files)
+        yield stack
+
+
+def released(study, name):
+    """The rounds that a site has answered, in order."""
+    folder = study.stack.site_folder(name)
+    entries = audit_entries(folder) if (folder / "audit.jsonl").exists() else []
+    return [e.round for e in entries if e.run == study.key and e.event == "release" and e.round]
+
+
+@contextmanager
+def stuck(study, after=1):
+    """Keep site b in the middle of a round that a and c have answered."""
+    stack = study.stack
+    stack.wait_for(lambda: len(released(study, "b")) >= after, "a first answer")
+    folder = RunFolder(stack.site_folder("b"), study.key)
+    with locked(folder.lock):
+        ahead = folder.answered().number + 1
+        stack.wait_for(lambda: all(ahead in released(study, name) for name in "ac"), "a and c")
+        time.sleep(1)  # for b to fetch the request
+        yield
+
+
+def working(study, name):
+    try:
+        with locked(RunFolder(study.stack.site_folder(name), study.key).lock, wait=False):
+            return False
+    except BlockingIOError:
+        return True
+
+
+def assert_each_round_was_released_once(study):
+    for name in "abc":
+        rounds = released(study, name)
+        assert rounds == list(range(1, len(rounds) + 1))
+
+
+def assert_trained_as_in_one_process(result, files, keys):
+    expected = feddag.discover(files, **keys)
+    curve, expected_curve = (
+        [(row.h, row.loss) for row in run.rounds if row.h is not None] for run in (result, expected)
+    )
+    assert curve
+    np.testing.assert_allclose(curve, expected_curve, rtol=1e-6)
+    np.testing.assert_allclose(result.raw_weights, expected.raw_weights, rtol=1e-6)
+    np.testing.assert_allclose(result.weights, expected.weights, rtol=1e-6)
+
+
+def test_a_node_is_killed_and_comes_back_with_its_private_state(stack, files):
+    study = Study(stack, **TRAINING)
+    with stuck(study, after=4):
+        stack.kill("b")
+    stack.launch("b")
+    assert_trained_as_in_one_process(study.result(), files, TRAINING)
+    assert_each_round_was_released_once(study)
+
+
+def test_the_server_app_is_killed_and_the_run_resumed(stack, files):
+    study = Study(stack)
+    with stuck(study):
+        stack.kill(SUPEREXEC)
+    stack.launch(SUPEREXEC)
+    assert_as_in_one_process(study.resume().result(), files)
+    assert_each_round_was_released_once(study)
+    assert not list(study.folder.glob(".journal-*"))
+
+
+def test_the_superlink_is_killed_and_comes_back(stack, files):
+    study = Study(stack)
+    with stuck(study):
+        stack.kill(SUPERLINK)
+    stack.launch(SUPERLINK)
+    assert_as_in_one_process(study.result(), files)
+    assert_each_round_was_released_once(study)
+
+
+def test_a_stuck_study_does_not_hold_up_another(stack, files):
+    first = Study(stack)
+    with stuck(first):
+        second = Study(stack, exclude=["x1"]).result()
+    assert_as_in_one_process(first.result(), files)
+    assert_as_in_one_process(second, files, exclude=["x1"])
+
+
+def test_a_site_that_stays_away_is_named_and_the_run_can_be_resumed(stack, files):
+    study = Study(stack, site_timeout=2, min_sites=2)
+    with stuck(study):
+        stack.kill("b", signal.SIGTERM)
+    assert "site 'b' was offline for 2 s" in study.failure()
+    stack.launch("b")
+    stack.wait_for_sites()
+    assert_as_in_one_process(study.resume().result(), files)
+
+
+def test_stopping_a_run_ends_the_work_at_the_sites(stack):
+    study = Study(stack, **TRAINING | {"it_fl": 20_000})
+    stack.wait_for(lambda: all(3 in released(study, name) for name in "abc"), "the preparation")
+    stack.wait_for(lambda: all(working(study, name) for name in "abc"), "the first steps")
+    stack.control.stop_run(study.id)
+    logs = [stack.log_file(name) for name in "abc"]
+    stack.wait_for(lambda: all("dropped the work" in log.read_text() for log in logs), "the sites")
+    assert stack.control.run(study.id).status == "stopped"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [TRAINING | {"strategy": "AS_FedDAG"}, {"strategy": "AS_FedDAG_linear", "num_rounds": 3}],
+    ids=lambda keys: keys["strategy"],
+)
+def test_training_agrees_with_one_process(stack, files, keys):
+    assert_trained_as_in_one_process(Study(stack, **keys).result(), files, keys)
