@@ -14,13 +14,13 @@ FINDINGS = {
     "spread": "has a spread far from the other sites'; check its unit and missing codes",
     "location": "lies far from the other sites' values; check its unit",
     "levels": "lacks a level that is common at other sites; check its coding",
+    "code": "repeats one value far from all others; if that stands for a missing cell, list it "
+    "under the column's `missing` key",
 }
 
 
 def compare_sites(federation: Federation, log: RunLog, layout: Layout, scale: Arrays) -> None:
     sites = [site.name for site in federation.describe()]
-    if len(sites) < 2:
-        return
     query = Comparison(
         variables=layout.variables,
         centre=layout.centre,

@@ -125,11 +125,16 @@ def _supported(
         elif len(levels) >= 2:
             kept[index] = variable.model_copy(update={"levels": levels})
             thinned += [f"{variable.name}={x}" for x in variable.levels if x not in levels]
-    if dropped := [v.name for index, v in enumerate(variables) if index not in kept]:
+    dropped = [v.name for index, v in enumerate(variables) if index not in kept]
+    sparse = support["variables"] < len(consortium.sites)
+    if scarce := [v.name for i, v in enumerate(variables) if i not in kept and sparse[i]]:
         log.notice(
-            f"No edges were sought for {listing(dropped)}: constant or empty, or {rule} "
-            "for each of two values. Whatever such a column confounds stays confounded."
+            f"No edges were sought for {listing(scarce)}: {rule} with each of two values, and a "
+            "sum may not stand on one site. The cost: the graph shows none of such a column's "
+            "causes or effects, and whatever it confounds stays confounded."
         )
+    if constant := [name for name in dropped if name not in scarce]:
+        log.notice(f"No edges were sought for {listing(constant)}: constant, or nearly so.")
     if thinned:
         log.notice(f"Read as missing, since {rule} of them: the levels {listing(thinned)}.")
     if len(kept) < 2:

@@ -19,7 +19,8 @@ QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES
 SPREAD_RATIO = 3.5
 LOCATION_SPREADS = 2.5
 EXPECTED_LEVEL_ROWS = 10  # finding none of that many has a chance of 1 in 22,000
-FLAGS = ("constant", "spread", "location", "levels")
+CODE_GAP = 1.2  # standard deviations between a repeated extreme value and all others
+FLAGS = ("constant", "spread", "location", "levels", "code")
 
 
 def votes(*shape: int) -> Field:
@@ -137,7 +138,9 @@ class Comparison(OverVariables):
                 mine["levels"][index] = lacking.any()
                 continue
             column, typical = cleaned.values[index], self.typical_spread[index]
-            mean, spread = _mean_and_spread(column[~np.isnan(column)])
+            column = column[~np.isnan(column)]
+            mean, spread = _mean_and_spread(column)
+            mine["code"][index] = _ends_in_code(column, site.consortium.floors.min_count)
             mine["spread"][index] = max(spread / typical, typical / spread) > SPREAD_RATIO
             distance = abs(mean - self.centre[index]) / max(spread, typical)
             mine["location"][index] = distance > LOCATION_SPREADS
@@ -147,6 +150,16 @@ class Comparison(OverVariables):
 def _mean_and_spread(column: np.ndarray) -> tuple[float, float]:
     mean, width = column.mean(), np.ptp(column)
     return float(mean), float(width * ((column - mean) / width).std())
+
+
+def _ends_in_code(column: np.ndarray, min_count: int) -> bool:
+    """Whether the lowest or highest value is common, yet far from all others, like 0 for "unknown"."""
+    for end in (column.min(), column.max()):
+        others = column[column != end]
+        if min_count <= len(column) - len(others) <= len(others) and np.ptp(others):
+            if np.abs(others - end).min() > CODE_GAP * _mean_and_spread(others)[1]:
+                return True
+    return False
 
 
 def outline(ordered: np.ndarray, min_count: int) -> np.ndarray:

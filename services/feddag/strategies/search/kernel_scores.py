@@ -33,6 +33,7 @@ class Scorer(NamedTuple):
     basis_price: np.ndarray  # [basis]
     edge_price: float
     inflation: np.ndarray  # [child, parent]: a factor on prices, for noisier entries
+    crowding: float  # a further factor for each parent before, since fewer rows hold them all
 
 
 class Factor(NamedTuple):
@@ -82,7 +83,7 @@ def _append_row(
 def _score_at(scorer: Scorer, factor: Factor, child: int, family: np.ndarray, basis: int) -> float:
     lower, columns, occam = factor.lower[basis], factor.columns[basis], factor.occam[basis]
     responses = scorer.width[0, child]
-    score, row = scorer.basis_price[basis], 0
+    score, row, prices, crowd, factors = scorer.basis_price[basis], 0, 0.0, 1.0, 0.0
     for slot in range(1, family[0] + 1):
         parent = family[slot]
         first, width = scorer.start[parent], scorer.width[basis, parent]
@@ -97,7 +98,10 @@ def _score_at(scorer: Scorer, factor: Factor, child: int, family: np.ndarray, ba
                 occam[row] = np.log(left / ridge) if ridge > 0 else scorer.column_price[basis]
             price += occam[row]
             row += 1
-        score += scorer.inflation[child, parent] * (scorer.edge_price + responses * price)
+        prices += scorer.inflation[child, parent] * (scorer.edge_price + responses * price)
+        factors += crowd
+        crowd *= scorer.crowding
+    score += prices * factors / max(family[0], 1)
     for response in range(responses):
         column = columns[row + response] = scorer.start[child] + response
         left = _append_row(scorer.gram, lower, columns, row + response, 0.0)

@@ -39,7 +39,9 @@ def gather(study: Study, design: Design) -> Pooled:
     if "pairs" in sums:
         gram = rows * gaps.pairwise_covariance(gram, pairs, design.owner)
     score = GramScore.of(gram, rows - sites + 1, design.widths, design.layout.levels > 0)
-    return Pooled(design, score.changed(inflation=gaps.inflation(pairs, rows)), discord)
+    crowding = float(1 / design.layout.observed.mean())
+    score = score.changed(inflation=gaps.inflation(pairs, rows), crowding=crowding)
+    return Pooled(design, score, discord)
 
 
 def complete(study: Study, pooled: Pooled) -> Pooled:
@@ -53,9 +55,9 @@ def complete(study: Study, pooled: Pooled) -> Pooled:
         gram = np.where(withheld, gram, square(study.federation.sum(query)["gram"]))
         if withheld.any():
             gram = gaps.pairwise_covariance(gram, np.ones_like(pooled.discord), design.owner)
-    scorer = pooled.score.scorer
-    score = GramScore.of(gram, scorer.rows, design.widths, design.layout.levels > 0)
-    return replace(pooled, score=score.changed(inflation=scorer.inflation))
+    discrete = design.layout.levels > 0
+    completed = GramScore.of(gram, pooled.score.scorer.rows, design.widths, discrete)
+    return replace(pooled, score=pooled.score.changed(gram=completed.scorer.gram))
 
 
 def straight_search(study: Study, score: GramScore) -> Dag:

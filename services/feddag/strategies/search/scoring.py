@@ -66,6 +66,7 @@ class GramScore:
                 basis_price=np.array([0.0] + [CURVE_PRICE] * (len(BASES) - 1)),
                 edge_price=edge_price(size),
                 inflation=np.ones((size, size), np.float32),
+                crowding=1.0,
             )
         )
 

@@ -63,7 +63,10 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
 
     if study.spec.equal_variance:
         dag, oriented = settle(base, dag, equal_variances(study, score, dag), -math.inf)
-    elif checkup.non_normal and not pooled.design.ranks:
+    elif pooled.design.ranks:
+        # Ranks make every variable normal by force, so additive noise among them proves nothing.
+        dag, oriented = settle(evidence, dag, margin=math.inf)
+    elif checkup.non_normal:
         shapes = partial(noise_shapes, study, pooled.design, None if own.any() else score)
         dag, oriented = settle(evidence, dag, shapes, checkup.shape_margin)
     else:
