@@ -16,6 +16,7 @@ from feddag.spec.training import TrainingKeys
 from feddag.tables.columns import ColumnSpec
 
 Pairs = tuple[tuple[str, str], ...]
+MAX_RESAMPLES = 1000
 SPLIT_KEYS = frozenset({"num_clients", "partition_scheme"})
 
 
@@ -42,6 +43,13 @@ class CoreKeys(Keys):
     knowledge_path: str | None = key(None, "Knowledge in Tetrad's format.", path=True)
     exclude: tuple[str, ...] = key((), "Columns to leave out.")
     columns: dict[str, ColumnSpec] = key({}, "A column's kind, levels, missing codes and bounds.")
+    stability: int = key(
+        0,
+        "Resamples in which to look for each edge again.",
+        strategies=SEARCH,
+        ge=0,
+        le=MAX_RESAMPLES,
+    )
     true_edges: Pairs | None = key(None, "The true graph as [cause, effect] pairs, for metrics.")
     true_dag_path: str | None = key(None, "The true graph: a matrix or an edge list.", path=True)
     centralized_data_path: str | None = key(None, "One file to split into sites.", path=True)

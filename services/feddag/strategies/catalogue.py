@@ -7,6 +7,7 @@ from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows
 from feddag.strategies.search.interactions import JointMoments
 from feddag.strategies.search.moments import Moments
 from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
+from feddag.strategies.search.stability import Resampled
 from feddag.strategies.series.queries import Settle, Visits
 
 QUERIES: dict[str, type[Query]] = {
@@ -29,5 +30,6 @@ QUERIES: dict[str, type[Query]] = {
         Counts,
         CompleteRows,
         CompleteMoments,
+        Resampled,
     )
 }

@@ -69,7 +69,7 @@ class Design(Value):
         if self.size > consortium.max_columns:
             raise Refusal("rows-per-column", f"{self.size} columns over {consortium.rows} rows")
 
-    def values(self, site: SiteData, rows: slice) -> np.ndarray:
+    def values(self, site: SiteData, rows: slice | np.ndarray) -> np.ndarray:
         """Variables x rows, on this design's scale."""
         if self.ranks:
             return self._ranks(site)[:, rows].astype(np.float64)

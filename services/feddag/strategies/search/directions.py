@@ -1,7 +1,7 @@
 """Which directions the data settle. A normal linear model leaves a whole class of DAGs open."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -44,17 +44,28 @@ def settle(
         if np.array_equal(cpdag(to_matrix(member)), pattern):
             dag, edges = member, to_matrix(member)
 
-    pinned = np.zeros_like(edges)
-    for cause, effect in np.argwhere(edges & open_ & np.outer(continuous, continuous)).tolist():
-        others = minus(dag[effect], cause)
-        forward = scores.get((cause, others), math.inf) + scores[effect, dag[effect]]
-        backward = scores.get((effect, others), -math.inf)
-        backward += scores.get((cause, plus(others, effect)), -math.inf)
-        pinned[cause, effect] = backward - forward > margin
+    pinned = pinned_edges(study, dag, scores, margin) & open_
     if correction or pinned.any() or evidence.curved(list(enumerate(dag))).any():
         pattern = cpdag(edges, pinned | study.knowledge.settles(edges))
         return dag, edges & ~pattern.T
     return _canonical(study, edges, pinned)
+
+
+def pinned_edges(
+    study: Study, dag: Dag, scores: Mapping[Family, float], margin: float
+) -> np.ndarray:
+    """Mark the continuous edges whose reversal, given the same other parents, costs `margin`."""
+    pinned, levels = np.zeros((len(dag), len(dag)), bool), study.layout.levels
+    for effect, parents in enumerate(dag):
+        for cause in parents:
+            others = minus(parents, cause)
+            forward = scores.get((cause, others), math.inf) + scores[effect, parents]
+            backward = scores.get((effect, others), -math.inf)
+            backward += scores.get((cause, plus(others, effect)), -math.inf)
+            pinned[cause, effect] = (
+                backward - forward > margin and not levels[cause] + levels[effect]
+            )
+    return pinned
 
 
 def equal_variances(study: Study, score: GramScore, dag: Dag) -> Correction:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.graph.knowledge import Knowledge
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Dag, minus
 from feddag.strategies.search.refinement import Evidence
@@ -34,6 +35,12 @@ class Found:
     own: np.ndarray
     """The children whose mechanisms may differ by site."""
     design: Design
+    searched: Knowledge
+    """The rules under which the last search ran."""
+    margin: float
+    """By how much the scores must favour a direction to settle it."""
+    kept: np.ndarray
+    """Edges whose direction rests on the shape or the size of the noise."""
 
 
 def estimate(found: Found) -> Estimate:

@@ -30,16 +30,22 @@ def square(entries: np.ndarray) -> np.ndarray:
 
 
 def site_gram(
-    design: Design, site: SiteData, rows: int, precision: np.ndarray | None = None
+    design: Design,
+    site: SiteData,
+    rows: int,
+    precision: np.ndarray | None = None,
+    chosen: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the site's centred Gram matrix, and the rows behind each pair of variables.
 
     A missing cell adds nothing, or with `precision`, what the row's other cells lead one to expect.
     """
-    chunks = [slice(at, at + CHUNK_ROWS) for at in range(0, site.table.rows, CHUNK_ROWS)]
+    count = site.table.rows if chosen is None else len(chosen)
+    spans = [slice(at, at + CHUNK_ROWS) for at in range(0, count, CHUNK_ROWS)]
+    chunks = [span if chosen is None else chosen[span] for span in spans]
     size, gappy = design.size, design.layout.observed < 1
     gram, total, mean = np.zeros((size, size)), np.zeros(size), np.zeros(size)
-    pairs = np.full((len(gappy), len(gappy)), 0.0 if gappy.any() else site.table.rows)
+    pairs = np.full((len(gappy), len(gappy)), 0.0 if gappy.any() else count)
     if gappy.any():
         for chunk in chunks:
             values = design.values(site, chunk)
@@ -57,7 +63,7 @@ def site_gram(
                 gram += expected_gram(columns, precision)
         gram += columns @ columns.T
         total += columns.sum(axis=1)
-    gram -= np.outer(total, total / max(site.table.rows, 1))
+    gram -= np.outer(total, total / max(count, 1))
     return gram, pairs
 
 

@@ -16,7 +16,7 @@ MAX_TURNS = 20
 PATIENCE = 2  # turns without a gain
 SPARSE_COST = 40  # the mean cubed number of parents, at two edges per variable
 DESPAIR = 150.0  # about six edges' worth of score
-FRESH_CANDIDATES = 4  # per variable and scan
+FRESH_CANDIDATES = 3  # per variable and scan
 MAX_RELATIVES = 40  # variables two steps away that are candidates without having shown a gain
 CACHE_SLOTS_PER_VARIABLE = 1 << 13
 
@@ -53,17 +53,20 @@ class OrderSearch:
             stale = [(c, parents) for c, parents in enumerate(dag) if parents != scanned[c]]
             gains[[child for child, _ in stale]] = self.score.gains(stale)
             scanned = dag
-            fresh = hints | strongest(np.where(self.knowledge.forbidden.T, -np.inf, gains))
+            possible = np.where(self.knowledge.forbidden.T, -np.inf, gains)
+            # Descendants often gain most, yet can be parents only after a reversal.
+            ready = np.where(_descendants(dag), -np.inf, possible)
+            fresh = hints | strongest(possible) | strongest(ready)
             self._connect(fresh | relatives(to_matrix(dag)))
             review = np.flatnonzero((gains > TIE).any(axis=1) | descending)
-            gain = self._turn(graph, review, 0 if descending else _kicks(dag))
+            gain = self._turn(graph, review, *((0, 2) if descending else (_kicks(dag), CHAINS)))
             idle = 0 if gain > TIE or descending else idle + 1
             descending = descending and gain > self.size
             if idle >= PATIENCE:
                 break
         return unpack(graph.families)
 
-    def over_listed(self, dag: Dag, scores: Mapping[Family, float]) -> Dag:
+    def over_listed(self, dag: Dag, scores: Mapping[Family, float], quick: bool = False) -> Dag:
         """Improve `dag` with the families of `scores` alone, which must hold its own."""
         useful = sorted(
             (child, score, parents)
@@ -81,9 +84,11 @@ class OrderSearch:
             linked[child, list(parents)] = True
         self._connect(linked)
         graph = self._graph(dag, np.array([scores[family] for family in enumerate(dag)]))
-        idle = 0
-        for _ in range(MAX_TURNS):
-            idle = 0 if self._turn(graph, np.arange(self.size), 2 * _kicks(dag)) > TIE else idle + 1
+        idle, everyone = 0, np.arange(self.size)
+        if quick:
+            self._turn(graph, everyone, 2 * self.size, chains=1)
+        for _ in range(0 if quick else MAX_TURNS):
+            idle = 0 if self._turn(graph, everyone, 2 * _kicks(dag)) > TIE else idle + 1
             if idle >= PATIENCE:
                 break
         return unpack(graph.families)
@@ -107,11 +112,10 @@ class OrderSearch:
             neighbours=np.ascontiguousarray(np.nonzero(linked)[1]),
         )
 
-    def _turn(self, graph: Graph, review: np.ndarray, kicks: int) -> float:
+    def _turn(self, graph: Graph, review: np.ndarray, kicks: int, chains: int = CHAINS) -> float:
         """Let each chain work on its share of the variables, and return the gain of them all."""
         dag, before = unpack(graph.families), graph.scores.sum()
-        order = list(TopologicalSorter(dict(enumerate(dag))).static_order())
-        chains = CHAINS if kicks else 2
+        order = _topological(dag)
         review = self._random.permutation(review)
         kicked = self._random.permutation(max(kicks, self.size))[:kicks] % self.size
 
@@ -159,6 +163,19 @@ def relatives(dag: np.ndarray) -> np.ndarray:
         if len(above := np.flatnonzero(dag[:, parents].any(axis=1))) <= MAX_RELATIVES:
             related[above, variable] = True
     return related
+
+
+def _descendants(dag: Dag) -> np.ndarray:
+    ancestors = np.zeros((len(dag), len(dag)), bool)
+    for child in _topological(dag):
+        for parent in dag[child]:
+            ancestors[child] |= ancestors[parent]
+            ancestors[child, parent] = True
+    return ancestors.T
+
+
+def _topological(dag: Dag) -> list[int]:
+    return list(TopologicalSorter(dict(enumerate(dag))).static_order())
 
 
 def _random_places(dag: Dag, order: list[int], random: np.random.Generator) -> np.ndarray:

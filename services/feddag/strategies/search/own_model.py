@@ -18,6 +18,8 @@ class OwnModel:
     design: Design
     score: GramScore
     """It has no edge price: the coordinator charges that once for all sites."""
+    precision: np.ndarray | None
+    """What the expectations of missing cells came from."""
 
 
 def own_model(site: SiteData, shared: Design) -> OwnModel:
@@ -47,14 +49,16 @@ def _own_model(site: SiteData, shared: Design) -> OwnModel:
     design = Design(layout=layout, width=shared.width, ranks=shared.ranks)
 
     gram, pairs = site_gram(design, site, rows)
+    precision = None
     if ((observed > 0) & (observed < 1)).any():
         held = np.ix_(*[observed[design.owner] > 0] * 2)
         covariance = gaps.pairwise_covariance(gram, pairs, design.owner)
         for _ in range(gaps.EM_STEPS):
             # One site has few rows for a full covariance, so the working model is shrunk.
             covariance += np.diag(np.diag(covariance)) * design.size / rows / 10
-            gram[held] = site_gram(design, site, rows, gaps.invert(covariance))[0][held]
+            precision = gaps.invert(covariance)
+            gram[held] = site_gram(design, site, rows, precision)[0][held]
             covariance = gram / rows
     score = GramScore.of(gram, rows, design.widths, layout.levels > 0)
     inflation = np.where(pairs > 0, gaps.inflation(pairs, rows), 0).astype(np.float32)
-    return OwnModel(design, score.changed(edge_price=0.0, inflation=inflation))
+    return OwnModel(design, score.changed(edge_price=0.0, inflation=inflation), precision)

@@ -39,7 +39,8 @@ def gather(study: Study, design: Design) -> Pooled:
     if "pairs" in sums:
         gram = rows * gaps.pairwise_covariance(gram, pairs, design.owner)
     score = GramScore.of(gram, rows - sites + 1, design.widths, design.layout.levels > 0)
-    crowding = float(1 / design.layout.observed.mean())
+    # Many columns together may be held by no site, and their moments are then mostly guesswork.
+    crowding = float(sites / np.mean([column.sites for column in study.columns if column.sites]))
     score = score.changed(inflation=gaps.inflation(pairs, rows), crowding=crowding)
     return Pooled(design, score, discord)
 

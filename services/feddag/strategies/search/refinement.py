@@ -7,12 +7,21 @@ from itertools import combinations
 import numpy as np
 
 from feddag.graph.knowledge import Knowledge
-from feddag.strategies.search.families import Dag, Family, Parents, minus, plus, to_matrix
+from feddag.strategies.search.families import (
+    MAX_PARENTS,
+    Dag,
+    Family,
+    Parents,
+    minus,
+    plus,
+    to_matrix,
+)
 from feddag.strategies.search.orders import OrderSearch
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.study import Study
 
 ROUNDS = 4
+MOST_IN_PAIRS = 20
 LARGE = 150  # variables, beyond which each gets fewer candidates
 
 
@@ -48,7 +57,7 @@ class Evidence:
 def refine(evidence: Evidence, dag: Dag, knowledge: Knowledge) -> Dag:
     study = replace(evidence.study, knowledge=knowledge)
     for _ in range(ROUNDS):
-        evidence.scores(nearby(evidence, dag, knowledge))
+        evidence.scores(nearby(evidence, dag, knowledge, evidence.core_size, evidence.pool_size))
         dag, earlier = best_of(study, evidence.pooled, dag, evidence.known), dag
         total = evidence.scores(enumerate(dag)).sum()
         study.log.report(score=total, edges=sum(map(len, dag)))
@@ -59,36 +68,42 @@ def refine(evidence: Evidence, dag: Dag, knowledge: Knowledge) -> Dag:
 
 def best_of(study: Study, pooled: GramScore, dag: Dag, scores: dict[Family, float]) -> Dag:
     """The best DAG that the search can make of the families that knowledge allows."""
-    knowledge = study.knowledge
+    usable = {family: scores[family] for family in allowed(scores, study.knowledge)}
+    return OrderSearch(pooled, study.knowledge, study.spec.seed).over_listed(dag, usable)
+
+
+def allowed(families: Iterable[Family], knowledge: Knowledge) -> list[Family]:
     banned = [set(np.flatnonzero(column).tolist()) for column in knowledge.forbidden.T]
     needed = [set(np.flatnonzero(column).tolist()) for column in knowledge.required.T]
-    allowed = {
-        (child, parents): score
-        for (child, parents), score in scores.items()
+    return [
+        (child, parents)
+        for child, parents in families
         if banned[child].isdisjoint(parents) and needed[child].issubset(parents)
-    }
-    return OrderSearch(pooled, knowledge, study.spec.seed).over_listed(dag, allowed)
+    ]
 
 
-def nearby(evidence: Evidence, dag: Dag, knowledge: Knowledge) -> Iterator[Family]:
+def nearby(
+    evidence: Evidence, dag: Dag, knowledge: Knowledge, core_size: int, pool_size: int
+) -> Iterator[Family]:
     """The families that a better graph is likely to use, and the graph's own."""
     edges = to_matrix(dag)
-    core_size, pool_size = evidence.core_size, evidence.pool_size
     if len(dag) > LARGE:
         core_size, pool_size = min(core_size, 4), min(pool_size, 8)
     for child, pool in enumerate(pools(dag, evidence.promise(dag), knowledge, pool_size)):
         parents = dag[child]
         needed = tuple(np.flatnonzero(knowledge.required[:, child]).tolist())
         sets: list[Iterable[int]] = [*subsets(pool[:core_size], core_size), *subsets(pool, 2)]
-        sets += [set(parents) ^ set(toggled) for toggled in subsets(pool, 2)]
+        toggles = subsets(pool, 2 if len(pool) <= MOST_IN_PAIRS else 1)
+        sets += [set(parents) ^ set(toggled) for toggled in toggles]
         # Reversing an edge without losing fit gives both ends the parents of both.
         sets += [plus(minus(parents, other), *dag[other]) for other in parents]
         sets += [
             plus(parents, other, *minus(dag[other], child))
             for other in np.flatnonzero(edges[child]).tolist()
         ]
+        grown = (plus(needed, *chosen) for chosen in sets)
         yield from ((child, minus(parents, other)) for other in (-1, *parents))
-        yield from ((child, plus(needed, *chosen)) for chosen in sets)
+        yield from ((child, chosen) for chosen in grown if len(chosen) <= MAX_PARENTS)
 
 
 def pools(dag: Dag, promise: np.ndarray, knowledge: Knowledge, size: int) -> Iterator[list[int]]:

@@ -1,26 +1,36 @@
 """`search`, from the first moments to the settled graph."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from feddag.errors import InputError
+from feddag.graph.equivalence import cpdag
+from feddag.graph.knowledge import Knowledge
 from feddag.names import listing
 from feddag.strategies.search.confirmation import confirm
 from feddag.strategies.search.counts import Counted
 from feddag.strategies.search.design import MAX_WIDTH, Design
-from feddag.strategies.search.directions import equal_variances, settle
+from feddag.strategies.search.directions import DECISIVE, Correction, equal_variances, settle
 from feddag.strategies.search.estimates import Found, estimate
 from feddag.strategies.search.families import Dag, from_matrix, to_matrix
 from feddag.strategies.search.interactions import Joint
 from feddag.strategies.search.orders import strongest
-from feddag.strategies.search.pooled import Pooled, complete, curved_search, gather, straight_search, without_new_mixed_edges
+from feddag.strategies.search.pooled import (
+    Pooled,
+    complete,
+    curved_search,
+    gather,
+    straight_search,
+    without_new_mixed_edges,
+)
 from feddag.strategies.search.refinement import Evidence, refine
 from feddag.strategies.search.scale_choice import better_scale
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.search.sharing import PerSite, check_up, noise_shapes
+from feddag.strategies.search.stability import with_stability
 from feddag.strategies.study import Estimate, Study
 
 MOST_COLUMNS = 2000  # of the summed moments: 16 MB a site
@@ -29,7 +39,8 @@ NEAR_MISSES = 5  # per variable, offered to the FedDAG strategies beside the gra
 
 
 def fit(study: Study) -> Estimate:
-    return estimate(find(study, study.spec.form, study.spec.mechanisms))
+    found = find(study, study.spec.form, study.spec.mechanisms)
+    return with_stability(estimate(found), found) if study.spec.stability else estimate(found)
 
 
 def find(study: Study, form: str, mechanisms: str) -> Found:
@@ -55,37 +66,48 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     evidence = base
     if np.count_nonzero(layout.levels) > 1:
         evidence = Counted(base, pooled.design, mechanisms)
+    rules = study.knowledge
+    if score is pooled.score and not own.all():
+        rules = without_new_mixed_edges(study, dag)
     if type(evidence) is not Evidence:
-        curved = score is pooled.score and not own.all()
-        dag = refine(evidence, dag, without_new_mixed_edges(study, dag) if curved else study.knowledge)
+        dag = refine(evidence, dag, rules)
     if not own.any():
         dag = confirm(evidence, pooled.design, dag)
-
-    if study.spec.equal_variance:
-        dag, oriented = settle(base, dag, equal_variances(study, score, dag), -math.inf)
-    elif pooled.design.ranks:
-        # Ranks make every variable normal by force, so additive noise among them proves nothing.
-        dag, oriented = settle(evidence, dag, margin=math.inf)
-    elif checkup.non_normal:
+    shapes = None
+    if checkup.non_normal and not pooled.design.ranks:
         shapes = partial(noise_shapes, study, pooled.design, None if own.any() else score)
-        dag, oriented = settle(evidence, dag, shapes, checkup.shape_margin)
-    else:
-        dag, oriented = settle(evidence, dag)
-    return Found(evidence, dag, oriented, own, pooled.design)
+    return _settled(evidence, dag, own, pooled.design, rules, shapes, checkup.shape_margin)
 
 
 def from_moments(study: Study, score: GramScore) -> Estimate:
     """Search with straight lines on moments that are at hand, with no further query."""
-    dag, score = straight_search(study, score), score.linear()
-    evidence = Evidence(study, score)
     if study.spec.equal_variance:
         _check_continuous(study)
-        dag, oriented = settle(evidence, dag, equal_variances(study, score, dag), -math.inf)
-    else:
-        dag, oriented = settle(evidence, dag)
+    dag, evidence = straight_search(study, score), Evidence(study, score.linear())
     study.log.report(score=score.total(dag), edges=sum(map(len, dag)))
     design = Design(layout=study.layout, width=1)
-    return estimate(Found(evidence, dag, oriented, np.zeros(len(dag), bool), design))
+    return estimate(_settled(evidence, dag, np.zeros(len(dag), bool), design, study.knowledge))
+
+
+def _settled(
+    evidence: Evidence,
+    dag: Dag,
+    own: np.ndarray,
+    design: Design,
+    rules: Knowledge,
+    correction: Correction | None = None,
+    correction_margin: float = 0.0,
+) -> Found:
+    study = evidence.study
+    # Ranks make every variable normal by force, so additive noise among them proves nothing.
+    margin = math.inf if design.ranks else DECISIVE
+    if study.spec.equal_variance:
+        correction, correction_margin = equal_variances(study, evidence.pooled, dag), -math.inf
+    dag, oriented = settle(evidence, dag, correction, correction_margin if correction else margin)
+    kept = oriented & cpdag(to_matrix(dag)).T & (correction is not None)
+    # Settling may turn an edge within the class, against what held only during the search.
+    rules = replace(rules, forbidden=rules.forbidden & ~to_matrix(dag))
+    return Found(evidence, dag, oriented, own, design, rules, margin, kept)
 
 
 def _moments(study: Study, form: str) -> Pooled:
