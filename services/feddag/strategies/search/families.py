@@ -1,6 +1,7 @@
 """Graphs as families: a child and its parents."""
 
 from collections.abc import Sequence
+from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -69,6 +70,20 @@ def to_matrix(dag: Dag) -> np.ndarray:
     for child, parents in enumerate(dag):
         matrix[list(parents), child] = True
     return matrix
+
+
+def topological(dag: Dag) -> list[int]:
+    return list(TopologicalSorter(dict(enumerate(dag))).static_order())
+
+
+def descendants(dag: Dag) -> np.ndarray:
+    """[variable, other]: whether a path leads from the variable to the other."""
+    ancestors = np.zeros((len(dag), len(dag)), bool)
+    for child in topological(dag):
+        for parent in dag[child]:
+            ancestors[child] |= ancestors[parent]
+            ancestors[child, parent] = True
+    return ancestors.T
 
 
 def from_matrix(matrix: np.ndarray) -> Dag:

@@ -7,7 +7,16 @@ import numpy as np
 
 from feddag.graph.knowledge import Knowledge
 from feddag.strategies.search import kernel_orders as kernel
-from feddag.strategies.search.families import MAX_PARENTS, Dag, Family, pack, to_matrix, unpack
+from feddag.strategies.search.families import (
+    MAX_PARENTS,
+    Dag,
+    Family,
+    descendants,
+    pack,
+    to_matrix,
+    topological,
+    unpack,
+)
 from feddag.strategies.search.kernel_orders import TIE, Graph
 from feddag.strategies.search.scoring import GramScore, in_parallel
 
@@ -55,7 +64,7 @@ class OrderSearch:
             scanned = dag
             possible = np.where(self.knowledge.forbidden.T, -np.inf, gains)
             # Descendants often gain most, yet can be parents only after a reversal.
-            ready = np.where(_descendants(dag), -np.inf, possible)
+            ready = np.where(descendants(dag), -np.inf, possible)
             fresh = hints | strongest(possible) | strongest(ready)
             self._connect(fresh | relatives(to_matrix(dag)))
             review = np.flatnonzero((gains > TIE).any(axis=1) | descending)
@@ -115,7 +124,7 @@ class OrderSearch:
     def _turn(self, graph: Graph, review: np.ndarray, kicks: int, chains: int = CHAINS) -> float:
         """Let each chain work on its share of the variables, and return the gain of them all."""
         dag, before = unpack(graph.families), graph.scores.sum()
-        order = _topological(dag)
+        order = topological(dag)
         review = self._random.permutation(review)
         kicked = self._random.permutation(max(kicks, self.size))[:kicks] % self.size
 
@@ -163,19 +172,6 @@ def relatives(dag: np.ndarray) -> np.ndarray:
         if len(above := np.flatnonzero(dag[:, parents].any(axis=1))) <= MAX_RELATIVES:
             related[above, variable] = True
     return related
-
-
-def _descendants(dag: Dag) -> np.ndarray:
-    ancestors = np.zeros((len(dag), len(dag)), bool)
-    for child in _topological(dag):
-        for parent in dag[child]:
-            ancestors[child] |= ancestors[parent]
-            ancestors[child, parent] = True
-    return ancestors.T
-
-
-def _topological(dag: Dag) -> list[int]:
-    return list(TopologicalSorter(dict(enumerate(dag))).static_order())
 
 
 def _random_places(dag: Dag, order: list[int], random: np.random.Generator) -> np.ndarray:

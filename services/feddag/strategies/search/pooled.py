@@ -9,7 +9,7 @@ from feddag.graph.knowledge import Knowledge
 from feddag.names import listing
 from feddag.strategies.search import gaps
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.families import Dag, from_matrix, to_matrix
+from feddag.strategies.search.families import Dag, descendants, from_matrix, to_matrix
 from feddag.strategies.search.moments import Moments, square, triangle
 from feddag.strategies.search.orders import OrderSearch, strongest
 from feddag.strategies.search.scoring import GramScore, edge_price
@@ -73,8 +73,9 @@ def curved_search(
     """Go on from the best straight-line graph, if any family of it gains by curves."""
     straight, families = score.linear(), list(enumerate(dag))
     if score.scorer.bases.max() > 1:
-        added = np.where(study.knowledge.forbidden.T, -np.inf, score.gains(families))
-        added -= np.maximum(straight.gains(families), 0)
+        # Not descendants: unless its noise is normal, a straight effect is curved in reverse.
+        barred = study.knowledge.forbidden.T | descendants(dag)
+        added = np.where(barred, -np.inf, score.gains(families))
         bent = straight.scores(families) - score.scores(families)
         if insist or max(added.max(), bent.max()) > edge_price(score.size) / 2:
             search = OrderSearch(score, without_new_mixed_edges(study, dag), study.spec.seed)

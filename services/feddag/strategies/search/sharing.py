@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.federation.codec import Arrays
-from feddag.strategies.search import shape
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.directions import DECISIVE
 from feddag.strategies.search.families import MAX_PARENTS, Dag, Families, Family, plus
@@ -39,20 +38,6 @@ class Checkup:
             return np.ones(size, bool)
         return self.advantage > DECISIVE + edge_price(size)
 
-    @property
-    def _shape_noise(self) -> float:
-        return math.sqrt(2 * shape.DEGREES * self.sites)
-
-    @property
-    def non_normal(self) -> bool:
-        scores = self.shape / self._shape_noise
-        return bool(scores.sum() > 5 * math.sqrt(len(scores)) or scores.max(initial=0) > 8)
-
-    @property
-    def shape_margin(self) -> float:
-        """What a direction must win by: two standard deviations of a sum of four shapes."""
-        return DECISIVE + 4 * self._shape_noise
-
 
 def residuals(
     study: Study, design: Design, families: Sequence[Family], pooled: GramScore | None
@@ -63,13 +48,6 @@ def residuals(
         fits = tuple(map(pooled.fit_by_parent, families, pooled.bases(families)))
     query = Residuals(design=design, families=Families.of(families), fits=fits)
     return study.federation.sum(query)
-
-
-def noise_shapes(
-    study: Study, design: Design, pooled: GramScore | None, families: Sequence[Family]
-) -> np.ndarray:
-    """What each family's score gains if its noise need not be normal."""
-    return -residuals(study, design, families, pooled)["shape"]
 
 
 def check_up(study: Study, moments: Pooled, dag: Dag) -> Checkup:

@@ -13,6 +13,7 @@ from feddag.strategies.search.own_model import own_model
 from feddag.strategies.search.shape import departure_from_normal
 
 BLANKET_STEPS = 8
+CACHED_ROWS = 200_000  # over all blocks that are kept for reuse
 SCORE_LIMIT = 1e3  # per row; a family that cannot be scored costs this much
 
 
@@ -99,6 +100,7 @@ class Residuals(OverFamilies):
             design, rows = own.design, site.table.rows
             fits = tuple(map(own.score.fit_by_parent, families, bases))
         reply = {name: np.zeros(len(families)) for name in ("given", "shape", "plain_shape")}
+        blocks: dict[tuple[int, int], np.ndarray] = {}
         plain_shapes: dict[int, float] = {}
         for index, ((child, parents), fit) in enumerate(zip(families, fits, strict=True)):
             if design.layout.levels[child]:
@@ -106,7 +108,11 @@ class Residuals(OverFamilies):
             target, *causes = design.each_column(site, (child, *parents))
             residual = target.copy()
             for parent, values, weights in zip(parents, causes, fit, strict=True):
-                block = design.block(parent, values, rows, len(weights))
+                key = (parent, len(weights))
+                if (block := blocks.get(key)) is None:
+                    block = design.block(parent, values, rows, len(weights))
+                if len(blocks) * site.table.rows < CACHED_ROWS:
+                    blocks[key] = block
                 residual -= weights[: len(block)] @ block
             if child not in plain_shapes:
                 plain_shapes[child] = departure_from_normal(target[~np.isnan(target)])

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -13,10 +12,11 @@ from feddag.names import listing
 from feddag.strategies.search.confirmation import confirm
 from feddag.strategies.search.counts import Counted
 from feddag.strategies.search.design import MAX_WIDTH, Design
-from feddag.strategies.search.directions import DECISIVE, Correction, equal_variances, settle
+from feddag.strategies.search.directions import DECISIVE, equal_variances, settle
 from feddag.strategies.search.estimates import Found, estimate
 from feddag.strategies.search.families import Dag, from_matrix, to_matrix
 from feddag.strategies.search.interactions import Joint
+from feddag.strategies.search.noise import NoiseShapes, non_normal
 from feddag.strategies.search.orders import strongest
 from feddag.strategies.search.pooled import (
     Pooled,
@@ -29,7 +29,7 @@ from feddag.strategies.search.pooled import (
 from feddag.strategies.search.refinement import Evidence, refine
 from feddag.strategies.search.scale_choice import better_scale
 from feddag.strategies.search.scoring import GramScore
-from feddag.strategies.search.sharing import PerSite, check_up, noise_shapes
+from feddag.strategies.search.sharing import PerSite, check_up
 from feddag.strategies.search.stability import with_stability
 from feddag.strategies.study import Estimate, Study
 
@@ -54,29 +54,32 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
 
     checkup = check_up(study, pooled, dag)
     own = checkup.own_mechanisms(mechanisms)
+    skewed = not pooled.design.ranks and non_normal(study, checkup.shape)
+    shapes = (
+        NoiseShapes(study, pooled.design, None if own.any() else pooled.score) if skewed else None
+    )
     if own.all():
-        score, dag = pooled.score, from_matrix(study.knowledge.required)
+        score, straight, dag = pooled.score, None, from_matrix(study.knowledge.required)
     else:
-        score, dag = curved_search(study, pooled.score, dag, insist=form == "nonlinear")
-    base = Evidence(study, score)
+        straight = shapes.orient(pooled.score.linear(), dag) if shapes else dag
+        score, dag = curved_search(study, pooled.score, straight, insist=form == "nonlinear")
+    curved = score is pooled.score and not own.all()
+
+    evidence = Evidence(study, score)
     if own.any():
-        base = PerSite(study, score, pooled.design, own)
-    elif score is pooled.score and (layout.observed == 1).all():
-        base = Joint(study, score, pooled.design)
-    evidence = base
+        evidence = PerSite(study, score, pooled.design, own)
+    elif curved and (layout.observed == 1).all():
+        evidence = Joint(study, score, pooled.design)
     if np.count_nonzero(layout.levels) > 1:
-        evidence = Counted(base, pooled.design, mechanisms)
-    rules = study.knowledge
-    if score is pooled.score and not own.all():
-        rules = without_new_mixed_edges(study, dag)
+        evidence = Counted(evidence, pooled.design, mechanisms)
+    rules = without_new_mixed_edges(study, dag) if curved else study.knowledge
     if type(evidence) is not Evidence:
         dag = refine(evidence, dag, rules)
+    if shapes and curved and straight:
+        dag = shapes.blend(evidence, dag, straight)
     if not own.any():
         dag = confirm(evidence, pooled.design, dag)
-    shapes = None
-    if checkup.non_normal and not pooled.design.ranks:
-        shapes = partial(noise_shapes, study, pooled.design, None if own.any() else score)
-    return _settled(evidence, dag, own, pooled.design, rules, shapes, checkup.shape_margin)
+    return _settled(evidence, dag, own, pooled.design, rules, shapes)
 
 
 def from_moments(study: Study, score: GramScore) -> Estimate:
@@ -95,16 +98,20 @@ def _settled(
     own: np.ndarray,
     design: Design,
     rules: Knowledge,
-    correction: Correction | None = None,
-    correction_margin: float = 0.0,
+    shapes: NoiseShapes | None = None,
 ) -> Found:
     study = evidence.study
     # Ranks make every variable normal by force, so additive noise among them proves nothing.
     margin = math.inf if design.ranks else DECISIVE
     if study.spec.equal_variance:
-        correction, correction_margin = equal_variances(study, evidence.pooled, dag), -math.inf
-    dag, oriented = settle(evidence, dag, correction, correction_margin if correction else margin)
-    kept = oriented & cpdag(to_matrix(dag)).T & (correction is not None)
+        dag, oriented = settle(
+            evidence, dag, equal_variances(study, evidence.pooled, dag), -math.inf
+        )
+    elif shapes:
+        dag, oriented = settle(evidence, dag, shapes.scores, shapes.margin)
+    else:
+        dag, oriented = settle(evidence, dag, margin=margin)
+    kept = oriented & cpdag(to_matrix(dag)).T & bool(shapes or study.spec.equal_variance)
     # Settling may turn an edge within the class, against what held only during the search.
     rules = replace(rules, forbidden=rules.forbidden & ~to_matrix(dag))
     return Found(evidence, dag, oriented, own, design, rules, margin, kept)

@@ -1,0 +1,65 @@
+"""Noise that is not normal. It settles directions, and it misleads a score that ignores it.
+
+Read backwards, a straight effect with such noise looks curved, and a normal likelihood rewards
+the curve. Crediting each family with the shape of its residuals restores the true direction.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from feddag.strategies.search.design import Design
+from feddag.strategies.search.directions import DECISIVE, settle
+from feddag.strategies.search.families import Dag, Family, minus
+from feddag.strategies.search.refinement import Evidence, best_of
+from feddag.strategies.search.scoring import GramScore
+from feddag.strategies.search.shape import DEGREES
+from feddag.strategies.search.sharing import residuals
+from feddag.strategies.study import Study
+
+
+def chance(study: Study) -> float:
+    """The standard deviation of a family's summed shape, if its noise is normal."""
+    return math.sqrt(2 * DEGREES * len(study.consortium.sites))
+
+
+def non_normal(study: Study, shapes: np.ndarray) -> bool:
+    scores = shapes / chance(study)
+    return bool(scores.sum() > 5 * math.sqrt(len(scores)) or scores.max(initial=0) > 8)
+
+
+class NoiseShapes:
+    """What families gain if their noise need not be normal."""
+
+    def __init__(self, study: Study, design: Design, fits: GramScore | None) -> None:
+        """Residuals are those of the pooled `fits`, or without them, of each site's own."""
+        self._study, self._design, self._fits = study, design, fits
+        self._known: dict[Family, float] = {}
+        self.margin = DECISIVE + 4 * chance(study)
+        """What a direction must win by: two standard deviations of a sum of four shapes."""
+
+    def scores(self, families: Sequence[Family]) -> np.ndarray:
+        if fresh := sorted(set(families) - self._known.keys()):
+            shapes = residuals(self._study, self._design, fresh, self._fits)["shape"]
+            beyond_chance = np.maximum(shapes - 2 * chance(self._study), 0)
+            self._known.update(zip(fresh, (-beyond_chance).tolist(), strict=True))
+        return np.array([self._known[family] for family in families])
+
+    def orient(self, score: GramScore, dag: Dag) -> Dag:
+        """The member of the graph's class whose residuals fit best."""
+        return settle(Evidence(self._study, score), dag, self.scores, self.margin)[0]
+
+    def blend(self, evidence: Evidence, curved: Dag, straight: Dag) -> Dag:
+        """The best graph of both graphs' families, so that only real curves are kept."""
+        levels = self._study.layout.levels
+        families = {*enumerate(curved), *enumerate(straight)}
+        for child, (bent, plain) in enumerate(zip(curved, straight, strict=True)):
+            families.update((child, minus(bent, other)) for other in set(bent) - set(plain))
+        listed = sorted(families)
+        scores = evidence.scores(listed)
+        continuous = [not levels[child] for child, _ in listed]
+        scores[continuous] += self.scores([f for f in listed if not levels[f[0]]])
+        table = dict(zip(listed, scores.tolist(), strict=True))
+        start = min(curved, straight, key=lambda dag: sum(table[f] for f in enumerate(dag)))
+        return best_of(self._study, evidence.pooled, start, table)
