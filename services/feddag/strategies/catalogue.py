@@ -1,7 +1,7 @@
 """The closed set of queries that a site answers."""
 
 from feddag.federation.interface import Query
-from feddag.strategies.feddag.queries import Covariances, FamilyMoments, LocalSteps
+from feddag.strategies.feddag.queries import Covariances, EdgeGains, FamilyMoments, LocalSteps
 from feddag.strategies.preparation_queries import Comparison, Scale, Support
 from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows, Counts, Entropies
 from feddag.strategies.search.interactions import JointMoments
@@ -19,6 +19,7 @@ QUERIES: dict[str, type[Query]] = {
         Visits,
         Settle,
         LocalSteps,
+        EdgeGains,
         FamilyMoments,
         Covariances,
         Moments,

@@ -24,6 +24,7 @@ class LinearModel:
 
         Without `usable`, `columns` may be any root R of their covariance matrix R R'.
         """
+        self.structure = structure
         design = self._design = structure.design
         self._parameters, self._new = parameters, parameters.new_tensor
         self.gradient = torch.zeros_like(parameters)
@@ -43,7 +44,7 @@ class LinearModel:
         free = structure.required | (design.edges[0] == design.edges[1])
         self._sparsity = self._new(design.sparsity * (self._pressed & ~free))
 
-    def differentiate(self, penalty: Penalty) -> torch.Tensor:
+    def differentiate(self, penalty: Penalty) -> float:
         """Fill `gradient` with that of the whole objective, and return the loss on the rows."""
         graph = self._parameters
         residuals = self._complement.put_(self._cells, -graph) @ self._columns
@@ -61,7 +62,7 @@ class LinearModel:
         self._ridge = self._new(2 * slope)
         if self._design.published:
             self.gradient.addcmul_(self._sparsity, graph.sign()).addcmul_(self._ridge, graph)
-        return loss.sum() / 2
+        return float(loss.sum()) / 2
 
     def shrink(self, step_sizes: torch.Tensor) -> None:
         """Apply the penalties as a proximal step, which is stable at any rho and reaches zero."""

@@ -11,13 +11,15 @@ import torch
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
+from feddag.strategies.feddag.design import Design
+from feddag.strategies.feddag.gated import GatedModel
 from feddag.strategies.feddag.linear import MAX_GAPPY_ROWS, LinearModel, covariance_root
-from feddag.strategies.feddag.networks import NetworkModel, NetworkRows
+from feddag.strategies.feddag.networks import MaskedNetworks, NetworkRows
 from feddag.strategies.feddag.rows import Rows, site_rows
 from feddag.strategies.feddag.structure import Coefficients, Gates, Penalty
 
 if TYPE_CHECKING:
-    from feddag.strategies.feddag.queries import LocalSteps
+    from feddag.strategies.feddag.queries import EdgeGains, LocalSteps
 
 STATE = ("parameters", "mean", "square", "steps", "unsent")
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's, from Kingma and Ba (2015)
@@ -39,8 +41,12 @@ def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
     with _steady_arithmetic():
         live = {name: torch.tensor(state[name], device=device) for name in STATE[:3]}
         live["parameters"][design.sent] = torch.as_tensor(query.shared, device=device)
-        model, penalty = _model(query, site, rows, usable, live["parameters"], random)
-        loss = _descend(query, model, penalty, int(state["steps"]), **live)
+        model = (
+            _gated_model(design, site, usable, live["parameters"], random, query.strictness)
+            if design.networks
+            else _linear_model(design, site, usable, live["parameters"], random)
+        )
+        loss = _descend(query, model, int(state["steps"]), **live)
     after = {name: tensor.cpu().numpy() for name, tensor in live.items()}
     if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in after.values())):
         return reply | {"diverged": np.ones(1)}
@@ -54,6 +60,21 @@ def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
     site.state.update({f"training-{name}": after[name] for name in STATE})
     informed = usable.sum(axis=1)[: len(reply["informed"])] > 0
     return reply | {"update": update, "loss": np.array([share * loss]), "informed": informed}
+
+
+def appraise_edges(query: "EdgeGains", site: SiteData) -> Arrays:
+    """Return what each edge gains and costs in this site's own networks, weighted by its rows."""
+    design = query.design
+    usable = site_rows(site, design.layout).usable(query.parents)
+    with _steady_arithmetic():
+        parameters = torch.tensor(site.state["training-parameters"])
+        model = _gated_model(design, site, usable, parameters, np.random.default_rng(0), 1)
+        gains, prices = model.appraise(query.edges[design.entries])
+    share = site.table.rows / site.consortium.rows
+    return {
+        "gains": share * gains.clip(-query.MOST_NATS, query.MOST_NATS),
+        "prices": share * prices.clip(0, query.MOST_NATS),
+    }
 
 
 def _resume(query: "LocalSteps", site: SiteData, rows: Rows) -> Arrays:
@@ -96,36 +117,40 @@ def _steady_arithmetic() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _model(
-    query: "LocalSteps",
+def _gated_model(
+    design: Design,
     site: SiteData,
-    rows: Rows,
     usable: np.ndarray,
     parameters: torch.Tensor,
     random: np.random.Generator,
-) -> tuple[LinearModel | NetworkModel, Penalty]:
-    design = query.design
+    strictness: float,
+) -> GatedModel:
+    rows = site_rows(site, design.layout)
     key = (rows, design.published, design.networks)
-    if design.networks:
-        gates = Gates(design)
-        scaled = site.remember("training rows", key, lambda: NetworkRows.of(design, rows))
-        networks = NetworkModel(gates, scaled, usable, parameters, random, query.strictness)
-        return networks, Penalty(gates, query.rho, query.alpha)
-    structure = Coefficients(design)
-    if usable.all() and rows.observed.all():
-        root = site.remember("training rows", key, lambda: covariance_root(rows))
-        linear = LinearModel(structure, root, None, parameters)
-    else:
-        drawn = random.permutation(rows.count)[:MAX_GAPPY_ROWS]
-        columns = site.remember("centred rows", key, rows.centred)[:, drawn]
-        linear = LinearModel(structure, columns, usable[:, drawn][design.owners], parameters)
-    return linear, Penalty(structure, query.rho, query.alpha)
+    scaled = site.remember("network rows", key, lambda: NetworkRows.of(design, rows))
+    networks = MaskedNetworks(design, scaled, usable, parameters)
+    return GatedModel(Gates(design), networks, random, strictness)
+
+
+def _linear_model(
+    design: Design,
+    site: SiteData,
+    usable: np.ndarray,
+    parameters: torch.Tensor,
+    random: np.random.Generator,
+) -> LinearModel:
+    rows = site_rows(site, design.layout)
+    if rows.observed.all():
+        root = site.remember("covariance root", rows, lambda: covariance_root(rows))
+        return LinearModel(Coefficients(design), root, None, parameters)
+    drawn = random.permutation(rows.count)[:MAX_GAPPY_ROWS]
+    columns = site.remember("centred rows", rows, rows.centred)[:, drawn]
+    return LinearModel(Coefficients(design), columns, usable[:, drawn][design.owners], parameters)
 
 
 def _descend(
     query: "LocalSteps",
-    model: LinearModel | NetworkModel,
-    penalty: Penalty,
+    model: LinearModel | GatedModel,
     steps_before: int,
     parameters: torch.Tensor,
     mean: torch.Tensor,
@@ -136,13 +161,13 @@ def _descend(
     epsilon = torch.full_like(rates, EPSILON)
     if not query.design.published:
         epsilon[query.design.graph_size :] = NETWORK_EPSILON
-    total = parameters.new_zeros(())
+    penalty, total = Penalty(model.structure, query.rho, query.alpha), 0.0
     for step in range(steps_before + 1, steps_before + query.steps + 1):
         total += model.differentiate(penalty)
         mean.lerp_(model.gradient, 1 - MEAN_DECAY)
-        square.mul_(SQUARE_DECAY).addcmul_(model.gradient, model.gradient, value=1 - SQUARE_DECAY)
+        square.lerp_(model.gradient.square(), 1 - SQUARE_DECAY)
         unbiasing = math.sqrt(1 - SQUARE_DECAY**step)
         step_sizes = rates / square.sqrt().div_(unbiasing).add_(epsilon)
         parameters.addcmul_(mean, step_sizes, value=-1 / (1 - MEAN_DECAY**step))
         model.shrink(step_sizes)
-    return float(total) / query.steps
+    return total / query.steps

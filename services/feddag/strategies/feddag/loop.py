@@ -31,6 +31,8 @@ class Trained:
     graph: np.ndarray
     """The graph's parameters."""
     stop_reason: str
+    filled_in: np.ndarray
+    """The variables whose parents' gaps count as means, since too few rows have no gap."""
 
 
 def train(study: Study, structure: Structure, recipe: Recipe, parameters: np.ndarray) -> Trained:
@@ -64,7 +66,7 @@ def train(study: Study, structure: Structure, recipe: Recipe, parameters: np.nda
             parameters, checkpoint = kept, "restore"
         else:
             kept, checkpoint = parameters, "keep"
-    return Trained(parameters[:graph_size], stop_reason)
+    return Trained(parameters[:graph_size], stop_reason, rounds.filled_in)
 
 
 def _report_overflow(study: Study, overflows: int, last_round: bool) -> None:
@@ -86,8 +88,7 @@ class Rounds:
         self._rows = {site.name: site.rows for site in study.federation.describe()}
         self._velocity = np.zeros(len(self._design.sent))
         self._graphs: deque[np.ndarray] = deque(maxlen=QUIET_ROUNDS + 1)
-        self._filled_in = np.zeros(self._design.size, bool)
-        """The variables whose parents' gaps count as means, since too few rows have no gap."""
+        self.filled_in = np.zeros(self._design.size, bool)
 
     def run(
         self,
@@ -105,7 +106,7 @@ class Rounds:
         query = LocalSteps(
             design=design,
             shared=parameters[design.sent],
-            parents=self._edges(parameters) & ~self._filled_in,
+            parents=self._edges(parameters) & ~self.filled_in,
             number=number,
             checkpoint=checkpoint,
             rho=multipliers.rho,
@@ -178,8 +179,8 @@ class Rounds:
         consortium = self._study.consortium
         if diverged or not len(votes) or selected < len(consortium.sites):
             return not diverged
-        thin = (votes < consortium.floors.min_partners) & ~self._filled_in
-        self._filled_in |= thin
+        thin = (votes < consortium.floors.min_partners) & ~self.filled_in
+        self.filled_in |= thin
         if thin.any():
             names = (self._design.layout.names[index] for index in np.flatnonzero(thin))
             self._study.log.notice(

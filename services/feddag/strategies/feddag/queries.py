@@ -89,6 +89,33 @@ class LocalSteps(Query):
         return train_round(self, site)
 
 
+class EdgeGains(Query):
+    """After training: what the networks lose, on held-out rows, without each of `edges`."""
+
+    phase: ClassVar[str] = "appraise"
+    MOST_NATS: ClassVar[float] = 16.0
+
+    design: Design
+    edges: np.ndarray
+    parents: np.ndarray
+
+    @model_validator(mode="after")
+    def _check_edges(self) -> Self:
+        check_edges(self.design.layout, self.edges, self.parents)
+        if not self.design.networks or (self.edges & ~self.design.candidates).any():
+            raise ValueError("only a network's candidate edges can be appraised")
+        return self
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        nats = Field((int(self.edges.sum()),), self.MOST_NATS, 32)
+        return {"gains": nats, "prices": nats}
+
+    def answer(self, site: SiteData) -> Arrays:
+        from feddag.strategies.feddag.local_training import appraise_edges
+
+        return appraise_edges(self, site)
+
+
 class FamilyMoments(Query):
     """Per variable, the Gram matrix of its parents' columns and its own, on rows with them all."""
 

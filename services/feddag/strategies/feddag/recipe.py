@@ -13,9 +13,7 @@ from feddag.spec.run import RunSpec, key_usage
 from feddag.spec.training import Acyclicity, UpdateBits
 
 MIN_SITE_BITS = 4
-# What an edge must gain in log-likelihood: a price for being one of many candidates, and what a
-# useless input gains by chance in each network that is fitted. Chosen on seeds under 1000.
-EDGE_NATS, FIT_NATS = 13.0, 5.0
+EDGE_NATS = 12.0  # what an edge must add to the log-likelihood; chosen on seeds under 1000
 
 
 @dataclass(frozen=True)
@@ -89,9 +87,8 @@ def _default(spec: RunSpec, variables: int, consortium: Consortium) -> Recipe:
     # rho sweeps the same range in any number of rounds.
     pace = Recipe.rho_scale ** (Recipe.num_rounds / max(spec.num_rounds or Recipe.num_rounds, 8))
     if spec.strategy not in LINEAR:
-        fits = len(consortium.sites) if spec.strategy == "GS_FedDAG" else 1
         return Recipe(
-            l1_graph_penalty=(EDGE_NATS + FIT_NATS * fits) / rows,
+            l1_graph_penalty=EDGE_NATS / rows,
             rho_init=0.002 / variables,
             rho_scale=pace,
             h_tol=0.0025 * variables,

@@ -11,6 +11,7 @@ from feddag.graph.equivalence import cpdag
 from feddag.strategies.feddag.collapse import find_collapse
 from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.loop import Trained, train
+from feddag.strategies.feddag.queries import EdgeGains
 from feddag.strategies.feddag.recipe import Recipe, resolve, spec_keys
 from feddag.strategies.feddag.refit import refit
 from feddag.strategies.feddag.start import Beginning, first_parameters, make_design
@@ -41,16 +42,16 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
         beginning = Beginning.from_search(study) if warm else Beginning.from_nothing(study)
     design = make_design(study, recipe, beginning)
     structure = Gates(design) if design.networks else Coefficients(design)
-    trained = Trained(np.zeros(design.graph_size), "no-candidates")
-    if design.candidates.any():
-        threads = torch.get_num_threads()  # sites in this process set it to 1
-        try:
+    trained = Trained(np.zeros(design.graph_size), "no-candidates", np.zeros(size, bool))
+    threads = torch.get_num_threads()  # sites in this process set it to 1
+    try:
+        if design.candidates.any():
             parameters = first_parameters(study, design, recipe, beginning)
             trained = train(study, structure, recipe, parameters)
-        finally:
-            torch.set_num_threads(threads)
+        raw, weights = _read_off(study, structure, recipe, trained)
+    finally:
+        torch.set_num_threads(threads)
 
-    raw, weights = _read_off(study, structure, recipe, trained)
     dag = weights != 0
     start = beginning.dag
     return Estimate(
@@ -101,12 +102,29 @@ def _read_off(
         dag = acyclic
 
     weights = raw
-    if not design.networks and not design.published and dag.any():
-        weights = _edge_weights(design, refit(study, design, dag, coefficients))
+    if dag.any() and not design.published:
+        weights = (
+            _paying_edges(study, design, dag, trained)
+            if design.networks
+            else _edge_weights(design, refit(study, design, dag, coefficients))
+        )
     weights = np.where(design.required & (weights == 0), np.finfo(float).tiny, weights * dag)
     if reason := find_collapse(study, design, weights != 0):
         raise _failure(study, reason, raw)
     return raw, weights
+
+
+def _paying_edges(study: Study, design: Design, dag: np.ndarray, trained: Trained) -> np.ndarray:
+    """Return the nats that each edge gains, where they exceed its price.
+
+    A gate that is wide open has almost no gradient, and can outlast its use.
+    """
+    total = study.federation.sum(
+        EdgeGains(design=design, edges=dag, parents=dag & ~trained.filled_in)
+    )
+    gains = np.zeros(dag.shape)
+    gains[dag] = np.where(total["gains"] > total["prices"], total["gains"], 0)
+    return gains
 
 
 def _edge_weights(design: Design, coefficients: np.ndarray) -> np.ndarray:
