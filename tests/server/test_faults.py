@@ -110,9 +110,11 @@ def test_the_superlink_is_killed_and_comes_back(stack, files):
 def test_a_stuck_study_does_not_hold_up_another(stack, files):
     first = Study(stack)
     with stuck(first):
-        second = Study(stack, exclude=["x1"]).result()
+        second = Study(stack, exclude=["x1"], stability=5).result()
     assert_as_in_one_process(first.result(), files)
-    assert_as_in_one_process(second, files, exclude=["x1"])
+    assert_as_in_one_process(second, files, exclude=["x1"], stability=5)
+    assert max(edge.stability for edge in second.edges) == 1
+    assert max(edge.sites for edge in second.edges) == 3
 
 
 def test_a_site_that_stays_away_is_named_and_the_run_can_be_resumed(stack, files):

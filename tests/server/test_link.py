@@ -45,6 +45,12 @@ def test_min_sites_never_loses_a_site_later_and_a_resume_takes_no_new_one(hub):
     assert [entry.query for entry in a.releases()] == ["describe", "Support", "Scale", "Comparison"]
 
 
+def test_a_resume_finds_sites_that_were_registered_anew(hub):
+    hub.begin()
+    hub.sites = {"newcomer": None, **hub.sites}
+    assert hub.study(resume="1").consortium.sites == ("a", "b", "c")
+
+
 def test_a_resume_with_other_keys_is_refused(hub):
     hub.begin()
     with pytest.raises(InputError, match="cannot resume"):

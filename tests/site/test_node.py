@@ -16,8 +16,10 @@ from feddag import pipeline
 from feddag.federation.rounds import RunLog
 from feddag.flower.run_config import RunConfig
 from feddag.server.certificates import create_authority
+from feddag.server.control import HubRefusal
 from feddag.server.stack import HOST, LocalStack, free_port
 from feddag.site import protocol
+from feddag.site.keys import create_key
 from feddag.site.local import LocalLink
 from feddag.spec.run import RunSpec
 from feddag.tables.split import read_sites
@@ -179,6 +181,19 @@ def test_an_unregistered_key_cannot_join(scene):
         "FAIL  registration: the hub does not admit"
         in site_command(scene, "check", **settings).stdout
     )
+
+
+def test_a_name_has_one_key_and_a_revoked_key_stays_out(scene):
+    control, key = scene.stack.control, create_key(scene.folder / "d.key")
+    with pytest.raises(HubRefusal, match="another key"):
+        control.register("A", key)
+    node = control.register("d", key)
+    assert control.register("d", key) == node
+    control.unregister(node)
+    control.unregister(node)
+    with pytest.raises(HubRefusal, match="revoked"):
+        control.register("d", key)
+    assert control.run("12345") is None
 
 
 def test_check_passes_beside_a_running_node_and_says_how_to_mend(scene):

@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 
@@ -10,6 +11,8 @@ from feddag.federation.masking import fingerprint, public_key
 from feddag.result import Result
 from feddag.site.keys import SiteSecret
 from feddag.site.policy import TEMPLATE, Policy, read_policy
+from feddag.strategies.feddag.queries import Covariances
+from feddag.strategies.preparation_queries import Scale
 from tests.sites import three_sites
 
 
@@ -37,6 +40,7 @@ def rehearse(hub, *settings):
         ({"columns": ["height"]}, {}, "columns"),
         ({"exclude": ["agee"]}, {}, "policy"),
         ({}, {"secure_aggregation": False}, "allow-unmasked"),
+        ({}, {"strategy": "GS_FedDAG", "fraction_train": 0.5}, "allow-fraction-train"),
     ],
 )
 def test_a_node_and_a_rehearsal_refuse_alike_before_any_release(hub, policy, keys, rule):
@@ -45,7 +49,7 @@ def test_a_node_and_a_rehearsal_refuse_alike_before_any_release(hub, policy, key
         hub.begin(**keys)
     assert not any(site.releases() for site in hub.sites.values())
     with pytest.raises(InputError, match=f"refused under rule '{rule}'"):
-        rehearse(hub, *(f"{name}={str(value).lower()}" for name, value in keys.items()))
+        rehearse(hub, *(f"{name}={json.dumps(value)}" for name, value in keys.items()))
 
 
 def test_the_defaults_refuse_19_rows_and_a_run_alone(hub):
@@ -71,6 +75,18 @@ def test_the_strictest_floor_holds_for_the_whole_run(hub):
     hub.sites["b"].set_policy(min_count=30, rows_per_column=10)
     floors = hub.study().consortium.floors
     assert (floors.min_count, floors.rows_per_column) == (30, 10)
+
+
+def test_a_search_cannot_carry_a_query_of_the_training_strategies(hub):
+    study = hub.study()
+    with pytest.raises(RunError, match="'strategies'"):
+        study.federation.sum(Covariances(layout=study.layout))
+
+
+def test_a_reply_past_the_limit_is_refused_without_being_computed(hub):
+    hub.sites["a"].set_policy(max_reply_megabytes=1)
+    with pytest.raises(RunError, match="site 'a' refused under rule 'max-reply-megabytes'"):
+        hub.begin().sum(Scale(variables=(), gappy=(0,) * 1000))
 
 
 def test_a_policy_can_list_its_partners(hub):

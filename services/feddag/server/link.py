@@ -44,6 +44,11 @@ class Roster(BaseModel):
     def names(self) -> dict[int, str]:
         return {node: site.name for node, site in zip(self.nodes, self.descriptions, strict=True)}
 
+    def follow(self, registered: Mapping[int, str]) -> None:
+        """Take the sites' present ids, which are new if the SuperLink has lost its state."""
+        by_name = {name: node for node, name in registered.items()}
+        self.nodes = [by_name.get(name, node) for node, name in self.names.items()]
+
 
 @dataclass(frozen=True)
 class _Heard(Generic[R]):
@@ -82,6 +87,7 @@ class FlowerLink:
                 if stored[0] != digest:
                     raise InputError("cannot resume: the keys are not those of the first attempt")
                 self._roster = Roster.model_validate_json(stored[1])
+                self._roster.follow(self._registered)
             else:
                 self._roster = self._begin(offered)
                 self._store.write(0, digest, self._roster.model_dump_json().encode())

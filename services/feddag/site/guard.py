@@ -53,7 +53,7 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
         raise Refusal("min-rows", f"{table.rows} rows are fewer than {policy.min_rows}")
     if not spec.secure_aggregation and not policy.allow_unmasked:
         raise Refusal("allow-unmasked", "the run turns secure aggregation off")
-    if spec.given().get("fraction-train", 1) < 1 and not policy.allow_fraction_train:
+    if spec.fraction_train < 1 and not policy.allow_fraction_train:
         raise Refusal("allow-fraction-train", "rounds would sum different sets of sites")
 
 
