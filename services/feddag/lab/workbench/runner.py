@@ -6,12 +6,14 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 from feddag.discovery import run_locally
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import Round, RunLog
+from feddag.pipeline import STRATEGY_MODULES
 from feddag.result import Summary
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
@@ -37,6 +39,7 @@ class Outcome:
 
 def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> Outcome:
     """Run `spec`. A failure is an outcome, so that it never stops the runs after it."""
+    import_module(STRATEGY_MODULES[spec.strategy])  # or a worker's first run would look slow
     started = time.perf_counter()
     try:
         summary = run_locally((), spec, RunLog(on_round)).summary

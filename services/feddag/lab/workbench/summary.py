@@ -121,7 +121,8 @@ def plot(groups: Sequence[Group]) -> bytes:
                 mean, sd = group.spread(name)
                 colour = f"C{strategies.index(group.keys['strategy'])}"
                 if mean is not None:
-                    panel.errorbar(mean, line, xerr=sd, fmt="o", color=colour, clip_on=False)
+                    dot = panel.errorbar(mean, line, xerr=sd, fmt="o", color=colour).lines[0]
+                    dot.set_clip_on(False)
             panel.set_title(f"{title}: mean and SD")
             panel.set_xlim(0, 1 if name == "f1" else None)
             panel.grid(alpha=0.3)
