@@ -18,7 +18,8 @@ from feddag.lab.workbench.studies import open_study
 from feddag.spec.data import DataKeys
 from feddag.spec.run import parse_spec
 
-PAPER = {"strategy": "GS_FedDAG", "preset": "paper", "num-rounds": 1, "it-fl": 20}
+# One round of the paper's 125, with a threshold so low that it leaves a graph.
+PAPER = {"strategy": "GS_FedDAG", "preset": "paper", "num-rounds": 1, "graph-thres": 1e-30}
 # Run keys, variables, sites, and rows per site.
 CASES = [
     ({"strategy": "search"}, 10, 10, 600),
@@ -28,7 +29,7 @@ CASES = [
     ({"strategy": "AS_FedDAG_linear"}, 40, 10, 600),
     ({"strategy": "AS_FedDAG"}, 10, 10, 600),
     ({"strategy": "GS_FedDAG"}, 40, 10, 600),
-    (PAPER, 10, 2, 10_000),
+    (PAPER, 10, 10, 600),
 ]
 
 
@@ -74,11 +75,12 @@ def resources(numbers: list[int]) -> list[dict[str, object]]:
             cost = measure(folder, "bench", "run", *options)
         expected = estimate(parse_spec(keys), Size(variables, sites, sites * samples))
         rows.append(
-            {"run": " ".join(map(str, keys.values())), "d": variables}
+            {"run": keys["strategy"] + ", one paper round" * (keys is PAPER), "d": variables}
             | {"sites x rows": f"{sites} x {samples}"}
             | cost
             | {"estimated s": round(expected.seconds), "estimated MB": round(expected.megabytes)}
         )
+        print(rows[-1], file=sys.stderr)
     return rows
 
 

@@ -14,12 +14,13 @@ from feddag.lab.workbench.runner import preset_values
 from feddag.spec.keys import LINEAR
 from feddag.spec.run import RunSpec
 
-START_SECONDS = 5.0
-SEARCH_SECONDS = 2e-6  # per row and squared variable
-LINEAR_STEP = (2e-4, 2e-8)  # seconds per local step: fixed, and per squared variable
-NETWORK_STEP = (4e-4, 1e-10)  # the same: fixed, and per multiplication of the forward pass
-BATCH_ROWS = 128
-BASE_MEGABYTES = 500.0
+# Fitted to the table in docs/workbench.md.
+START_SECONDS, TORCH_SECONDS = 2.0, 2.5
+SEARCH_SECONDS = (3e-6, 1e-3)  # per cell, and per squared variable
+LINEAR_STEP = (2.2e-4, 2e-8)  # seconds per local step: fixed, and per squared variable
+NETWORK_STEP = (4.5e-4, 2.1e-10)  # the same: fixed, and per multiplication of the forward pass
+BATCH_ROWS, PAPER_BATCH_ROWS = 64, 4096  # as in training, which would cost torch's import to ask
+BASE_MEGABYTES = 450.0
 CELL_BYTES = 100.0
 NETWORK_BYTES = 40.0  # per weight that a site holds, and per activation of one pass
 
@@ -55,10 +56,10 @@ def estimate(spec: RunSpec, size: Size) -> Cost:
     """Return the CPU time and the peak memory of a run that uses all its rounds."""
     recipe = preset_values(spec, size.variables, size.sites, size.rows)
     squared = size.variables**2
-    seconds = START_SECONDS
+    seconds = START_SECONDS + TORCH_SECONDS * bool(recipe)
     megabytes = BASE_MEGABYTES + CELL_BYTES * size.rows * size.variables / 2**20
     if recipe.get("warm-start", True):
-        seconds += SEARCH_SECONDS * size.rows * squared
+        seconds += SEARCH_SECONDS[0] * size.rows * size.variables + SEARCH_SECONDS[1] * squared
     if recipe:
         local = min(recipe["it-fl"], recipe["it-fl-cap"] or math.inf)
         steps = recipe["num-rounds"] * local * size.sites
@@ -67,7 +68,8 @@ def estimate(spec: RunSpec, size: Size) -> Cost:
         else:
             width, layers = recipe["hidden-size"], recipe["num-hidden-layers"]
             weights = size.variables * width * (size.variables + (layers - 1) * width)
-            batch = size.rows / size.sites if spec.preset == "paper" else BATCH_ROWS
+            most = PAPER_BATCH_ROWS if spec.preset == "paper" else BATCH_ROWS
+            batch = min(size.rows / size.sites, most)
             seconds += steps * (NETWORK_STEP[0] + NETWORK_STEP[1] * weights * batch)
             held = weights * size.sites + batch * size.variables * width * layers
             megabytes += NETWORK_BYTES * held / 2**20
