@@ -25,7 +25,7 @@ SHUT_LOGIT, SHUT_PRESSURE = -2.0, 4.0
 
 # The start has weighed whole graphs, which a gradient cannot. So the penalties press its edges
 # less, and the L1 penalty presses the edges that it rejected more.
-START_PRESSURE, START_SPARSITY, REJECTED_SPARSITY = 0.6, 0.3, 1.5
+START_PRESSURE, START_SPARSITY, REJECTED_SPARSITY = 0.8, 0.3, 1.5
 
 # What a small network fails to fit grows with what it explains, and any correlated column then
 # seems to help. So an edge's price rises with the square of the nats that its effect has gained.

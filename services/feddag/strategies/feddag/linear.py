@@ -7,6 +7,7 @@ from feddag.strategies.feddag.rows import Rows
 from feddag.strategies.feddag.structure import Coefficients, Penalty
 
 MAX_GAPPY_ROWS = 2048  # drawn each round where gaps keep the rows from being summarised
+TIE_BREAK = 0.1
 VARIANCE_FLOOR = 1e-6  # of a column's own: the log stays finite where a column copies another
 
 
@@ -41,6 +42,10 @@ class LinearModel:
             informed = usable.sum(axis=1) > 0
         self._informed = self._new(informed[:, None])
         self._pressed = informed[effects]
+        # A pair can be perfectly symmetric, and would then lose both of its directions.
+        self._pressure = self._pressed * (
+            1 + TIE_BREAK * (causes > effects) * (not design.published)
+        )
         free = structure.required | (design.edges[0] == design.edges[1])
         self._sparsity = self._new(design.sparsity * (self._pressed & ~free))
 
@@ -58,7 +63,7 @@ class LinearModel:
             weighted /= loss
             loss = loss.log_() * self._informed
         torch.take(weighted @ self._columns.T, self._cells, out=self.gradient).neg_()
-        slope = penalty.slope(np.square(graph.cpu().numpy(), dtype=float)) * self._pressed
+        slope = penalty.slope(np.square(graph.cpu().numpy(), dtype=float)) * self._pressure
         self._ridge = self._new(2 * slope)
         if self._design.published:
             self.gradient.addcmul_(self._sparsity, graph.sign()).addcmul_(self._ridge, graph)

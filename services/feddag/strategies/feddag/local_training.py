@@ -25,10 +25,12 @@ STATE = ("parameters", "mean", "square", "steps", "unsent")
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's, from Kingma and Ba (2015)
 # Adam would scale up the faint gradient behind a shut gate, and those weights would run away.
 NETWORK_EPSILON = 3e-3
+# What an edge gains changes a hundredfold as other edges move; a long memory would freeze its gate.
+NETWORK_SQUARE_DECAY = 0.99
 
 
 def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
-    """Return this site's term of the sum, or only a flag if the steps overflowed."""
+    """Return this site's term of the sum, or a flag if the steps overflowed."""
     design, rows = query.design, site_rows(site, query.design.layout)
     state = _resume(query, site, rows)
     reply = {name: np.zeros(field.shape) for name, field in query.fields(site.consortium).items()}
@@ -47,13 +49,15 @@ def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
             else _linear_model(design, site, usable, live["parameters"], random)
         )
         loss = _descend(query, model, int(state["steps"]), **live)
+    room, quantum = query.quantiser(site.consortium)
     after = {name: tensor.cpu().numpy() for name, tensor in live.items()}
     if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in after.values())):
-        return reply | {"diverged": np.ones(1)}
+        # The round is void. Zeros here could leave another site's update alone in the sum.
+        cover = np.random.default_rng([*site.secret, query.number])
+        return reply | {"diverged": np.ones(1), "update": cover.integers(-room, room, len(quantum))}
 
     share = site.table.rows / query.selected_rows
     owed = share * (after["parameters"][design.sent].astype(float) - query.shared) + state["unsent"]
-    room, quantum = query.quantiser(site.consortium)
     update = np.rint(owed / quantum).clip(-room, room)
     # Error feedback: what rounding and clipping took off now is sent in later rounds.
     after |= {"unsent": owed - update * quantum, "steps": state["steps"] + query.steps}
@@ -159,14 +163,15 @@ def _descend(
     """Take the round's Adam steps in place, and return their mean loss."""
     rates = parameters.new_tensor(query.rates(np.arange(len(parameters))))
     epsilon = torch.full_like(rates, EPSILON)
-    if not query.design.published:
-        epsilon[query.design.graph_size :] = NETWORK_EPSILON
+    square_decay = SQUARE_DECAY
+    if query.design.networks and not query.design.published:
+        epsilon[query.design.graph_size :], square_decay = NETWORK_EPSILON, NETWORK_SQUARE_DECAY
     penalty, total = Penalty(model.structure, query.rho, query.alpha), 0.0
     for step in range(steps_before + 1, steps_before + query.steps + 1):
         total += model.differentiate(penalty)
         mean.lerp_(model.gradient, 1 - MEAN_DECAY)
-        square.lerp_(model.gradient.square(), 1 - SQUARE_DECAY)
-        unbiasing = math.sqrt(1 - SQUARE_DECAY**step)
+        square.lerp_(model.gradient.square(), 1 - square_decay)
+        unbiasing = math.sqrt(1 - square_decay**step)
         step_sizes = rates / square.sqrt().div_(unbiasing).add_(epsilon)
         parameters.addcmul_(mean, step_sizes, value=-1 / (1 - MEAN_DECAY**step))
         model.shrink(step_sizes)

@@ -19,8 +19,8 @@ from feddag.strategies.preparation_queries import votes
 Checkpoint = Literal["begin", "keep", "restore", "none"]
 
 # Adam moves a parameter by about its rate per step at most, and by more only while the gradient
-# jumps. Wide entries have room for that; at 8 bits the excess waits for the next round.
-HEADROOM = {8: 1, 16: 8, 32: 64}
+# jumps. What exceeds this many times that reach waits for the next round.
+HEADROOM = {8: 2, 16: 8, 32: 64}
 MAX_FAMILY_ENTRIES = 20_000_000
 
 

@@ -22,9 +22,9 @@ class Recipe:
 
     warm_start: bool = True
     num_rounds: int = 40
-    it_fl: int = 30
+    it_fl: int = 45
     it_fl_cap: int = 0
-    lr: float = 0.06
+    lr: float = 0.1
     lambda1: float = 0.0
     l1_graph_penalty: float = 0.0
     graph_thres: float = 0.5
