@@ -84,17 +84,22 @@ def spec_keys(recipe: Recipe, strategy: str) -> dict[str, Any]:
 def _default(spec: RunSpec, variables: int, consortium: Consortium) -> Recipe:
     """No value here depends on the data's units, and each follows the size of the study."""
     rows = consortium.rows
-    # rho sweeps the same range in any number of rounds.
-    pace = Recipe.rho_scale ** (Recipe.num_rounds / max(spec.num_rounds or Recipe.num_rounds, 8))
+    # rho sweeps the same range however many subproblems there are. A retry spends a second one.
+    tries = 2 if spec.al_mode == "retry" else 1
+    base = Recipe(num_rounds=Recipe.num_rounds * tries, max_retries=1)
+    subproblems = (spec.num_rounds or base.num_rounds) / tries / (spec.al_every or 1)
+    pace = base.rho_scale ** (Recipe.num_rounds / max(subproblems, 8))
     if spec.strategy not in LINEAR:
-        return Recipe(
+        return replace(
+            base,
             l1_graph_penalty=EDGE_NATS / rows,
             rho_init=0.002 / variables,
             rho_scale=pace,
             h_tol=0.0025 * variables,
         )
     standard_error = 1 / math.sqrt(rows)
-    linear = Recipe(
+    linear = replace(
+        base,
         it_fl=50,
         lr=0.01,
         lambda1=2 * standard_error,

@@ -24,6 +24,7 @@ ASSUMPTIONS = {
     "GS_FedDAG": "Each variable is a function of its causes plus noise. The causes are the same "
     "at every site; the functions may differ.",
 }
+TOKEN_WEIGHT = 1e-12  # for a required edge that the data give nothing
 EQUAL_VARIANCE = "All noise has one variance in the data's own units, so the graph depends on them."
 GAPS = (
     "A variable is fitted on the rows that hold it and its causes. Whether a cell is missing "
@@ -108,7 +109,7 @@ def _read_off(
             if design.networks
             else _edge_weights(design, refit(study, design, dag, coefficients))
         )
-    weights = np.where(design.required & (weights == 0), np.finfo(float).tiny, weights * dag)
+    weights = np.where(design.required & (weights == 0), TOKEN_WEIGHT, weights * dag)
     if reason := find_collapse(study, design, weights != 0):
         raise _failure(study, reason, raw)
     return raw, weights
@@ -123,7 +124,9 @@ def _paying_edges(study: Study, design: Design, dag: np.ndarray, trained: Traine
         EdgeGains(design=design, edges=dag, parents=dag & ~trained.filled_in)
     )
     gains = np.zeros(dag.shape)
-    gains[dag] = np.where(total["gains"] > total["prices"], total["gains"], 0)
+    gains[dag] = total["gains"].clip(0) * (
+        (total["gains"] > total["prices"]) | design.required[dag]
+    )
     return gains
 
 
