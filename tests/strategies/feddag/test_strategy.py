@@ -55,6 +55,11 @@ def test_linear_weights_are_least_squares_in_the_data_s_units_whatever_the_sites
     )
 
 
+def test_one_site_that_starts_at_its_own_optimum_stays_there():
+    data = {"num_nodes": 12, "num_clients": 1, "num_samples": 20000, "units": "iscm"}
+    assert feddag.discover(strategy=LINEAR, graph_seed=0, **data).metrics.class_shd == 0
+
+
 @pytest.mark.parametrize("strategy,keys", [(GS, {}), (AS, {}), (LINEAR, LOOSE)])
 def test_training_adds_drops_and_reverses_edges(strategy, keys):
     frames = colliders(strategy)

@@ -27,6 +27,9 @@ MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's, from Kingma and 
 NETWORK_EPSILON = 3e-3
 # What an edge gains changes a hundredfold as other edges move; a long memory would freeze its gate.
 NETWORK_SQUARE_DECAY = 0.99
+# At an optimum the gradient vanishes. Adam's step size must not grow past the inverse of the
+# curvature, which is about 1, or the proximal step would wipe out good edges.
+LINEAR_EPSILON = 3e-2
 
 
 def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
@@ -166,6 +169,8 @@ def _descend(
     square_decay = SQUARE_DECAY
     if query.design.networks and not query.design.published:
         epsilon[query.design.graph_size :], square_decay = NETWORK_EPSILON, NETWORK_SQUARE_DECAY
+    elif not query.design.published:
+        epsilon[:] = LINEAR_EPSILON
     penalty, total = Penalty(model.structure, query.rho, query.alpha), 0.0
     for step in range(steps_before + 1, steps_before + query.steps + 1):
         total += model.differentiate(penalty)
