@@ -1,0 +1,9 @@
+apiVersion: 1
+
+providers:
+  - name: FedDAG
+    folder: FedDAG
+    type: file
+    allowUiUpdates: false
+    options:
+      path: /etc/feddag/dashboards

@@ -1,0 +1,123 @@
+"""`feddag hub`: secrets, certificates and the admission of sites."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from feddag.cli.display import plain
+from feddag.errors import InputError
+
+app = typer.Typer(
+    help="Look after a hub. Commands on sites need FEDDAG_URL and an admin's FEDDAG_TOKEN.",
+    no_args_is_help=True,
+)
+Folder = Annotated[Path, typer.Argument(help="The folder of the hub's secrets.")]
+Name = Annotated[str, typer.Argument(help="The site's name.")]
+Address = Annotated[
+    str | None, typer.Option("--hub", metavar="HOST:PORT", help="As sites reach it. [FEDDAG_HUB]")
+]
+CaFile = Annotated[Path | None, typer.Option(help="The hub's ca.crt. [FEDDAG_CA_FILE]")]
+OwnFiles = Annotated[list[str] | None, typer.Argument(help="The user's own tables, if any.")]
+
+
+@app.command()
+def init(
+    folder: Folder,
+    host: Annotated[
+        list[str] | None, typer.Option(help="A name or address by which sites reach the gateway.")
+    ] = None,
+    superlink_host: Annotated[
+        list[str] | None, typer.Option(help="A name by which the API reaches the SuperLink.")
+    ] = None,
+) -> None:
+    """Make the hub's authority, certificates, tokens and passwords. Those that exist are kept."""
+    from feddag.hub.folder import describe, initialise
+
+    initialise(folder, host or ["localhost"], superlink_host or ())
+    print(describe(folder))
+
+
+@app.command()
+def renew(folder: Folder) -> None:
+    """Issue new certificates under the same authority. Sites need to change nothing."""
+    from feddag.hub.folder import describe, renew_certificates
+
+    renew_certificates(folder)
+    print(describe(folder), "Restart the SuperLink and the gateway to use it.")
+
+
+@app.command("add-site")
+def add_site(
+    name: Name,
+    public_key: Annotated[str, typer.Argument(help="The line that `feddag site key` printed.")],
+    address: Address = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Register a site's public key, and write its kit to standard output as a tar archive."""
+    from feddag.client import Client
+
+    packed = _kit(address, ca_file)  # first, so that a failure leaves the site unregistered
+    with Client.connect() as client:
+        client.register_site(name, public_key)
+    sys.stdout.buffer.write(packed)
+    advice = "Runs on all sites now wait for it, and its partners will be asked to approve it."
+    print(plain(f"Registered {name!r}. {advice}"), file=sys.stderr)
+
+
+@app.command()
+def kit(address: Address = None, ca_file: CaFile = None) -> None:
+    """Write the kit without registering a site. It is the same for all, and holds no secret."""
+    sys.stdout.buffer.write(_kit(address, ca_file))
+
+
+@app.command()
+def sites() -> None:
+    """List the registered sites."""
+    from feddag.client import Client
+
+    with Client.connect() as client:
+        for site in client.sites():
+            print(f"{'online' if site.online else 'offline':7}  {plain(site.name)}")
+
+
+@app.command("revoke-site")
+def revoke_site(name: Name) -> None:
+    """Shut a site out. Its key can never be registered again."""
+    from feddag.client import Client
+
+    with Client.connect() as client:
+        client.revoke_site(name)
+    print(plain(f"Revoked {name!r}. Its partners will be asked to approve runs without it."))
+
+
+@app.command("demo-tables", hidden=True)
+def demo_tables(folder: Path, own_files: OwnFiles = None) -> None:
+    """Simulate the tables of docker-compose.yml's sites."""
+    from feddag.hub.demo import uses_own_files, write_tables
+
+    if not uses_own_files(own_files or ()):
+        write_tables(folder)
+
+
+@app.command(hidden=True)
+def demo(folder: Path, own_files: OwnFiles = None) -> None:
+    """Admit docker-compose.yml's sites, and start a run if their tables are simulated."""
+    from feddag.cli.runs import follow
+    from feddag.client import Client
+    from feddag.hub.demo import admit_sites, submit_first_run, uses_own_files
+
+    with Client.connect() as client:
+        admit_sites(client, folder)
+        if not uses_own_files(own_files or ()) and (run := submit_first_run(client)):
+            follow(client, run.id)
+    print("Ready. `docker compose exec api cat /secrets/admin-token` prints the token.")
+
+
+def _kit(address: str | None, ca_file: Path | None) -> bytes:
+    from feddag.hub.kit import archive, make_kit
+
+    if sys.stdout.isatty():
+        raise InputError("the kit is a tar archive; send it to a file, as in `... > kit.tar`")
+    return archive(make_kit(address, ca_file))

@@ -1,0 +1,154 @@
+"""Runs a compose project on `Engine`, from what `docker compose config` makes of its files."""
+
+import json
+import os
+import shlex
+import subprocess
+from contextlib import contextmanager
+from dataclasses import replace
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+from feddag.client import Client
+from tests.deploy.engine import Container, Mount
+from tests.deploy.programs import ROOT, run
+
+DEMO = ("docker-compose.yml",)
+HUB = (*DEMO, "deploy/compose.hub.yml")
+NOT_RUN = {"grafana"}
+
+
+def configuration(files=DEMO, **variables):
+    arguments = [f"--file={file}" for file in files] + ["--env-file=/dev/null", "config"]
+    environment = {"PATH": os.environ["PATH"]} | {k: str(v) for k, v in variables.items()}
+    done = run("docker-compose", *arguments, "--format=json", cwd=ROOT, env=environment)
+    assert not done.stderr, done.stderr
+    return json.loads(done.stdout)
+
+
+class Project:
+    def __init__(self, engine, images, config):
+        self.engine, self._images = engine, images
+        self._name, self.services = config["name"], config["services"]
+        self._ready = set()
+        for name, service in self.services.items():
+            engine.add_host(name, service.get("networks", ()))
+
+    def up(self, *names):
+        """Start these services, or all, each once those that it depends on are ready."""
+        needs = {name: set(self._service(name, "depends_on")) for name in self.services}
+        waiting = set(names or self.services) - NOT_RUN
+        for name in reversed(list(TopologicalSorter(needs).static_order())):
+            if name in waiting:
+                waiting |= needs[name]
+        waiting -= self.engine.processes.keys()
+
+        def start_what_can():
+            for name in sorted(waiting):
+                conditions = self._service(name, "depends_on").items()
+                if all(self._meets(other, need["condition"]) for other, need in conditions):
+                    self.engine.start(name, self.container(name))
+                    waiting.remove(name)
+            return not waiting
+
+        self.engine.until(start_what_can, "the services to start")
+
+    def wait(self, name):
+        """Wait until a service is healthy, or has done its one job."""
+        once = self.services[name]["restart"] == "no"
+        condition = "service_completed_successfully" if once else "service_healthy"
+        self.engine.until(lambda: self._meets(name, condition), name, 900)
+
+    def stop(self, *names):
+        for name in names or self.services.keys() & self.engine.processes.keys():
+            self.engine.stop(name)
+            self._ready.discard(name)
+
+    def exec(self, name, *command, stdin=b"", check=True):
+        done = self.engine.run(replace(self.container(name), command=command), stdin)
+        assert not (check and done.returncode), done.stderr.decode()
+        return done
+
+    def shell(self, script, folder):
+        """Run lines of the operator's guide, with `docker compose` played by this class."""
+        output = b""
+        for line in script.splitlines():
+            words = shlex.split(line, comments=True)
+            if words[:2] != ["docker", "compose"]:
+                subprocess.run(line, shell=True, cwd=folder, check=True)
+                continue
+            files = {word: folder / words[-1] for word in words[-2:-1] if word in "<>"}
+            verb, *rest = words[2 : len(words) - 2 * len(files)]
+            while rest and rest[0].startswith("-"):
+                assert rest.pop(0) in ("-T", "-d", "--rm", "--wait")
+            if verb in ("exec", "run"):
+                stdin = files["<"].read_bytes() if "<" in files else b""
+                output = self.exec(*rest, stdin=stdin).stdout
+                if ">" in files:
+                    files[">"].write_bytes(output)
+            elif verb == "build":
+                assert all("build" in self.services[name] for name in rest)
+            else:
+                assert verb in ("up", "restart"), line
+                if verb == "restart":
+                    self.stop(*rest)
+                self.up(*rest)
+                for name in rest:
+                    self.wait(name)
+        return output.decode(errors="replace")
+
+    @contextmanager
+    def client(self):
+        token = self.exec("api", "cat", "/secrets/admin-token").stdout.decode()
+        with self.engine.inside("api"), Client("http://127.0.0.1:8000", token) as client:
+            yield client
+
+    def volume(self, name):
+        return self.engine.folder / "volumes" / self._name / name
+
+    def container(self, name):
+        service, image = self.services[name], self._image(name)
+        assert service["read_only"]
+        mounts = [Mount(None, entry.partition(":")[0]) for entry in service["tmpfs"]]
+        for entry in service.get("volumes", ()):
+            source = Path(entry["source"])
+            if entry["type"] == "volume":
+                source = self._prepare_volume(entry["source"], image.owned.get(entry["target"]))
+            mounts.append(Mount(source, entry["target"], entry.get("read_only", False)))
+        entrypoint = service["entrypoint"]
+        command = service["command"] or (() if entrypoint else image.command)
+        return Container(
+            name,
+            image,
+            (*(entrypoint or image.entrypoint), *command),
+            service.get("user", image.user),
+            tuple(service.get("group_add", ())),
+            {k: v for k, v in self._service(name, "environment").items() if v is not None},
+            tuple(mounts),
+        )
+
+    def _service(self, name, key):
+        return self.services[name].get(key, {})
+
+    def _image(self, name):
+        return self._images[self.services[name]["image"].partition(":")[0]]
+
+    def _prepare_volume(self, name, owner):
+        """As in Docker, an empty volume becomes like the image's folder that it covers."""
+        folder = self.volume(name)
+        folder.mkdir(parents=True, exist_ok=True)
+        if owner and not any(folder.iterdir()):
+            os.chown(folder, owner[0], owner[0])
+            folder.chmod(owner[1])
+        return folder
+
+    def _meets(self, name, condition):
+        process = self.engine.processes.get(name)
+        if process is None or condition == "service_started":
+            return process is not None
+        if condition == "service_completed_successfully":
+            return process.poll() == 0
+        test = self._service(name, "healthcheck").get("test", [])[1:] or self._image(name).health
+        if name in self._ready or self.exec(name, *test, check=False).returncode == 0:
+            self._ready.add(name)
+        return name in self._ready

@@ -1,0 +1,36 @@
+from contextlib import closing
+
+import pytest
+
+from tests.deploy.engine import Engine
+from tests.deploy.images import built_images, checkout_images, foreign_images
+from tests.deploy.programs import run
+
+
+def pytest_collection_modifyitems(config, items):
+    """`-m "not slow"` must not build images."""
+    if config.getoption("markexpr") != "images":
+        unasked = [item for item in items if item.get_closest_marker("images")]
+        config.hook.pytest_deselected(items=unasked)
+        items[:] = [item for item in items if item not in unasked]
+
+
+@pytest.fixture
+def engine(tmp_path):
+    with closing(Engine(tmp_path)) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def checkout(pytestconfig):
+    return foreign_images() | checkout_images(pytestconfig.cache.mkdir("kernels"))
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("images")
+    images, release = built_images(folder)
+    yield foreign_images() | images
+    release()
+    run("umount", folder / "storage/overlay", check=False)
+    run("rm", "-rf", folder)

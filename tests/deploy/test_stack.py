@@ -1,0 +1,195 @@
+"""The compose file's own services, from `up` to a restore. One test, since each step builds on
+the last and the stack is too dear to start twice."""
+
+import shutil
+import socket
+import ssl
+
+import numpy as np
+import pytest
+
+import feddag
+from feddag.errors import RunError
+from feddag.hub.demo import DATA, SITES
+from feddag.lab.datasets import generate
+from tests.deploy.compose import HUB, Project, configuration
+from tests.deploy.guide import commands
+from tests.deploy.monitoring import check_dashboards
+from tests.deploy.programs import ROOT
+
+FORBIDDEN_PATHS = (
+    "/v1/control/list-nodes",
+    "/v1/runtime/get-run",
+    "/health",
+    "/v1/fleet/../control/list-nodes",
+    "/v1/fleet/%2e%2e/control/list-nodes",
+    "/v1/fleet/..%2fcontrol/list-nodes",
+    "/v1/fleet/%252e%252e/control/list-nodes",
+    "/v1/fleet/..;/control/list-nodes",
+    "/v1/fleet/..\\control\\list-nodes",
+    "/v1/control/list-nodes/../../fleet/get-run",
+    "/v1/control/list-nodes?/v1/fleet/get-run",
+    "/v1/control/list-nodes#/../../fleet/get-run",
+    "/v1/fleet/get-run%0a/v1/control/list-nodes",
+    "//v1/control/list-nodes",
+    "/V1/Control/list-nodes",
+    "https://superlink:9443/v1/control/list-nodes",
+)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param("checkout", marks=pytest.mark.slow),
+        pytest.param("built", marks=pytest.mark.images),
+    ],
+)
+def test_the_stack_from_first_start_to_restore(kind, request, engine, tmp_path):
+    images = request.getfixturevalue(kind)
+    (results := tmp_path / "results").mkdir()
+    shutil.chown(results, 1234)
+    np.save(truth := tmp_path / "truth.npy", generate(DATA).truth)
+    variables = {"OUTPUT_DIR": results, "HOST_UID": 1234, "TRUE_DAG_PATH": truth}
+    project = Project(engine, images, configuration(HUB_HOST="gateway", **variables))
+    project.up()
+    the_demo_fills_the_dashboards(project)
+    a_run_over_rest_equals_one_in_process(project, results)
+    a_site_reaches_only_the_fleet_api(project)
+    a_hospital_joins_and_is_revoked(project, images, tmp_path / "hospital")
+    hub = a_backup_restores_into_an_empty_hub(project, images, tmp_path)
+    renewed_certificates_need_no_change_at_the_sites(hub, tmp_path)
+
+
+def the_demo_fills_the_dashboards(project):
+    project.wait("demo")
+    for name in (*SITES, "prometheus"):
+        project.wait(name)
+    token = project.shell(commands("exec api cat /secrets/admin-token").splitlines()[-1], None)
+    assert len(token) >= 24
+    with project.client() as client:
+        (run,) = client.runs()
+        assert (run.strategy, run.status) == ("GS_FedDAG", "succeeded")
+        assert client.run(run.id).metrics.f1 > 0.5
+    check_dashboards(project, run.id)
+
+
+def a_run_over_rest_equals_one_in_process(project, results):
+    with project.client() as client:
+        run = client.submit(mechanisms="per-site")
+        result = client.result(run.id)
+    tables = [project.volume(f"{name}-table") / "site.csv" for name in SITES]
+    frames = [np.loadtxt(table, delimiter=",", skiprows=1) for table in tables]
+    expected = feddag.discover(frames, mechanisms="per-site").weights
+    np.testing.assert_allclose(result.weights, expected)
+    assert result.summary.metrics.true_edges == generate(DATA).truth.sum()
+    saved = results / run.id / "W_final.npy"
+    assert saved.stat().st_uid == 1234
+    np.testing.assert_array_equal(np.load(saved), result.weights)
+    for name in ("executor", "site-1"):
+        root = project.engine.root(name)
+        shipped, used = (
+            sorted(path.name for path in (root / top / "kernels").glob("*/*.nbc"))
+            for top in ("opt", "tmp")
+        )
+        assert shipped and used == shipped, "a kernel was compiled at run time"
+
+
+def connect_to_gateway(project, site="site-1"):
+    context = ssl.create_default_context(cafile=project.volume("public") / "ca.crt")
+    address = project.engine.neighbours(site)["gateway"], 8443
+    with project.engine.inside(site):
+        return context.wrap_socket(socket.create_connection(address), server_hostname="gateway")
+
+
+def a_site_reaches_only_the_fleet_api(project):
+    def send(path, method="POST", length=0):
+        with connect_to_gateway(project) as connection, connection.makefile("rb") as answer:
+            head = f"Host: gateway\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+            connection.sendall(f"{method} {path} HTTP/1.1\r\n{head}".encode())
+            return int(answer.readline().split()[1])
+
+    def arrivals():
+        lines = project.engine.log("superlink").splitlines()
+        return [line for line in lines if f" {gateway}:" in line]
+
+    gateway = project.engine.neighbours("superlink")["gateway"]
+    before = len(arrivals())
+    assert {path: send(path) for path in FORBIDDEN_PATHS} == dict.fromkeys(FORBIDDEN_PATHS, 404)
+    assert send("/v1/fleet/get-run", "GET") == 403
+    assert send("/v1/fleet/push-object", length=17 * 2**20) == 413
+    send("/v1/fleet/last")
+    project.engine.until(lambda: "/v1/fleet/last" in "".join(arrivals()), "the last request", 20)
+    assert len(arrivals()) == before + 1, "the refusals must be the gateway's own"
+
+    assert project.engine.neighbours("site-1").keys() == {"site-1", "gateway"}
+    for host, port in (("superlink", 9443), ("api", 8000), ("postgres", 5432)):
+        for address in project.engine.addresses(host):
+            with project.engine.inside("site-1"), pytest.raises(OSError, match="unreachable"):
+                socket.create_connection((address, port), timeout=5)
+
+
+def a_hospital_joins_and_is_revoked(hub, images, folder):
+    (folder / "data").mkdir(parents=True)
+    (folder / "kit").mkdir()
+    shutil.copy(ROOT / "deploy/compose.site.yml", folder / "compose.yml")
+    frames = generate(DATA.model_copy(update={"num_clients": 4})).frames()
+    frames[3].to_parquet(folder / "data/patients.parquet")
+
+    def hospital():
+        config = configuration([folder / "compose.yml"], SITE_FILE="patients.parquet")
+        config["services"]["site"]["networks"] = ["outside"]
+        return Project(hub.engine, images, config)
+
+    hub.engine.add_host("site", ["outside"])
+    key = hospital().shell(commands("site feddag site key").splitlines()[-1], folder).strip()
+    hub.shell(commands("api feddag hub add-site").replace("$KEY", key), folder)
+    unpack, start = commands("tar -xf kit.tar -C kit").split("\n", 1)
+    hospital().shell(unpack, folder)
+    (site := hospital()).shell(start, folder)
+    site.wait("site")
+
+    with hub.client() as client:
+        run = client.submit(form="linear", mechanisms="shared", sites=["site-1", "north"])
+        with pytest.raises(RunError, match="partners-changed"):
+            client.result(run.id)
+        assert "north" in hub.exec("site-1", "feddag", "site", "approve").stdout.decode()
+        client.resume(run.id)
+        assert {site.name for site in client.result(run.id).summary.sites} == {"site-1", "north"}
+
+    hub.shell(commands("api feddag hub revoke-site"), folder)
+    hub.engine.until(lambda: "cannot use the hub" in hub.engine.log("site"), "the revocation", 60)
+    site.stop()
+
+
+def a_backup_restores_into_an_empty_hub(project, images, folder):
+    project.shell(commands("pg_dump"), folder)
+    with project.client() as client:
+        runs = list(client.runs())
+        files = client.files(runs[0].id)
+    old_token = (project.volume("authority") / "admin-token").read_text()
+    project.stop(*project.engine.processes.keys() - SITES)
+
+    hub = Project(project.engine, images, configuration(HUB, HUB_HOST="gateway"))
+    assert not hub.volume("authority").exists()
+    hub.shell(commands("pg_restore"), folder)
+    hub.wait("api")
+    assert (hub.volume("api-secrets") / "admin-token").read_text() == old_token
+    with hub.client() as client:
+        assert len(runs) == 3 and list(client.runs()) == runs
+        assert client.files(runs[0].id) == files
+        assert [site.name for site in client.sites()] == list(SITES)
+        hub.engine.until(lambda: all(site.online for site in client.sites()), "the sites", 90)
+    return hub
+
+
+def renewed_certificates_need_no_change_at_the_sites(hub, folder):
+    def certificate():
+        with connect_to_gateway(hub) as connection:
+            return connection.getpeercert()["serialNumber"]
+
+    before = certificate()
+    hub.shell(commands("init feddag hub renew"), folder)
+    assert certificate() != before
+    with hub.client() as client:
+        run = client.submit(form="linear", mechanisms="shared")
+        assert len(client.result(run.id).summary.sites) == 3
