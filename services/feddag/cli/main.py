@@ -8,6 +8,7 @@ from feddag.cli import (
     bench,
     discover,
     experiments,
+    hub,
     report,
     runs,
     serve,
