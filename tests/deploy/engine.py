@@ -163,10 +163,11 @@ class Engine:
         command = [program("nsenter"), f"--net=/run/netns/{self._namespace(container.host)}"]
         command += [program("bwrap"), "--die-with-parent", "--unshare-pid", "--unshare-ipc"]
         command += ["--dev", "/dev", "--proc", "/proc", "--perms", "1777", "--tmpfs", "/dev/shm"]
-        for folder in sorted({p for target in mounts for p in PurePosixPath(target).parents}):
-            command += ["--perms", "0755", "--dir", folder]
-        for target, mount in sorted(mounts.items()):
-            if mount.source is None:
+        parents = {str(parent) for target in mounts for parent in PurePosixPath(target).parents}
+        for target in sorted(parents | mounts.keys()):
+            if (mount := mounts.get(target)) is None:
+                command += ["--perms", "0755", "--dir", target]
+            elif mount.source is None:
                 command += ["--perms", "1777", "--tmpfs", target]
             else:
                 command += ["--ro-bind" if mount.read_only else "--bind", mount.source, target]

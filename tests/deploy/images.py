@@ -72,12 +72,12 @@ def checkout_images(kernels):
     files = (
         _system()
         | {path: Path(path) for path in python if not path.startswith("/usr")}
-        | {f"/source/{name}": ROOT / name for name in ("services", "migrations")}
+        | {str(ROOT / name): ROOT / name for name in ("services", "migrations")}
         | {"/opt/entrypoint": ROOT / "deploy/images/entrypoint", "/opt/kernels": kernels}
     )
-    ours = {"PATH": f"{sys.prefix}/bin:{SYSTEM_PATH}", "PYTHONPATH": "/source/services"}
+    ours = {"PATH": f"{sys.prefix}/bin:{SYSTEM_PATH}", "PYTHONPATH": str(ROOT / "services")}
     warm = [ROOT / "deploy/images/entrypoint", sys.executable, ROOT / "deploy/images/warm.py"]
-    subprocess.run(["sh", *warm], env=os.environ | {"NUMBA_CACHE_DIR": str(kernels)}, check=True)
+    subprocess.run(["sh", *warm], env=ours | {"NUMBA_CACHE_DIR": str(kernels)}, check=True)
     run("chmod", "-R", "a+rX", kernels)
     images = {}
     for name, dockerfile in OURS.items():
