@@ -160,6 +160,7 @@ services:
     image: nginxinc/nginx-unprivileged:1.28-alpine
     user: "101:101"
     entrypoint: [nginx, -e, stderr, -c, /etc/feddag/nginx.conf]
+    tmpfs: ["/tmp:mode=1777,size=1g"]  # uploads wait here, before anyone is authenticated
     labels:
       feddag.host: ${HUB_HOST:-localhost}  # a new name restarts it, with the new certificate
     volumes:

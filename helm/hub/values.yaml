@@ -16,7 +16,7 @@ certificates:
 gateway:
   host: ""  # required: the name or address by which sites reach the gateway
   extraHosts: []  # further names for its certificate
-  port: 8443
+  port: 8443  # with the type NodePort also the nodes' port, so from 30000
   image: nginxinc/nginx-unprivileged:1.28-alpine
   replicas: 1
   service:

@@ -5,6 +5,7 @@ The networks are bridges in a namespace of their own, and none leads out of it.
 
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import uuid
@@ -23,7 +24,7 @@ STOP_SECONDS = 3
 @dataclass(frozen=True)
 class Mount:
     source: Path | None
-    """None is a folder in memory."""
+    """None is a scratch folder, which lasts until the container stops."""
     target: str
     read_only: bool = False
 
@@ -127,6 +128,7 @@ class Engine:
                 os.killpg(process.pid, sent)
                 process.wait(STOP_SECONDS)
         process.wait()
+        shutil.rmtree(self.folder / "scratch" / name, ignore_errors=True)
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
@@ -149,6 +151,12 @@ class Engine:
     def _namespace(self, host):
         return f"{self._prefix}-{host}"
 
+    def _scratch(self, host, target):
+        folder = self.folder / "scratch" / host / target.lstrip("/")
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o1777)
+        return folder
+
     def _command(self, container):
         hosts = self.folder / f"{container.host}.hosts"
         names = {"localhost": "127.0.0.1"} | self.neighbours(container.host)
@@ -167,10 +175,9 @@ class Engine:
         for target in sorted(parents | mounts.keys()):
             if (mount := mounts.get(target)) is None:
                 command += ["--perms", "0755", "--dir", target]
-            elif mount.source is None:
-                command += ["--perms", "1777", "--tmpfs", target]
             else:
-                command += ["--ro-bind" if mount.read_only else "--bind", mount.source, target]
+                source = mount.source or self._scratch(container.host, target)
+                command += ["--ro-bind" if mount.read_only else "--bind", source, target]
         command += ["--remount-ro", "/", "--chdir", "/tmp", "--clearenv"]
         threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         for pair in (threads | container.image.environment | container.environment).items():

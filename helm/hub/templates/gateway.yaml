@@ -57,4 +57,9 @@ spec:
   selector:
     {{- include "hub.selector" (list $ "gateway") | nindent 4 }}
   ports:
-    - {name: gateway, port: {{ .Values.gateway.port }}, targetPort: 8443}
+    - name: gateway
+      port: {{ .Values.gateway.port }}
+      targetPort: 8443
+      {{- if eq .Values.gateway.service.type "NodePort" }}
+      nodePort: {{ .Values.gateway.port }}
+      {{- end }}
