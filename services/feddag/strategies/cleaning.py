@@ -1,6 +1,7 @@
 """The rules that shape a site's rows before any sum, so that no sum singles out a patient."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,8 +10,11 @@ from feddag.tables.encode import encode
 from feddag.tables.schema import Variable
 
 BULK_TAIL = 0.01  # the bulk of a column leaves out this share of rows at each end
-FENCE = 2.0  # bulk widths beyond the bulk: 11 SD if normal, one row in a million if exponential
+FENCE = 11.5  # a value this many standard deviations out, judged by the bulk's width, is wild
+ORDINARY = 2.5  # standard deviations
 CHUNK_ROWS = 16384  # rows handled at a time, which keeps copies small beside the table
+
+WildCells = dict[int, dict[int, float]]  # row, then variable
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Cleaned:
     observed: np.ndarray
     """Per variable, the rows that held a usable value before rare gaps were filled."""
     tamed: np.ndarray
-    """Per variable, whether a wild value was set aside."""
+    """Per variable, whether a wild value was tamed."""
     constant: np.ndarray
     """Per variable, whether it was set aside for holding one number throughout."""
     level_counts: np.ndarray
@@ -36,22 +40,22 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
     values = encode(site.table, variables, site.spec.columns)
     continuous = np.array([not variable.levels for variable in variables])
     tamed, constant = np.zeros((2, len(variables)), bool)
-    level_counts: list[int] = []
     observed = np.zeros(len(variables), np.int64)
+    level_counts: list[int] = []
+    wild: WildCells = {}
     for index, column in enumerate(values):
-        present = ~np.isnan(column)
-        if continuous[index] and present.sum() >= min_count:
-            low, high = _fences(column[present], min_count)
-            inside = (column >= low) & (column <= high) & (low < high)
+        present = column[~np.isnan(column)]
+        if continuous[index] and len(present) >= min_count:
+            low, high = _fences(present, min_count)
             constant[index] = low == high
-            tamed[index] = low < high and inside.sum() < present.sum()
-            present = inside
-        if present.sum() < min_count:
-            present[:] = False
-        column[~present] = np.nan
-        observed[index] = present.sum()
+            for row in [] if constant[index] else np.flatnonzero((column < low) | (column > high)):
+                wild.setdefault(int(row), {})[index] = column[row]
+                column[row], tamed[index] = np.nan, True
+        if len(present) < min_count or constant[index]:
+            column[:], present = np.nan, present[:0]
+        observed[index] = len(present)
         if levels := len(variables[index].levels):
-            level_counts.extend(np.bincount(column[present].astype(np.int64), minlength=levels))
+            level_counts.extend(np.bincount(present.astype(np.int64), minlength=levels))
     # Sums with and without a handful of rows differ by those rows. So rare gaps are filled
     # here, once, and no later query can tell that they were gaps.
     gaps = values.shape[1] - observed
@@ -60,47 +64,66 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
         column = values[index]
         missing = np.isnan(column)
         column[missing] = np.bincount(column[~missing].astype(np.int64)).argmax()
-    if (rare & continuous).any():
-        _fill_by_regression(values, np.flatnonzero(continuous & (observed > 0)), rare)
+    if wild or (rare & continuous).any():
+        _mend_rows(values, np.flatnonzero(continuous & (observed > 0)), rare, wild)
     return Cleaned(values, observed, tamed, constant, np.array(level_counts, np.int64))
 
 
 def _fences(column: np.ndarray, min_count: int) -> tuple[float, float]:
-    """The range of ordinary values; empty where the column is constant but for a few rows."""
+    """The range of ordinary values; a point where the column is constant but for a few rows."""
     rows = len(column)
     least = max(1, min(min_count, rows // 4))
     for rank in (max(least, int(BULK_TAIL * rows)), least):
         low, high = np.partition(column, [rank - 1, rows - rank])[[rank - 1, rows - rank]]
         if low < high:
             break
-    return low - FENCE * (high - low), high + FENCE * (high - low)
+    edge = NormalDist().inv_cdf(1 - max(rank / (rows + 1), BULK_TAIL))
+    beyond = (FENCE - edge) * (high - low) / (2 * edge)
+    return low - beyond, high + beyond
 
 
-def _fill_by_regression(values: np.ndarray, usable: np.ndarray, rare: np.ndarray) -> None:
-    """Fill rare gaps with what the row's other values predict.
+def _mend_rows(values: np.ndarray, usable: np.ndarray, rare: np.ndarray, wild: WildCells) -> None:
+    """Fill rare gaps and slips of the pen with what the row's other values predict.
 
-    A mean in their place would act as measurement error, and so invent edges around a
-    variable that its causes determine closely.
+    A mean in their place would act as measurement error, and invent edges around a variable that
+    its causes determine closely. So would clipping a patient who really is extreme: that row is
+    drawn towards the centre as a whole, which keeps every straight line that it lies on.
     """
-    rows = values.shape[1]
-    mean, spread, low, high = np.array(
-        [
-            [f(values[index]) for f in (np.nanmean, np.nanstd, np.nanmin, np.nanmax)]
-            for index in usable
-        ]
-    ).T[:, :, None]
-    gappy = np.isnan(values[usable[rare[usable]]]).any(axis=0)
+    summaries = (np.nanmean, np.nanstd, np.nanmin, np.nanmax)
+    mean, spread, low, high = np.array([[f(values[v]) for f in summaries] for v in usable]).T
+    flawed = np.zeros(values.shape[1], bool)
+    flawed[list(wild)] = True
+    for index in usable[rare[usable]]:
+        flawed |= np.isnan(values[index])
+    precision = _precision(values, usable, mean, spread, ~flawed)
+    for row in np.flatnonzero(flawed):
+        cells = values[usable, row]
+        slips = wild.get(row, {})
+        slipped, gap = np.searchsorted(usable, list(slips)), np.isnan(cells)
+        scores = _predicted((cells - mean) / spread, precision)
+        filled = np.clip(mean + spread * scores, low, high)
+        if len(slips) > 1 or (np.abs(scores[slipped]) > ORDINARY).any():
+            cells[slipped] = list(slips.values())
+            scores = _predicted((cells - mean) / spread, precision)
+            cells = filled = mean + spread * scores * (ORDINARY / np.abs(scores).max())
+        stays_missing = gap & ~rare[usable]
+        stays_missing[slipped] = False
+        values[usable, row] = np.where(stays_missing, np.nan, np.where(gap, filled, cells))
+
+
+def _precision(
+    values: np.ndarray, usable: np.ndarray, mean: np.ndarray, spread: np.ndarray, sound: np.ndarray
+) -> np.ndarray:
     gram = np.zeros((len(usable), len(usable)))
-    for start in range(0, rows, CHUNK_ROWS):
-        chunk = slice(start, start + CHUNK_ROWS)
-        scores = np.nan_to_num((values[usable, chunk] - mean) / spread)[:, ~gappy[chunk]]
-        gram += scores @ scores.T
+    for chunk in (slice(at, at + CHUNK_ROWS) for at in range(0, len(sound), CHUNK_ROWS)):
+        scores = np.nan_to_num((values[usable, chunk].T - mean) / spread)[sound[chunk]]
+        gram += scores.T @ scores
     # The ridge vanishes when rows far outnumber columns, and takes over when they do not.
-    crowding = len(usable) / max(rows - gappy.sum(), 1)
-    precision = np.linalg.inv(gram + np.eye(len(usable)) * rows * (1e-9 + 0.05 * crowding**3))
-    for row in np.flatnonzero(gappy):
-        scores = (values[usable, row] - mean[:, 0]) / spread[:, 0]
-        gap = np.isnan(scores)
-        predicted = -np.linalg.solve(precision[gap][:, gap], precision[gap][:, ~gap] @ scores[~gap])
-        filled = np.clip(mean[gap, 0] + spread[gap, 0] * predicted, low[gap, 0], high[gap, 0])
-        values[usable[gap], row] = np.where(rare[usable[gap]], filled, np.nan)
+    crowding = min(len(usable) / max(sound.sum(), 1), 3)
+    return np.linalg.inv(gram + np.eye(len(usable)) * len(sound) * (1e-9 + 0.05 * crowding**3))
+
+
+def _predicted(scores: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    gap = np.isnan(scores)
+    scores[gap] = -np.linalg.solve(precision[gap][:, gap], precision[gap][:, ~gap] @ scores[~gap])
+    return scores

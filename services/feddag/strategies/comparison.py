@@ -9,6 +9,7 @@ from feddag.names import listing
 from feddag.strategies.layout import Layout
 from feddag.strategies.preparation_queries import FLAGS, Comparison
 
+MOST_NAMED = 6  # columns that get a notice of their own for one finding
 FINDINGS = {
     "constant": "holds one value throughout, which is read as missing",
     "spread": "has a spread far from the other sites'; check its unit and missing codes",
@@ -31,6 +32,9 @@ def compare_sites(federation: Federation, log: RunLog, layout: Layout, scale: Ar
     # One site in another unit drags the pooled mean away from all the others.
     flags["location"][flags["spread"].any(axis=1)] = False
     for flag, raised in flags.items():
-        for index in np.flatnonzero(raised.any(axis=1)):
+        columns = np.flatnonzero(raised.any(axis=1))
+        for index in columns[:MOST_NAMED]:
             where = listing(sites[site] for site in np.flatnonzero(raised[index]))
             log.notice(f"At {where}, column {layout.names[index]!r} {FINDINGS[flag]}.")
+        if rest := [layout.names[index] for index in columns[MOST_NAMED:]]:
+            log.notice(f"At some site, each of {listing(rest, len(rest))} also {FINDINGS[flag]}.")

@@ -45,6 +45,11 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     schema = align({site.name: site.columns for site in sites}, spec.columns, spec.exclude)
     for notice in schema.notices:
         log.notice(notice)
+    if tiny := [site.name for site in sites if site.rows < consortium.floors.min_count]:
+        log.notice(
+            f"Nothing was learned from {listing(tiny)}: a site needs "
+            f"{consortium.floors.min_count} rows to take part in a sum."
+        )
     names = at_all_lags((variable.name for variable in schema.variables), spec.lags)
     knowledge = with_times_arrow(
         _knowledge(spec, names, column_names(spec, sites)), names, spec.lags
@@ -183,7 +188,7 @@ def _layout(
 def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: RunLog) -> None:
     names = layout.names
     if tamed := [names[index] for index in np.flatnonzero(scale["tamed"])]:
-        log.notice(f"Wild values, far beyond a site's others, were set aside in {listing(tamed)}.")
+        log.notice(f"Wild values, far beyond a site's others, were tamed in {listing(tamed)}.")
     for index in np.flatnonzero(layout.observed < THIN_SHARE):
         log.notice(
             f"Column {names[index]!r} has a value in {scale['observed'][index]:.0f} of "

@@ -6,12 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.cleaning import CHUNK_ROWS, clean
 from feddag.strategies.layout import QUANTILE_SCORES
 from feddag.tables.schema import Variable
 
+LARGEST = 1e70  # the summed squares of such values still fit a wide field
 MAX_RESOLUTION = 32  # distinct values beyond this allow no larger basis
 QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES])
 
@@ -90,6 +92,9 @@ class Scale(OverVariables):
             if self.variables[index].levels or not rows:
                 continue
             column.sort()
+            if max(-column[0], column[-1]) > LARGEST:
+                name = self.variables[index].name
+                raise Refusal("range", f"column {name!r} has values beyond {LARGEST:g}")
             mean, spread = _mean_and_spread(column)
             # Exact fractions, since a large origin would cancel all digits of the variance.
             reply["sum"][index] = rows * Fraction(mean)
@@ -153,12 +158,12 @@ def _mean_and_spread(column: np.ndarray) -> tuple[float, float]:
 
 
 def _ends_in_code(column: np.ndarray, min_count: int) -> bool:
-    """Whether the lowest or highest value is common, yet far from all others, like 0 for "unknown"."""
+    """Whether an extreme value is common yet far from all others, as 0 for "unknown" is."""
     for end in (column.min(), column.max()):
         others = column[column != end]
-        if min_count <= len(column) - len(others) <= len(others) and np.ptp(others):
-            if np.abs(others - end).min() > CODE_GAP * _mean_and_spread(others)[1]:
-                return True
+        common = min_count <= len(column) - len(others) <= len(others) and np.ptp(others) > 0
+        if common and np.abs(others - end).min() > CODE_GAP * _mean_and_spread(others)[1]:
+            return True
     return False
 
 
