@@ -89,7 +89,7 @@ class SiteData:
         if slot not in self.cache or self.cache[slot][0] != key:
             self.cache.pop(slot, None)
             self.cache[slot] = (key, compute())
-        return self.cache[slot][1]  # type: ignore[no-any-return]
+        return self.cache[slot][1]
 
 
 class Query(Value):

@@ -60,7 +60,7 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
     # here, once, and no later query can tell that they were gaps.
     gaps = values.shape[1] - observed
     rare = (gaps > 0) & (gaps < 2 * min_count) & (observed > 0)
-    for index in np.flatnonzero(rare & ~continuous):
+    for index in np.flatnonzero(rare & ~continuous).tolist():
         column = values[index]
         missing = np.isnan(column)
         column[missing] = np.bincount(column[~missing].astype(np.int64)).argmax()
@@ -96,7 +96,7 @@ def _mend_rows(values: np.ndarray, usable: np.ndarray, rare: np.ndarray, wild: W
     for index in usable[rare[usable]]:
         flawed |= np.isnan(values[index])
     precision = _precision(values, usable, mean, spread, ~flawed)
-    for row in np.flatnonzero(flawed):
+    for row in np.flatnonzero(flawed).tolist():
         cells = values[usable, row]
         slips = wild.get(row, {})
         slipped, gap = np.searchsorted(usable, list(slips)), np.isnan(cells)

@@ -101,7 +101,7 @@ class Scale(OverVariables):
             reply["squares"][index] = rows * (Fraction(mean) ** 2 + Fraction(spread) ** 2)
             reply["log_spread"][index] = np.log(spread)
             reply["quantiles"][index] = rows * outline((column - mean) / spread, min_count)
-            distinct = 1 + np.count_nonzero(np.diff(column))
+            distinct = 1 + int(np.count_nonzero(np.diff(column)))
             reply["resolution"][index] = rows * min(distinct, MAX_RESOLUTION)
         for start in range(0, site.table.rows, CHUNK_ROWS):
             chunk = cleaned.values[list(self.gappy), start : start + CHUNK_ROWS]

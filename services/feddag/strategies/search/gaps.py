@@ -12,7 +12,7 @@ EM_STEPS = 4  # few suffice, since they start from the pairwise estimate
 
 
 def expected_gram(columns: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Fill the NaNs of centred `columns` with their expectations; return their summed covariance."""
+    """Fill the NaNs of centred `columns` with expectations, and return their summed covariance."""
     missing = np.isnan(columns)
     np.nan_to_num(columns, copy=False)
     covariance = np.zeros_like(precision)

@@ -5,7 +5,8 @@ is -2 log of its evidence, so less is better. A score depends on the family alon
 which lets all threads share one cache without changing any result.
 """
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -14,10 +15,11 @@ MAX_FAMILY_COLUMNS = 250  # not a power of two, so that rows of the factor do no
 SMALLEST_VARIANCE = 1e-13  # of a column's own; below this, rounding is all that is left
 
 # Nothing here allocates, so reference counts are off: threads would contend for them.
-OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy"}
-inner = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inlined = njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
-entry = njit(**OPTIONS, no_cfunc_wrapper=True, cache=True)
+_compiled: Any = partial(njit, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
+entry = _compiled(cache=True)
+inner = _compiled(no_cpython_wrapper=True)
+inlined = _compiled(no_cpython_wrapper=True, forceinline=True)
+vectorised = _compiled(no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
 
 
 class Scorer(NamedTuple):
@@ -59,7 +61,7 @@ def new_factor(bases: int, variables: int) -> Factor:
     )
 
 
-@njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+@vectorised
 def _append_row(
     gram: np.ndarray, lower: np.ndarray, columns: np.ndarray, row: int, ridge: float
 ) -> float:
@@ -124,7 +126,7 @@ def score_family(
     return best, chosen
 
 
-@njit(**OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+@vectorised
 def shortlist(scorer: Scorer, factor: Factor, child: int, family: np.ndarray) -> None:
     """Cut `factor.options` down to the best addition and the best removal.
 

@@ -150,7 +150,7 @@ class OrderSearch:
 
 
 def _kicks(dag: Dag) -> int:
-    """Kicks per turn: several per variable in a small graph, fewer where large families are dear."""
+    """Kicks per turn: several per variable in a small graph, fewer where families are large."""
     cost = np.mean([len(parents) ** 3 for parents in dag]) / SPARSE_COST
     return max(CHAINS, round(np.clip(400, len(dag), 16 * len(dag)) / max(1, cost)))
 

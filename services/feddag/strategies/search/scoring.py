@@ -29,7 +29,7 @@ def edge_price(variables: int) -> float:
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         return list(pool.map(work, items))
 
 
@@ -78,7 +78,7 @@ class GramScore:
     def factor(self) -> kernel.Factor:
         if not hasattr(self._threads, "factor"):
             self._threads.factor = kernel.new_factor(len(BASES), self.size)
-        return self._threads.factor  # type: ignore[no-any-return]
+        return self._threads.factor
 
     def changed(self, **fields: object) -> "GramScore":
         return GramScore(self.scorer._replace(**fields))  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ import numpy as np
 from feddag.federation.codec import Arrays
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.directions import DECISIVE
-from feddag.strategies.search.families import MAX_PARENTS, Dag, Families, Family, plus
+from feddag.strategies.search.families import MAX_PARENTS, Dag, Families, Family, descendants, plus
 from feddag.strategies.search.pooled import Pooled
 from feddag.strategies.search.refinement import Evidence
 from feddag.strategies.search.scoring import GramScore, edge_price
@@ -28,6 +28,11 @@ class Checkup:
     """Per variable, by how much the sites' own mechanisms beat the shared one; NaN if untried."""
     shape: np.ndarray
     """Per family tried, how far its residuals are from normal."""
+
+    def beyond_doubt(self, rows: int) -> bool:
+        """Whether the typical family fits a tenth better with the sites' own mechanisms."""
+        tried = self.advantage[~np.isnan(self.advantage)]
+        return bool(len(tried) and np.median(tried) > rows / 10)
 
     def own_mechanisms(self, mechanisms: str) -> np.ndarray:
         """Mark the children that get a mechanism per site: all, some or none."""
@@ -57,7 +62,7 @@ def check_up(study: Study, moments: Pooled, dag: Dag) -> Checkup:
     advantage = np.full(len(dag), np.nan)
     if study.layout.levels.all() or study.spec.equal_variance:
         return Checkup(sites, advantage, np.zeros(0))
-    outside = np.where(study.knowledge.forbidden.T, -np.inf, discord)
+    outside = np.where(study.knowledge.forbidden.T | descendants(dag), -np.inf, discord)
     for child, parents in enumerate(dag):
         outside[child, list(parents)] = outside[list(parents), child] = -np.inf
     continuous = np.flatnonzero(study.layout.levels == 0)

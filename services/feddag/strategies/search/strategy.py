@@ -52,16 +52,10 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     dag = straight_search(study, pooled.score)
     study.log.report(score=pooled.score.total(dag), edges=sum(map(len, dag)))
 
-    checkup = check_up(study, pooled, dag)
-    own = checkup.own_mechanisms(mechanisms)
-    skewed = not pooled.design.ranks and non_normal(study, checkup.shape)
-    shapes = (
-        NoiseShapes(study, pooled.design, None if own.any() else pooled.score) if skewed else None
-    )
+    straight, own, shapes = _checked(study, pooled, dag, mechanisms)
     if own.all():
-        score, straight, dag = pooled.score, None, from_matrix(study.knowledge.required)
+        score, dag = pooled.score, from_matrix(study.knowledge.required)
     else:
-        straight = shapes.orient(pooled.score.linear(), dag) if shapes else dag
         score, dag = curved_search(study, pooled.score, straight, insist=form == "nonlinear")
     curved = score is pooled.score and not own.all()
 
@@ -75,11 +69,28 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     rules = without_new_mixed_edges(study, dag) if curved else study.knowledge
     if type(evidence) is not Evidence:
         dag = refine(evidence, dag, rules)
-    if shapes and curved and straight:
+    if shapes and curved:
         dag = shapes.blend(evidence, dag, straight)
     if not own.any():
         dag = confirm(evidence, pooled.design, dag)
     return _settled(evidence, dag, own, pooled.design, rules, shapes)
+
+
+def _checked(
+    study: Study, pooled: Pooled, dag: Dag, mechanisms: str
+) -> tuple[Dag, np.ndarray, NoiseShapes | None]:
+    """Try the straight-line graph at the sites: who needs own mechanisms, and is noise normal?"""
+    checkup = check_up(study, pooled, dag)
+    own = checkup.own_mechanisms(mechanisms)
+    if pooled.design.ranks or not non_normal(study, checkup.shape):
+        return dag, own, None
+    shapes = NoiseShapes(study, pooled.design, pooled.score)
+    if not (own.all() and checkup.beyond_doubt(study.consortium.rows)):
+        dag, unoriented = shapes.orient(pooled.score.linear(), dag), dag
+        # Read backwards, an effect with heavy-tailed noise seems to differ from site to site.
+        if own.any() and mechanisms == "auto" and dag != unoriented:
+            own = check_up(study, pooled, dag).own_mechanisms(mechanisms)
+    return dag, own, NoiseShapes(study, pooled.design, None) if own.any() else shapes
 
 
 def from_moments(study: Study, score: GramScore) -> Estimate:
