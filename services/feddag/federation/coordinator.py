@@ -48,8 +48,8 @@ class Coordinator:
         self._log.report()
         self._number += 1
         codec = query.codec(self._consortium)
-        query_digest = digest(query) if self._journal else ""
-        if self._journal and (stored := self._journal.read(self._number)):
+        query_digest = digest(query) if self._journal is not None else ""
+        if self._journal is not None and (stored := self._journal.read(self._number)):
             stored_digest, total = stored
             if stored_digest != query_digest:
                 raise RunError(
@@ -58,7 +58,7 @@ class Coordinator:
                 )
         else:
             total = reduce(codec.add, self._link.collect(self._number, query, self._consortium))
-            if self._journal:
+            if self._journal is not None:
                 self._journal.write(self._number, query_digest, total)
         self._log.exchanged(query.phase, codec.size * len(self._sites))
         return codec.decode(total)

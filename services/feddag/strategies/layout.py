@@ -72,4 +72,8 @@ class Layout(Value):
             yield (cleaned[self.source[index]] - self.centre[index]) / self.scale[index]
 
     def cleaned(self, site: SiteData) -> Cleaned:
-        return clean(site, tuple(self.variables[i] for i in np.argsort(self.source)))
+        return clean(site, self._in_source_order)
+
+    @cached_property
+    def _in_source_order(self) -> tuple[Variable, ...]:
+        return tuple(self.variables[index] for index in np.argsort(self.source))

@@ -76,6 +76,9 @@ def _profile_column(
     numbers = np.empty(0) if column.numbers is None else column.numbers
     distinct, repeats = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     words = label_counts(column)
+    fractional = (distinct != np.round(distinct)).any()
+    if fractional and len(distinct) > MAX_LEVELS and not (words or spec.discrete):
+        return ColumnProfile(name=column.name, look="continuous")  # the usual case, decided quickly
     counts = words.copy()
     for number, count in zip(distinct[: MAX_LEVELS + 1], repeats.tolist(), strict=False):
         counts[label_text(float(number))] += count

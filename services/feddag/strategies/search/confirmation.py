@@ -1,4 +1,4 @@
-"""No edge may rest on filled-in cells alone: each must also show in its family's complete rows."""
+"""No edge or curve may rest on filled-in cells alone: it must show in complete rows too."""
 
 import numpy as np
 
@@ -44,5 +44,7 @@ def confirm(evidence: Evidence, design: Design, dag: Dag) -> Dag:
             if scores[1:].min() > scores[0]:
                 break
             kept = minus(kept, free[int(np.argmin(scores[1:]))])
+        if not score.bases([(0, kept)])[0]:
+            evidence.straighten(child)
         dag[child] = tuple(members[slot] for slot in kept)
     return dag

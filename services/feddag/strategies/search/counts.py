@@ -57,9 +57,16 @@ class Counted(Evidence):
     def curved(self, families: Sequence[Family]) -> np.ndarray:
         return self.base.curved(families)
 
+    def straighten(self, child: int) -> None:
+        self.base.straighten(child)
+        self._forget_with_base()
+
+    def _forget_with_base(self) -> None:
+        self.known = {f: score for f, score in self.known.items() if f in self.base.known}
+
     def promise(self, dag: Dag) -> np.ndarray:
         promise = self.base.promise(dag)
-        self.known = {f: s for f, s in self.known.items() if f in self.base.known}
+        self._forget_with_base()
         return promise
 
     def fetch(self, families: Sequence[Family]) -> np.ndarray:

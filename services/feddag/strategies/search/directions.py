@@ -32,7 +32,7 @@ def settle(
     if not (open_ & np.outer(continuous, continuous)).any():
         return _canonical(study, edges, np.zeros_like(edges))
 
-    families = sorted({*enumerate(dag), *_class_families(pattern)})
+    families = sorted({*enumerate(dag), *class_families(pattern)})
     scores = dict(zip(families, evidence.scores(families).tolist(), strict=True))
     if correction:
         # Only where no discrete neighbour competes: its score has no such term to set against.
@@ -90,7 +90,7 @@ def _canonical(study: Study, edges: np.ndarray, pinned: np.ndarray) -> tuple[Dag
     return from_matrix(member), member & ~pattern.T
 
 
-def _class_families(pattern: np.ndarray) -> list[Family]:
+def class_families(pattern: np.ndarray) -> list[Family]:
     """A member gives each child its directed parents, and a clique of its open neighbours."""
     adjacent, families = pattern | pattern.T, []
     for child, fixed in enumerate(from_matrix(pattern & ~pattern.T)):

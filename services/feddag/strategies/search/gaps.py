@@ -8,6 +8,7 @@ import numpy as np
 
 from feddag.strategies.search.kernel_scores import entry
 
+COMPLETION_SWEEPS = 4
 EM_STEPS = 4  # few suffice, since they start from the pairwise estimate
 
 
@@ -42,13 +43,47 @@ def _scatter(blocks: np.ndarray, places: np.ndarray, into: np.ndarray) -> None:
                 into[places[block, i], places[block, j]] += blocks[block, i, j]
 
 
+def mean_shift(
+    precision: np.ndarray, spread: np.ndarray, total: np.ndarray, rows: int, held: np.ndarray
+) -> np.ndarray:
+    """From the means of the observed cells, which gaps may bias, to the likeliest means.
+
+    `spread` and `total` are the summed covariance and the sum of the filled, centred rows.
+    """
+    information = (rows * precision - precision @ spread @ precision)[np.ix_(held, held)]
+    shift = np.zeros(len(total))
+    shift[held] = invert(information) @ (precision @ total)[held]
+    return shift
+
+
 def pairwise_covariance(gram: np.ndarray, pairs: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    """Each entry from the rows that hold both cells, raised to the nearest credible matrix."""
-    covariance = gram / np.maximum(pairs, 1)[np.ix_(owner, owner)]
+    """Each entry from the rows that hold both cells; 0 where there are none."""
+    return gram / np.maximum(pairs, 1)[np.ix_(owner, owner)]
+
+
+def credible(covariance: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """A positive definite matrix near `covariance`, whose `unknown` entries claim no dependence.
+
+    They become what the known entries imply (Hastie, Tibshirani and Friedman 2009, 17.3.1).
+    """
+    covariance = covariance.copy()
+    patterns, which = np.unique(unknown, axis=0, return_inverse=True) if unknown.any() else ([], 0)
+    for _ in range(COMPLETION_SWEEPS):
+        for index, gap in enumerate(patterns):
+            if gap.any():
+                own = np.ravel(which) == index
+                rest = ~(gap | own)
+                inner = invert(_positive(covariance[np.ix_(rest, rest)]))
+                implied = covariance[np.ix_(own, rest)] @ inner @ covariance[np.ix_(rest, gap)]
+                covariance[np.ix_(own, gap)], covariance[np.ix_(gap, own)] = implied, implied.T
+    return _positive(covariance)
+
+
+def _positive(covariance: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-9))
     values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
     # Negative eigenvalues show how large the noise is, so none below that size is believed.
-    values = np.maximum(values, max(-values[0] / 2, 1e-9))
+    values = np.maximum(values, max(-values.min(initial=0) / 2, 1e-9))
     return (vectors * values) @ vectors.T * np.outer(spread, spread)
 
 

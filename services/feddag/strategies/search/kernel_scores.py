@@ -41,7 +41,7 @@ class Scorer(NamedTuple):
 class Factor(NamedTuple):
     """One thread's last Cholesky factors. The next family reuses the rows that it shares."""
 
-    lower: np.ndarray  # [basis, row, column]; the diagonal holds reciprocals
+    lower: np.ndarray  # [basis, row, column]; the diagonal holds reciprocals. One is spare.
     columns: np.ndarray  # [basis, row]: the Gram column of each row, up to a -1
     occam: np.ndarray  # [basis, row]: what a ridged column costs in evidence
     trial: np.ndarray  # a spare family
@@ -52,8 +52,8 @@ class Factor(NamedTuple):
 def new_factor(bases: int, variables: int) -> Factor:
     size = MAX_FAMILY_COLUMNS + 1
     return Factor(
-        np.zeros((bases, size, size)),
-        np.full((bases, size), -1, np.int32),
+        np.zeros((bases + 1, size, size)),
+        np.full((bases + 1, size), -1, np.int32),
         np.zeros((bases, size)),
         np.zeros(size + 1, np.int32),
         np.zeros(variables + 2, np.int32),
@@ -107,8 +107,10 @@ def _score_at(scorer: Scorer, factor: Factor, child: int, family: np.ndarray, ba
     for response in range(responses):
         column = columns[row + response] = scorer.start[child] + response
         left = _append_row(scorer.gram, lower, columns, row + response, 0.0)
+        factor.columns[-1, response] = column
+        alone = _append_row(scorer.gram, factor.lower[-1], factor.columns[-1], response, 0.0)
         if left > 0:
-            score += scorer.rows * np.log(left / scorer.gram[column, column])
+            score += scorer.rows * np.log(left / alone)
     columns[row] = -1
     return score
 

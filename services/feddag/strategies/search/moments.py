@@ -8,7 +8,7 @@ from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.cleaning import CHUNK_ROWS
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.gaps import expected_gram
+from feddag.strategies.search.gaps import expected_gram, mean_shift
 
 
 def gram_field(columns: int, consortium: Consortium) -> Field:
@@ -44,8 +44,23 @@ def site_gram(
     spans = [slice(at, at + CHUNK_ROWS) for at in range(0, count, CHUNK_ROWS)]
     chunks = [span if chosen is None else chosen[span] for span in spans]
     size, gappy = design.size, design.layout.observed < 1
-    gram, total, mean = np.zeros((size, size)), np.zeros(size), np.zeros(size)
+    mean = np.zeros(size)
     pairs = np.full((len(gappy), len(gappy)), 0.0 if gappy.any() else count)
+
+    def about(mean: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        gram, spread, total = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+        for chunk in chunks:
+            columns = design.columns(design.values(site, chunk), rows)
+            if gappy.any():
+                columns -= mean[:, None]
+                if precision is None:
+                    np.nan_to_num(columns, copy=False)
+                else:
+                    spread += expected_gram(columns, precision)
+            gram += columns @ columns.T
+            total += columns.sum(axis=1)
+        return gram, spread, total
+
     if gappy.any():
         for chunk in chunks:
             values = design.values(site, chunk)
@@ -53,16 +68,12 @@ def site_gram(
             present = (~np.isnan(values)).astype(np.float32)
             pairs += present @ present.T
         mean /= np.maximum(np.diag(pairs), 1)[design.owner]
-    for chunk in chunks:
-        columns = design.columns(design.values(site, chunk), rows)
-        if gappy.any():
-            columns -= mean[:, None]
-            if precision is None:
-                np.nan_to_num(columns, copy=False)
-            else:
-                gram += expected_gram(columns, precision)
-        gram += columns @ columns.T
-        total += columns.sum(axis=1)
+    gram, spread, total = about(mean)
+    if precision is not None:
+        held = np.diag(pairs)[design.owner] > 0
+        if chosen is None and (np.diag(pairs)[design.owner][held] < count).any():
+            gram, spread, total = about(mean + mean_shift(precision, spread, total, count, held))
+        gram += spread
     gram -= np.outer(total, total / max(count, 1))
     return gram, pairs
 

@@ -53,6 +53,7 @@ def _own_model(site: SiteData, shared: Design) -> OwnModel:
     if ((observed > 0) & (observed < 1)).any():
         held = np.ix_(*[observed[design.owner] > 0] * 2)
         covariance = gaps.pairwise_covariance(gram, pairs, design.owner)
+        covariance = gaps.credible(covariance, np.zeros(gram.shape, bool))
         for _ in range(gaps.EM_STEPS):
             # One site has few rows for a full covariance, so the working model is shrunk.
             covariance += np.diag(np.diag(covariance)) * design.size / rows / 10

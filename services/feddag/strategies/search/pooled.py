@@ -37,7 +37,9 @@ def gather(study: Study, design: Design) -> Pooled:
     variance = np.maximum(np.diag(plain), 1e-12)
     discord = square(sums["association"]) - pairs * plain**2 / np.outer(variance, variance)
     if "pairs" in sums:
-        gram = rows * gaps.pairwise_covariance(gram, pairs, design.owner)
+        gram = rows * gaps.credible(
+            gaps.pairwise_covariance(gram, pairs, design.owner), design.withheld
+        )
     score = GramScore.of(gram, rows - sites + 1, design.widths, design.layout.levels > 0)
     # Many columns together may be held by no site, and their moments are then mostly guesswork.
     crowding = float(sites / np.mean([column.sites for column in study.columns if column.sites]))
@@ -55,7 +57,7 @@ def complete(study: Study, pooled: Pooled) -> Pooled:
         query = Moments(design=design, precision=triangle(gaps.invert(gram / rows)))
         gram = np.where(withheld, gram, square(study.federation.sum(query)["gram"]))
         if withheld.any():
-            gram = gaps.pairwise_covariance(gram, np.ones_like(pooled.discord), design.owner)
+            gram = gaps.credible(gram, withheld)
     discrete = design.layout.levels > 0
     completed = GramScore.of(gram, pooled.score.scorer.rows, design.widths, discrete)
     return replace(pooled, score=pooled.score.changed(gram=completed.scorer.gram))

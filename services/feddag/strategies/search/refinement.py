@@ -47,6 +47,12 @@ class Evidence:
         """Which families a sum of straight lines does not describe."""
         return self.pooled.bases(families) > 0
 
+    def straighten(self, child: int) -> None:
+        """From now on, allow this child straight lines only."""
+        if self.pooled.scorer.bases[child] > 1:
+            self.pooled.scorer.bases[child] = 1
+            self.known = {f: score for f, score in self.known.items() if f[0] != child}
+
     def scores(self, families: Iterable[Family]) -> np.ndarray:
         families = list(families)
         if fresh := sorted(set(families) - self.known.keys()):

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from feddag.graph.equivalence import cpdag
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.families import Dag
+from feddag.strategies.search.directions import class_families
+from feddag.strategies.search.families import Dag, to_matrix
 from feddag.strategies.search.pooled import Pooled, curved_search, gather, straight_search
+from feddag.strategies.search.refinement import best_of
 from feddag.strategies.search.scoring import edge_price
 from feddag.strategies.search.sharing import residuals
 from feddag.strategies.study import Study
@@ -31,6 +34,10 @@ def better_scale(study: Study, raw: Pooled) -> Pooled:
 
 def _unexplained(study: Study, pooled: Pooled, dag: Dag) -> float:
     """Entropies of residuals less those of the variables, which no change of scale alters."""
-    sums = residuals(study, pooled.design, list(enumerate(dag)), None)
-    shape = (sums["shape"] - sums["plain_shape"]).sum()
-    return float(sums["own"].sum() - shape + edge_price(len(dag)) * sum(map(len, dag)))
+    families = sorted({*enumerate(dag), *class_families(cpdag(to_matrix(dag)))})
+    sums = residuals(study, pooled.design, families, None)
+    prices = edge_price(len(dag)) * np.array([len(parents) for _, parents in families])
+    scores = sums["own"] - sums["shape"] + sums["plain_shape"] + prices
+    table = dict(zip(families, scores.tolist(), strict=True))
+    # Residuals show their true shape only in the right member of the class.
+    return sum(table[family] for family in enumerate(best_of(study, pooled.score, dag, table)))

@@ -1,0 +1,140 @@
+import numba
+import numpy as np
+import pandas as pd
+import pytest
+
+import feddag
+from feddag.graph.dag import is_dag
+from tests.studies import arrows, simulated, skeleton
+
+
+def chain(noise, sites=3, rows=800):
+    """a -> b -> c, which no normal linear data can orient."""
+    frames = []
+    for site in range(sites):
+        a, b, c = noise(np.random.default_rng(site), (3, rows))
+        frames.append(pd.DataFrame({"a": a, "b": a + b, "c": 0.8 * (a + b) + c}))
+    return frames
+
+
+def normal(random, size):
+    return random.normal(size=size)
+
+
+def test_weights_equal_pooled_least_squares_with_site_intercepts():
+    frames, truth = simulated(site_shift=1.0, units="rescaled")
+    result = feddag.discover(frames, true_edges=truth)
+    assert result.metrics.class_shd == 0
+    rows = pd.concat(frames)[result.variables].to_numpy()
+    intercepts = np.repeat(np.eye(len(frames)), [len(frame) for frame in frames], axis=0)
+    for child, weights in enumerate(result.weights.T):
+        parents = np.flatnonzero(weights)
+        fit = np.linalg.lstsq(np.hstack([rows[:, parents], intercepts]), rows[:, child])[0]
+        np.testing.assert_allclose(weights[parents], fit[: len(parents)], rtol=1e-7)
+
+
+def test_normal_linear_data_orient_a_collider_but_not_a_chain():
+    frames = chain(normal)
+    assert [edge.oriented for edge in feddag.discover(frames).edges] == [False, False]
+    colliders = [frame.assign(c=frame.c - 0.8 * frame.b) for frame in frames]
+    colliders = [frame.assign(b=frame.b + frame.c) for frame in colliders]
+    assert arrows(feddag.discover(colliders)) == {("a", "b", True), ("c", "b", True)}
+
+
+@pytest.mark.parametrize(
+    ("noise", "keys"),
+    [
+        (normal, {"equal_variance": True}),
+        (normal, {"tiers": [["a"], ["b", "c"]]}),
+        (normal, {"forbidden": [["B", "A"]]}),
+        (lambda random, size: random.exponential(size=size), {}),
+        (lambda random, size: random.uniform(size=size), {}),
+        (lambda random, size: random.standard_t(3, size=size), {}),
+    ],
+)
+def test_assumptions_knowledge_and_skewed_noise_orient_a_chain(noise, keys):
+    result = feddag.discover(chain(noise), **keys)
+    assert arrows(result) == {("a", "b", True), ("b", "c", True)}
+    assert result.summary.model["form"] == "linear"
+
+
+def test_a_required_edge_is_there_even_without_evidence():
+    result = feddag.discover(chain(normal), required=[["c", "a"]])
+    assert result.weights[2, 0] != 0
+    assert is_dag(result.weights)
+
+
+@pytest.mark.parametrize("form", ["gp", "gp-add", "mim"])
+def test_curves_are_found_and_oriented(form):
+    frames, truth = simulated(sem_type=form, num_samples=1500, units="rescaled")
+    result = feddag.discover(frames, true_edges=truth)
+    assert result.metrics.shd <= 1
+    assert result.summary.model["form"] == "nonlinear"
+    assert feddag.discover(frames, form="linear").summary.model["form"] == "linear"
+
+
+def test_a_cause_that_acts_mainly_through_a_product_is_found():
+    x, z, w, noise = np.random.default_rng(0).normal(size=(4, 3000))
+    table = pd.DataFrame({"x": x, "z": z, "w": w, "y": np.cos(2 * x) + np.tanh(x) * z + noise})
+    result = feddag.discover([table[:1500], table[1500:]])
+    assert arrows(result) == {("x", "y", True), ("z", "y", True)}
+
+
+def test_effects_of_opposite_sign_do_not_cancel():
+    frames = [f.assign(c=f.c - 1.6 * f.b * (site % 2)) for site, f in enumerate(chain(normal, 4))]
+    result = feddag.discover(frames)
+    assert skeleton(result) == {frozenset("ab"), frozenset("bc")}
+    assert result.summary.model["mechanisms"] == "per-site"
+    assert frozenset("bc") not in skeleton(feddag.discover(frames, mechanisms="shared"))
+
+
+def test_each_site_may_have_its_own_mechanisms():
+    frames, truth = simulated(noniid=True, num_clients=6, units="rescaled")
+    assert feddag.discover(frames, true_edges=truth).metrics.shd <= 1
+
+
+def test_log_normal_values_are_related_by_rank():
+    frames, truth = simulated(units="iscm", num_samples=1000)
+    result = feddag.discover([np.exp(frame) for frame in frames], true_edges=truth)
+    assert result.metrics.class_shd == 0
+    assert result.summary.model["scale"] == "ranks"
+
+
+def test_site_offsets_make_no_edge():
+    random = np.random.default_rng(1000)
+    sites = [random.normal(size=(300, 10)) + 3 * random.normal(size=10) for _ in range(5)]
+    assert feddag.discover(sites).edges == []
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"sem_type": "gp"}, {"noniid": True}, {"discrete_share": 0.5, "missing_share": 0.1}],
+)
+def test_units_and_the_order_of_rows_columns_and_files_do_not_matter(keys):
+    frames, _ = simulated(**keys)
+    random, numbers = np.random.default_rng(0), frames[0].select_dtypes(float).columns
+    scale, origin = 10 ** random.uniform(-4, 4, len(numbers)), random.normal(size=len(numbers))
+    changed = []
+    for site, frame in enumerate(reversed(frames)):
+        frame = frame.copy()
+        frame[numbers] = (frame[numbers] + 100 * origin) * scale
+        changed.append(
+            frame.sample(frac=1, random_state=site).sample(frac=1, axis=1, random_state=1)
+        )
+    assert arrows(feddag.discover(changed)) == arrows(feddag.discover(frames))
+
+
+def test_the_number_of_threads_does_not_matter(monkeypatch):
+    frames, _ = simulated(num_nodes=15, sem_type="mlp", num_samples=200)
+    weights = []
+    for threads in (1, 5):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        weights.append(feddag.discover(frames).weights)
+    np.testing.assert_array_equal(*weights)
+
+
+def test_sachs_beats_the_empty_graph(shared_data):
+    files = sorted((shared_data / "sachs").glob("*.csv"))
+    result = feddag.discover(files, true_dag_path=shared_data / "sachs/truth/edges.csv")
+    assert result.metrics.shd < 17
+    assert result.summary.rounds <= 20

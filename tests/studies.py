@@ -1,0 +1,44 @@
+"""Small simulated studies, and a federation that remembers every sum."""
+
+import numpy as np
+
+from feddag.federation.coordinator import Coordinator
+from feddag.federation.rounds import RunLog
+from feddag.lab.datasets import generate
+from feddag.site.local import LocalLink
+from feddag.spec.data import DataKeys
+from feddag.spec.run import parse_spec
+from feddag.strategies.preparation import prepare
+from feddag.tables.split import read_sites
+
+
+def simulated(seed=1000, **keys):
+    """Return frames and true edges."""
+    defaults = {"num_clients": 3, "num_samples": 500, "num_nodes": 8, "graph_degree": 1.5}
+    data = generate(DataKeys(graph_seed=seed, data_seed=seed, **defaults | keys))
+    return data.frames(), [
+        (data.variables[i], data.variables[j]) for i, j in np.argwhere(data.truth)
+    ]
+
+
+def arrows(result):
+    return {(edge.cause, edge.effect, edge.oriented) for edge in result.edges}
+
+
+def skeleton(result):
+    return {frozenset(edge[:2]) for edge in result.edges}
+
+
+class Watched(Coordinator):
+    def __init__(self, link, log):
+        super().__init__(link, log)
+        self.link, self.seen = link, []
+
+    def sum(self, query):
+        self.seen.append((query, super().sum(query)))
+        return self.seen[-1][1]
+
+
+def study_of(frames, **keys):
+    spec, log = parse_spec(keys), RunLog()
+    return prepare(spec, Watched(LocalLink(read_sites(frames), spec), log), log)

@@ -1,0 +1,71 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import feddag
+from tests.studies import simulated
+
+
+@pytest.fixture(scope="module")
+def result():
+    frames, truth = simulated()
+    return feddag.discover(frames, true_edges=truth)
+
+
+def test_the_files_agree_and_load_again(result, tmp_path):
+    folder = result.save(tmp_path / "new" / "result")
+    weights, summary = (
+        np.load(folder / "W_final.npy"),
+        json.loads((folder / "result.json").read_text()),
+    )
+    at = summary["variables"].index
+    rows = list(csv.DictReader((folder / "edges.csv").read_text().splitlines()))
+    assert list(rows[0]) == ["cause", "effect", "weight", "oriented"]
+    assert {(at(r["cause"]), at(r["effect"])): float(r["weight"]) for r in rows} == {
+        (i, j): weights[i, j] for i, j in np.argwhere(weights)
+    }
+    assert summary["rounds"] == len((folder / "rounds.csv").read_text().splitlines()) - 1
+    loaded = feddag.Result.load(folder)
+    assert (loaded.summary, loaded.rounds) == (result.summary, result.rounds)
+    assert set(loaded.to_networkx().edges) == {edge[:2] for edge in result.edges}
+
+
+def test_a_failed_write_leaves_the_earlier_result_and_no_half_folder(result, tmp_path, monkeypatch):
+    earlier = result.save(tmp_path / "earlier")
+    before = {path.name: path.read_bytes() for path in earlier.iterdir()}
+    write = Path.write_bytes
+
+    def full_disk(path, content):
+        if path.name == "result.json":
+            raise OSError(28, "No space left on device")
+        return write(path, b"other")
+
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    for folder in (earlier, tmp_path / "new"):
+        with pytest.raises(feddag.InputError, match="No space left"):
+            result.save(folder)
+    assert {path.name: path.read_bytes() for path in earlier.iterdir()} == before
+    assert list(tmp_path.iterdir()) == [earlier]
+
+
+def test_a_users_own_file_is_not_overwritten(result, tmp_path):
+    (tmp_path / "edges.csv").write_text("my true graph")
+    with pytest.raises(feddag.InputError, match="would be overwritten"):
+        result.save(tmp_path)
+
+
+def test_a_column_name_is_no_formula_in_a_spreadsheet():
+    frames = [frame.add_prefix("=") for frame in simulated()[0]]
+    assert feddag.discover(frames).files()["edges.csv"].splitlines()[1].startswith(b"'=x")
+
+
+def test_a_newer_format_is_refused(result):
+    files = result.files()
+    files["result.json"] = files["result.json"].replace(
+        b'"format_version": 1', b'"format_version": 2'
+    )
+    with pytest.raises(feddag.InputError, match="newer feddag"):
+        feddag.Result.from_files(files)
