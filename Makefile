@@ -3,7 +3,7 @@ BIN := .venv/bin
 export FLWR_TELEMETRY_ENABLED := 0
 export FLWR_DISABLE_UPDATE_CHECK := 1
 
-.PHONY: demo test test-slow test-images lint bench
+.PHONY: demo test test-slow test-images lock lint bench
 
 # The stamp is rebuilt when the dependencies change.
 .venv/installed: pyproject.toml constraints.txt
@@ -22,7 +22,12 @@ test-slow: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist loadfile -m 'slow and not images'
 
 test-images: .venv/installed
-	$(BIN)/pytest -q -m images
+	.ci/install-deploy-tools --images
+	$(BIN)/pytest -q tests/deploy -m images
+
+# Pins the images' dependencies again, after a change to pyproject.toml.
+lock: .venv/installed
+	$(BIN)/python deploy/images/lock.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -106,7 +106,7 @@ class Residuals(OverFamilies):
             if design.layout.levels[child]:
                 continue
             target, *causes = design.each_column(site, (child, *parents))
-            residual = target.copy()
+            residual, used = target.copy(), [np.ones((1, len(target)))]
             for parent, values, weights in zip(parents, causes, fit, strict=True):
                 key = (parent, len(weights))
                 if (block := blocks.get(key)) is None:
@@ -114,14 +114,28 @@ class Residuals(OverFamilies):
                 if len(blocks) * site.table.rows < CACHED_ROWS:
                     blocks[key] = block
                 residual -= weights[: len(block)] @ block
+                used.append(block)
             if child not in plain_shapes:
                 plain_shapes[child] = departure_from_normal(target[~np.isnan(target)])
             held = ~np.isnan(residual)
             if held.sum() >= 2 * site.consortium.floors.min_count and target[held].var() > 0:
                 ratio = max(residual[held].var() / target[held].var(), 1e-13)
                 reply["given"][index] = site.table.rows * np.log(ratio)
+                if not held.all():
+                    # The own score counts incomplete rows too, so compare on the complete ones.
+                    refit = _refit_gain(np.vstack(used)[:, held], residual[held])
+                    reply["given"][index] = scores[index] + refit
                 reply["shape"][index] = departure_from_normal(residual[held])
                 reply["plain_shape"][index] = plain_shapes[child]
             elif parents:
                 reply["given"][index] = scores[index]  # no rows here to tell the two apart
         return {name: bounded(v, site) for name, v in (reply | {"own": scores}).items()}
+
+
+def _refit_gain(columns: np.ndarray, residual: np.ndarray) -> float:
+    """What the site would gain by its own coefficients, less their price. Row 0 is all ones."""
+    rows, price = len(residual), (len(columns) - 1) * np.log(len(residual))
+    if rows < 3 * len(columns) or not residual.var():
+        return -float(price)
+    left = residual - np.linalg.lstsq(columns.T, residual)[0] @ columns
+    return float(-rows * np.log(max(left.var() / residual.var(), 1e-13)) - price)
