@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -107,3 +108,8 @@ def test_heavy_libraries_load_only_where_they_are_used(arguments, heavy, tmp_pat
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert heavy not in imported
+
+
+def test_the_manual_lists_the_keys_of_this_version(command):
+    manual = Path(__file__).parents[2] / "docs" / "run-spec.md"
+    assert manual.read_text().endswith(command("keys")[1])
