@@ -50,14 +50,16 @@ def check_site(settings: SiteSettings) -> Iterator[Finding]:
     needs = {
         "file": {"policy"},
         "connection": {"key", "certificate"},
-        "clock": {"connection"},
-        "registration": {"clock"},
+        "clock": {"key", "certificate", "connection"},
+        "registration": {"key", "certificate", "connection", "clock"},
     }
     failed: set[str] = set()
     for subject, check in checks.items():
         try:
             if unmet := needs.get(subject, set()) & failed:
-                raise InputError(f"not tried; mend the {min(unmet)} first")
+                raise InputError(
+                    f"not tried; mend the {next(s for s in checks if s in unmet)} first"
+                )
             finding = Finding(subject, True, check(settings))
         except InputError as error:
             finding = Finding(subject, False, str(error))
