@@ -8,6 +8,7 @@ import pandas as pd
 
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
+from feddag.pipeline import run
 from feddag.server.courier import Silence
 from feddag.server.link import FlowerLink
 from feddag.server.store import FolderStore
@@ -75,12 +76,19 @@ class Hub:
             site = list(self.sites.values())[node]
             yield node, site.respond(payload) if site.online else Silence("was offline")
 
-    def begin(self, resume=None, **keys):
-        """Return the federation of a new run, or of a resumed one."""
+    def _link(self, resume, keys):
         self.spec, self.log = parse_spec(keys), RunLog()
         self.store = FolderStore(self.folder / "out", resume or str(next(self._keys)), bool(resume))
-        link = FlowerLink(self, self.spec, dict(enumerate(self.sites)), self.store, self.log)
+        return FlowerLink(self, self.spec, dict(enumerate(self.sites)), self.store, self.log)
+
+    def begin(self, resume=None, **keys):
+        """Return the federation of a new run, or of a resumed one."""
+        link = self._link(resume, keys)
         return Coordinator(link, self.log, self.store)
+
+    def discover(self, resume=None, **keys):
+        link = self._link(resume, keys)
+        return run(self.spec, link, self.log, self.store)
 
     def study(self, **keys):
         federation = self.begin(**keys)

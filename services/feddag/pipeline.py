@@ -17,6 +17,7 @@ from feddag.graph.truth import read_truth, truth_from_edges
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
 from feddag.strategies.preparation import column_names, prepare, with_knowledge_file
+from feddag.strategies.private.preparation import prepare_privately
 from feddag.strategies.study import Estimate, Study
 
 # Modules with a function `fit`, imported on use: one needs numba, the other torch.
@@ -26,16 +27,18 @@ STRATEGY_MODULES = {
     "GS_FedDAG": "feddag.strategies.feddag.strategy",
     "AS_FedDAG": "feddag.strategies.feddag.strategy",
 }
+PRIVATE_MODULE = "feddag.strategies.private.strategy"
 
 
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:
     """Learn the graph. With the journal of an interrupted run, this resumes it."""
     spec = with_knowledge_file(spec)
     federation = Coordinator(link, log, journal)
-    study = prepare(spec, federation, log)
+    study = (prepare_privately if spec.epsilon else prepare)(spec, federation, log)
     names = [column.name for column in study.columns]
     truth = _truth(spec, names, federation.describe())
-    fit: Callable[[Study], Estimate] = import_module(STRATEGY_MODULES[spec.strategy]).fit
+    module = PRIVATE_MODULE if spec.epsilon else STRATEGY_MODULES[spec.strategy]
+    fit: Callable[[Study], Estimate] = import_module(module).fit
     estimate = fit(study)
     log.report()
 

@@ -42,6 +42,7 @@ class SeriesSimulation(Simulation):
             lags=spec.lags or self.lags,
             subject_column=spec.subject_column or SUBJECT,
             time_column=spec.time_column or TIME,
+            time_step=spec.time_step or (1 if self.lags else None),
         )
         return super().declare(placed)
 

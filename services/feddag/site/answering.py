@@ -7,6 +7,8 @@ from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
 from feddag.spec.run import RunSpec
+from feddag.strategies.private.cohort import count_patients, declared_profile
+from feddag.strategies.private.queries import check_kind
 from feddag.strategies.series.queries import SETTLED, profile_series, series_view, site_series
 from feddag.tables.profile import profile
 from feddag.tables.series import Series
@@ -33,11 +35,15 @@ class SiteRun:
     @property
     def patients(self) -> int:
         """The patients whose rows the run can use."""
+        if self.spec.epsilon:
+            return count_patients(self.table, self.spec)
         return self._series.count_subjects() if self.spec.is_longitudinal else self.table.rows
 
     def describe(self) -> SiteDescription:
         table, spec, min_count = self.table, self.spec, self.floors.min_count
-        if spec.is_longitudinal:
+        if spec.epsilon:
+            rows, columns = self.patients, declared_profile(table, spec)
+        elif spec.is_longitudinal:
             rows, columns = self._series.rows, profile_series(table, self._series, spec, min_count)
         else:
             rows, columns = table.rows, profile(table, spec.columns, spec.exclude, min_count)
@@ -45,6 +51,7 @@ class SiteRun:
 
     def answer(self, query: Query, consortium: Consortium) -> bytes:
         """Return this site's term of the sum: checked for range, encoded, not yet masked."""
+        check_kind(self.spec, query)
         return query.codec(consortium).encode(query.answer(self.data(consortium)))
 
     def data(self, consortium: Consortium) -> SiteData:
@@ -53,7 +60,9 @@ class SiteRun:
         if self._data is None or self._data[0] != key:
             self._check(consortium)
             data = SiteData(self.name, self.table, self.spec, consortium, self._secret, self.state)
-            self._data = key, series_view(self._series, data) if self.spec.is_longitudinal else data
+            if self.spec.is_longitudinal and not self.spec.epsilon:
+                data = series_view(self._series, data)
+            self._data = key, data
         return self._data[1]
 
     def _check(self, consortium: Consortium) -> None:

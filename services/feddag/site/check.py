@@ -18,6 +18,7 @@ from feddag.site import guard
 from feddag.site.audit import AuditLog
 from feddag.site.holdings import SiteFiles
 from feddag.site.keys import SiteSecret, read_key
+from feddag.site.ledger import Ledger
 from feddag.site.memory import Memory
 from feddag.site.node import NOT_ADMITTED, open_fleet
 from feddag.site.policy import read_policy
@@ -41,6 +42,7 @@ def check_site(settings: SiteSettings) -> Iterator[Finding]:
         "policy": _policy,
         "file": _file,
         "state": _state,
+        "privacy": _privacy,
         "key": _key,
         "certificate": _certificate,
         "connection": _connection,
@@ -49,6 +51,7 @@ def check_site(settings: SiteSettings) -> Iterator[Finding]:
     }
     needs = {
         "file": {"policy"},
+        "privacy": {"policy"},
         "connection": {"key", "certificate"},
         "clock": {"key", "certificate", "connection"},
         "registration": {"key", "certificate", "connection", "clock"},
@@ -80,7 +83,7 @@ def _file(settings: SiteSettings) -> str:
     holdings = SiteFiles(settings.table_path(), settings.policy_file).current()
     table, policy = holdings.table, holdings.policy
     try:
-        guard.check_run(policy, table, RunSpec(subject_column=policy.subject_column))
+        guard.check_run(policy, table, RunSpec(subject_column=policy.subject_column, epsilon=1))
     except Refusal as refusal:
         if refusal.rule == "min-rows":
             raise
@@ -103,6 +106,15 @@ def _state(settings: SiteSettings) -> str:
         ) from None
     lines = [f"{folder}; fingerprint {identity}; {entries} intact entries in the audit log"]
     return "\n".join(lines + [f"waits for `feddag site approve`: {c.text}" for c in waiting])
+
+
+def _privacy(settings: SiteSettings) -> str:
+    policy = read_policy(settings.policy_file)
+    spent = Ledger(settings.site_dir).spent(policy.budget_delta)
+    budget = (
+        "no budget" if policy.epsilon_budget is None else f"a budget of {policy.epsilon_budget:g}"
+    )
+    return f"private runs have spent epsilon {spent:.3g} at delta {policy.budget_delta:g}; {budget}"
 
 
 def _key(settings: SiteSettings) -> str:

@@ -14,6 +14,7 @@ from feddag.names import listing, name_key
 from feddag.site.policy import Policy
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
+from feddag.strategies.private.queries import check_kind
 from feddag.tables.series import subject_codes
 from feddag.tables.table import Table
 
@@ -49,6 +50,8 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
         raise Refusal("subject-column", f"runs must count subjects by {policy.subject_column!r}")
     if lacking := [name for name in spec.index_columns if not table.has_column(name)]:
         raise Refusal("index-columns", f"{table.source} has no permitted column {listing(lacking)}")
+    if spec.epsilon is None and (policy.require_privacy or policy.epsilon_budget):
+        raise Refusal("require-privacy", "the run sets no epsilon")
     if table.rows < policy.min_rows:
         raise Refusal("min-rows", f"{table.rows} rows are fewer than {policy.min_rows}")
     if not spec.secure_aggregation and not policy.allow_unmasked:
@@ -86,6 +89,7 @@ def check_partners(policy: Policy, fingerprints: Collection[str]) -> None:
 
 def check_query(policy: Policy, spec: RunSpec, query: Query, consortium: Consortium) -> None:
     """Refuse one query, before any work is spent on it."""
+    check_kind(spec, query)
     if type(query).__module__.startswith(TRAINING_PACKAGE) and spec.strategy not in FEDDAG:
         raise Refusal("strategies", f"{type(query).__name__} is no part of {spec.strategy}")
     if (size := query.codec(consortium).size) > policy.max_reply_megabytes * 2**20:

@@ -56,6 +56,11 @@ class Policy(Keys):
     allow_unmasked: bool = _rule(
         False, "Allow `secure-aggregation = false`, where the hub sees this site's own statistics."
     )
+    require_privacy: bool = _rule(False, "Take part only in runs that set `epsilon`.")
+    epsilon_budget: float | None = _rule(
+        None, "The epsilon of all runs together. It implies `require-privacy`.", 8, ge=1e-3, le=1e6
+    )
+    budget_delta: float = _rule(1e-6, "The delta of that budget.", ge=1e-30, le=0.01)
     max_reply_megabytes: int = _rule(1024, "Refuse a query whose reply is larger.", ge=1)
 
     @property

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from feddag.errors import InputError, Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.site import guard
+from feddag.site.ledger import check_budget
 from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
 from feddag.spec.run import RunSpec
+from feddag.strategies.private.queries import run_rho
 from feddag.tables.table import Table
 
 
@@ -24,6 +26,7 @@ class Rehearsal(LocalLink):
                 permitted.append(guard.permitted(policy, table))
                 guard.check_run(policy, table, spec)
                 guard.check_site_count(policy, len(tables))
+                check_budget(policy, run_rho(spec) if spec.epsilon else 0)
         super().__init__(permitted, spec, policy.floors)
         for site in self.sites:
             with _naming(site.name):

@@ -17,6 +17,7 @@ from feddag.site.answering import SiteRun
 from feddag.site.audit import AuditLog, Entry
 from feddag.site.holdings import Holdings
 from feddag.site.keys import SiteSecret
+from feddag.site.ledger import Ledger
 from feddag.site.memory import Memory
 from feddag.site.protocol import (
     REQUESTS,
@@ -40,6 +41,7 @@ from feddag.site.storage import locked
 from feddag.spec.run import parse_spec
 from feddag.strategies.catalogue import QUERIES
 from feddag.strategies.preparation_queries import Scale
+from feddag.strategies.private.queries import PrivateQuery, run_rho
 
 SESSIONS_IN_MEMORY = 4
 IDLE_SESSION_SECONDS = 600
@@ -63,6 +65,7 @@ class Responder:
         self._secret = SiteSecret(folder)
         self._audit = AuditLog(folder)
         self._memory = Memory(folder, self._audit)
+        self._ledger = Ledger(folder)
         self._idle: dict[str, tuple[float, Session]] = {}
         self._idle_lock = threading.Lock()
 
@@ -135,13 +138,15 @@ class Responder:
         )
         with locked(folder.lock):
             # An offer that is sent again must get the same keys, unless it is now another run.
-            if folder.exists and _terms(earlier := folder.record()) == _terms(record):
-                record = earlier
-            else:
+            if again := folder.exists and _terms(folder.record()) == _terms(record):
+                record = folder.record()
+            keys = own_keys(self._secret, record)
+            if spec.epsilon:
+                self._ledger.admit(holdings.policy, keys.run, run_rho(spec))
+            if not again:
                 folder.start(record)
         entry.note = spec.model_dump_json(by_alias=True, exclude_unset=True)
         log.info("run %r: accepted, with strategy %s", offer.run, spec.strategy)
-        keys = own_keys(self._secret, record)
         return pack(Acceptance(keys=keys, name=self._name, trial=self._trial_keys is not None))
 
     def _unchanged(self, record: RunRecord) -> Holdings:
@@ -166,8 +171,9 @@ class Responder:
         name, partners = find_self(own_keys(self._secret, record), request.members)
         guard.check_partners(holdings.policy, partners)
         releasing = isinstance(request, Describe)
-        policy = guard.counting_subjects(holdings.policy, holdings.table, parse_spec(record.spec))
-        self._memory.admit(policy, request.run, partners, holdings.print, releasing)
+        if not (spec := parse_spec(record.spec)).is_protected:
+            policy = guard.counting_subjects(holdings.policy, holdings.table, spec)
+            self._memory.admit(policy, request.run, partners, holdings.print, releasing)
         entry.note = "Partners: " + ", ".join(f"{n!r} ({key})" for key, n in partners.items())
         if not releasing:
             return pack(Agreed())
@@ -192,7 +198,11 @@ class Responder:
             raise Refusal("order", f"query {ask.number} cannot follow query {last.number}")
         if not record.members or ask.consortium.sites != tuple(m.name for m in record.members):
             raise Refusal("protocol", "the query is not for the sites that began the run")
-        guard.check_query(holdings.policy, parse_spec(record.spec), query, ask.consortium)
+        spec = parse_spec(record.spec)
+        guard.check_query(holdings.policy, spec, query, ask.consortium)
+        if isinstance(query, PrivateQuery):
+            key = own_keys(self._secret, record).run
+            self._ledger.charge(holdings.policy, ask.run, key, asked.request, query.rho(spec))
 
         # The session is put back only after a whole answer, so half-changed state is never reused.
         session = self._take(ask.run)

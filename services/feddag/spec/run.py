@@ -10,6 +10,7 @@ from feddag.errors import InputError
 from feddag.spec.data import SERIES_KEYS, DataKeys
 from feddag.spec.keys import SEARCH, Keys, kebab, key
 from feddag.spec.network import NetworkKeys
+from feddag.spec.privacy import PrivacyKeys, check_privacy
 from feddag.spec.study import StudyKeys
 from feddag.spec.time import TimeKeys
 from feddag.spec.training import TrainingKeys
@@ -60,6 +61,7 @@ class CoreKeys(Keys):
 class RunSpec(
     StudyKeys,
     NetworkKeys,
+    PrivacyKeys,
     TimeKeys,
     DataKeys,
     TrainingKeys,
@@ -98,6 +100,7 @@ class RunSpec(
             raise ValueError("key 'equal-variance' needs a linear form and shared mechanisms")
         if self.true_edges is not None and self.true_dag_path:
             raise ValueError("give one of 'true-edges' and 'true-dag-path'")
+        check_privacy(self)
         return self
 
     def given(self) -> dict[str, Any]:
@@ -113,6 +116,8 @@ class RunSpec(
         }
         if self.dataset != "simulation":
             idle |= set(DataKeys.model_fields) - self.model_fields_set
+        if self.epsilon is None:
+            idle.add("delta")
         if not self.is_longitudinal:
             idle |= set(TimeKeys.model_fields) | SERIES_KEYS
         return self.model_dump(mode="json", by_alias=True, exclude=idle, exclude_none=True)

@@ -3,6 +3,7 @@
 from feddag.federation.interface import Query
 from feddag.strategies.feddag.queries import Covariances, EdgeGains, FamilyMoments, LocalSteps
 from feddag.strategies.preparation_queries import Comparison, Scale, Support
+from feddag.strategies.private.queries import ClippedMoments, Histograms
 from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows, Counts, Entropies
 from feddag.strategies.search.interactions import JointMoments
 from feddag.strategies.search.moments import Moments
@@ -18,6 +19,8 @@ QUERIES: dict[str, type[Query]] = {
         Comparison,
         Visits,
         Settle,
+        Histograms,
+        ClippedMoments,
         LocalSteps,
         EdgeGains,
         FamilyMoments,

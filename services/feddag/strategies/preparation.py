@@ -42,21 +42,15 @@ def with_knowledge_file(spec: RunSpec) -> RunSpec:
 def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     sites = federation.describe()
     consortium = Consortium.of(sites)
-    schema = align({site.name: site.columns for site in sites}, spec.columns, spec.exclude)
-    for notice in schema.notices:
-        log.notice(notice)
+    present, names, knowledge = agree_on_variables(spec, sites, log)
     if tiny := [site.name for site in sites if site.rows < consortium.floors.min_count]:
         log.notice(
             f"Nothing was learned from {listing(tiny)}: a site needs "
             f"{consortium.floors.min_count} rows to take part in a sum."
         )
-    names = at_all_lags((variable.name for variable in schema.variables), spec.lags)
-    knowledge = with_times_arrow(
-        _knowledge(spec, names, column_names(spec, sites)), names, spec.lags
-    )
-    panel = Panel(schema.variables)
+    panel = Panel(present)
     if spec.is_longitudinal:
-        panel = settle_series(spec, federation, log, schema.variables)
+        panel = settle_series(spec, federation, log, present)
         spec = panel.restrict(spec, log)
 
     support = federation.sum(Support(variables=panel.variables))
@@ -75,7 +69,7 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     compare_sites(federation, log, layout, scale)
     columns = _summaries(panel.variables, layout, scale)
     layout = layout.reordered(_canonical_order(layout, [columns[index] for index in kept]))
-    knowledge = _narrowed(knowledge, names, np.array(list(kept))[layout.source], layout)
+    knowledge = narrowed(knowledge, names, np.array(list(kept))[layout.source], layout)
     return Study(
         spec,
         federation,
@@ -87,6 +81,20 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         panel.design_effect,
         panel.assumptions,
     )
+
+
+def agree_on_variables(
+    spec: RunSpec, sites: Sequence[SiteDescription], log: RunLog
+) -> tuple[tuple[Variable, ...], list[str], Knowledge]:
+    """Return the variables of one step, their names at all lags, and the knowledge over those."""
+    schema = align({site.name: site.columns for site in sites}, spec.columns, spec.exclude)
+    for notice in schema.notices:
+        log.notice(notice)
+    names = at_all_lags((variable.name for variable in schema.variables), spec.lags)
+    knowledge = with_times_arrow(
+        _knowledge(spec, names, column_names(spec, sites)), names, spec.lags
+    )
+    return schema.variables, names, knowledge
 
 
 def column_names(spec: RunSpec, sites: Sequence[SiteDescription]) -> list[str]:
@@ -200,9 +208,7 @@ def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: R
         log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both columns.")
 
 
-def _narrowed(
-    knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout
-) -> Knowledge:
+def narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:
     """Return the knowledge over the modelled variables, without the pairs that are withheld."""
     among = np.ix_(kept, kept)
     usable = np.zeros_like(knowledge.required)

@@ -76,15 +76,13 @@ def with_lags(table: Table, keys: TimeKeys) -> Series:
     subjects, times = subject_codes(table, keys), _times(table, keys)
     rows = np.flatnonzero((subjects != NONE) & ~np.isnan(times))
     rows = rows[np.lexsort((times[rows], subjects[rows]))]
-    steps, step = [np.arange(len(rows))], 1.0
+    steps, step = np.arange(len(rows))[None], 1.0
     if keys.lags:
         intervals = _intervals(table, rows, subjects, times)
         usual = _usual_step(intervals[np.isfinite(intervals)])
         step = keys.time_step or usual
-        before = np.append(predecessors(intervals / step, SLACK * min(usual / step, 1)), NONE)
-        for _ in range(keys.lags):
-            steps.append(before[steps[-1]])
-    windows = rows[np.array(steps)[:, steps[-1] != NONE]]
+        steps = earlier_steps(intervals / step, keys.lags, SLACK * min(usual / step, 1))
+    windows = rows[steps]
     owners = subjects[windows[0]] if keys.subject_column else np.arange(windows.shape[1])
     return Series(
         name=table.name,
@@ -120,8 +118,8 @@ def lagged_declarations(declared: Mapping[str, ColumnSpec], lags: int) -> dict[s
     }
 
 
-def predecessors(intervals: NDArray[np.float64], slack: float) -> NDArray[np.intp]:
-    """Return, for sorted rows, the row one step earlier or -1.
+def earlier_steps(intervals: NDArray[np.float64], lags: int, slack: float) -> NDArray[np.intp]:
+    """Return [lag, window]: the places of the sorted rows that have all their earlier steps.
 
     `intervals` are the steps since the row before; infinite where a subject begins.
     """
@@ -131,7 +129,11 @@ def predecessors(intervals: NDArray[np.float64], slack: float) -> NDArray[np.int
     candidates = np.array([np.maximum(after - 1, 0), after])
     misses = np.abs(line[candidates] - (line - 1))
     nearest = np.where(misses[0] < misses[1], *candidates)
-    return np.where(misses.min(axis=0) <= slack, nearest, NONE)
+    before = np.append(np.where(misses.min(axis=0) <= slack, nearest, NONE), NONE)
+    steps = [np.arange(len(line))]
+    for _ in range(lags):
+        steps.append(before[steps[-1]])
+    return np.array(steps)[:, steps[-1] != NONE]
 
 
 def label_holders(series: Series, column: Column, labels: tuple[str, ...]) -> list[int]:

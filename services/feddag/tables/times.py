@@ -44,8 +44,12 @@ def column_times(table: Table, name: str) -> NDArray[np.float64]:
 
 def column_codes(table: Table, name: str) -> NDArray[np.int64]:
     """Number a column's distinct values from 0, in sorted order. A missing cell gets -1."""
-    column = without_missing(table.column(name), UNDECLARED)
-    codes = np.full(table.rows, NO_LABEL, dtype=np.int64)
+    return cell_codes(without_missing(table.column(name), UNDECLARED), table.rows)
+
+
+def cell_codes(column: Column, rows: int) -> NDArray[np.int64]:
+    """The same, where only an empty cell is missing."""
+    codes = np.full(rows, NO_LABEL, dtype=np.int64)
     if column.numbers is not None:
         present = ~np.isnan(column.numbers)
         codes[present] = np.unique(column.numbers[present], return_inverse=True)[1]

@@ -4,11 +4,6 @@ import pytest
 
 from feddag import discover
 from feddag.errors import InputError, RunError
-from feddag.federation.rounds import RunLog
-from feddag.pipeline import run
-from feddag.server.link import FlowerLink
-from feddag.server.store import FolderStore
-from feddag.spec.run import parse_spec
 from tests.sites import Hub
 
 KEYS = {"lags": 1, "subject_column": "patient", "time_column": "day"}
@@ -37,18 +32,14 @@ def pairs(result):
     return {edge[:2] for edge in result.edges}
 
 
-def over_nodes(hub, **keys):
-    spec, log = parse_spec(keys), RunLog()
-    store = FolderStore(hub.folder / "out", str(len(hub.sites["a"].heard)), False)
-    return run(spec, FlowerLink(hub, spec, dict(enumerate(hub.sites)), store, log), log, store)
-
-
 @pytest.fixture
 def hub(tmp_path):
     return Hub(tmp_path, dict(zip("abc", clinics(), strict=True)))
 
 
-@pytest.mark.parametrize("strategy", ["search", "AS_FedDAG_linear"])
+@pytest.mark.parametrize(
+    "strategy", ["search", pytest.param("AS_FedDAG_linear", marks=pytest.mark.slow)]
+)
 def test_lagged_and_same_time_edges_are_found_behind_baselines(strategy):
     result = discover(clinics(), strategy=strategy, **KEYS)
     assert result.variables == ["dose", "pressure", "strain", "dose@-1", "pressure@-1", "strain@-1"]
@@ -127,7 +118,7 @@ def test_nodes_agree_with_one_process_and_name_no_subject(hub):
         site.write(site.frame.assign(ward=np.where(rare, "leprosy", common)))
         site.set_policy(**{"subject-column": "patient"})
         site.tamper = lambda reply, site=site: site.restart() or reply
-    result = over_nodes(hub, **KEYS)
+    result = hub.discover(**KEYS)
     local = discover([site.file for site in hub.sites.values()], **KEYS)
     assert result.edges
     assert np.array_equal(result.weights, local.weights)

@@ -45,7 +45,16 @@ class Rows:
         return (self.columns - means[:, None]) * observed
 
 
+@dataclass(kw_only=True)
+class StandIn(SiteData):
+    """A site that the coordinator makes up from a private release."""
+
+    rows: Rows
+
+
 def site_rows(site: SiteData, layout: Layout) -> Rows:
+    if isinstance(site, StandIn):
+        return site.rows
     key = (layout.variables, layout.centre.tobytes(), layout.scale.tobytes())
     return site.remember("model columns", key, lambda: _lay_out(site, layout))
 

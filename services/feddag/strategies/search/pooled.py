@@ -43,7 +43,8 @@ def gather(study: Study, design: Design) -> Pooled:
     score = GramScore.of(gram, rows - sites + 1, design.widths, design.layout.levels > 0)
     # Many columns together may be held by no site, and their moments are then mostly guesswork.
     crowding = float(sites / np.mean([column.sites for column in study.columns if column.sites]))
-    score = score.changed(inflation=gaps.inflation(pairs, rows), crowding=crowding)
+    inflation = gaps.inflation(pairs, rows) * np.float32(study.design_effect)
+    score = score.changed(inflation=inflation, crowding=crowding)
     return Pooled(design, score, discord)
 
 

@@ -1,0 +1,1 @@
+"""Differential privacy: noisy moments, and the strategies that run on them."""
