@@ -1,10 +1,11 @@
+import hashlib
 from contextlib import closing
 
 import pytest
 
 from tests.deploy.engine import Engine
 from tests.deploy.images import built_images, checkout_images, foreign_images
-from tests.deploy.programs import run
+from tests.deploy.programs import ROOT, run
 
 
 def pytest_collection_modifyitems(config, items):
@@ -23,7 +24,10 @@ def engine(tmp_path):
 
 @pytest.fixture(scope="session")
 def checkout(pytestconfig):
-    return foreign_images() | checkout_images(pytestconfig.cache.mkdir("kernels"))
+    # Numba notices a change to a kernel's own file, but not to the files that it calls into.
+    sources = sorted(ROOT.glob("services/feddag/strategies/search/kernel_*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return foreign_images() | checkout_images(pytestconfig.cache.mkdir(f"kernels-{digest[:12]}"))
 
 
 @pytest.fixture(scope="session")
@@ -32,5 +36,4 @@ def built(tmp_path_factory):
     images, release = built_images(folder)
     yield foreign_images() | images
     release()
-    run("umount", folder / "storage/overlay", check=False)
     run("rm", "-rf", folder)

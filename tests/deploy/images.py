@@ -35,6 +35,10 @@ def _system():
     return {f"/{name}": Path("/", name) for name in names + more if Path("/", name).exists()}
 
 
+def system_image():
+    return Image(_system(), environment={"PATH": SYSTEM_PATH})
+
+
 def foreign_images():
     """Debian's programs, in place of the public images."""
     here, busybox = Path(__file__).parent, Path(program("busybox"))
@@ -56,7 +60,7 @@ def foreign_images():
             owned={"/prometheus": (65534, 0o755)},
         ),
         # There is no Grafana. Its queries are run with its user, files and networks.
-        "grafana/grafana": Image(files, environment={"PATH": path}),
+        "grafana/grafana": system_image(),
     }
 
 

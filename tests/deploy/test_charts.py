@@ -102,6 +102,7 @@ def secret(cluster, name="feddag-secrets"):
 
 
 def generated_secrets_outlast_every_change(cluster):
+    cluster.helm("lint", "--strict", "helm/hub", values=EVERYTHING)
     assert "feddag-gateway:8443" in cluster.helm("install", "feddag", "helm/hub", values=HUB)
     first, pods = secret(cluster), cluster.pods()
     assert set(PASSWORDS) - first.keys() == {"grafana-password"}

@@ -48,18 +48,14 @@ def test_a_new_host_joins_the_earlier_ones(folder):
     assert {"hub.example.org", "203.0.113.7", "new.example.org"} <= set(names)
 
 
-def test_a_start_renews_a_certificate_that_ends_soon(folder):
-    ending = hub.expiry(issue_certificate(folder / "authority", ["superlink"], "superlink", days=5))
-    hub.initialise(folder, ["hub.example.org"])
-    assert (hub.expiry(folder / "superlink/superlink.pem") - ending).days > 365
-
-
 def test_renewal_keeps_the_authority_the_hosts_and_the_passwords(folder):
     hosts = hub.hosts_of(folder / "gateway/gateway.pem")
+    ending = hub.expiry(issue_certificate(folder / "authority", hosts, "gateway", days=5))
     assert changed_by(folder, lambda: hub.renew_certificates(folder)) == CERTIFICATES
     renewed = hub.read_certificate(folder / "gateway/gateway.pem")
     renewed.verify_directly_issued_by(hub.read_certificate(folder / "public/ca.crt"))
     assert hub.hosts_of(folder / "gateway/gateway.pem") == hosts
+    assert (renewed.not_valid_after_utc - ending).days > 365
 
 
 def test_bad_input_is_refused_and_harms_nothing(folder):

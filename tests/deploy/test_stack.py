@@ -13,9 +13,11 @@ from feddag.errors import RunError
 from feddag.hub.demo import DATA, SITES
 from feddag.lab.datasets import generate
 from tests.deploy.compose import HUB, Project, configuration
+from tests.deploy.engine import Container, Mount
 from tests.deploy.guide import commands
+from tests.deploy.images import system_image
 from tests.deploy.monitoring import check_dashboards
-from tests.deploy.programs import ROOT
+from tests.deploy.programs import ROOT, program
 
 FORBIDDEN_PATHS = (
     "/v1/control/list-nodes",
@@ -136,11 +138,16 @@ def a_hospital_joins_and_is_revoked(hub, images, folder):
     frames[3].to_parquet(folder / "data/patients.parquet")
 
     def hospital():
-        config = configuration([folder / "compose.yml"], SITE_FILE="patients.parquet")
-        config["services"]["site"]["networks"] = ["outside"]
-        return Project(hub.engine, images, config)
+        variables = {"SITE_FILE": "patients.parquet", "HTTPS_PROXY": "http://proxy:3128"}
+        return Project(hub.engine, images, configuration([folder / "compose.yml"], **variables))
 
-    hub.engine.add_host("site", ["outside"])
+    # The hospital's only way out.
+    hub.engine.add_host("proxy", ["default", "outside"])
+    (settings := folder / "proxy.conf").write_text("Port 3128\nTimeout 60\nConnectPort 8443\n")
+    command = (program("tinyproxy"), "-d", "-c", "/proxy.conf")
+    mounts = (Mount(settings, "/proxy.conf"), Mount(None, "/tmp"))
+    hub.engine.start("proxy", Container("proxy", system_image(), command, "1:1", mounts=mounts))
+
     key = hospital().shell(commands("site feddag site key").splitlines()[-1], folder).strip()
     hub.shell(commands("api feddag hub add-site").replace("$KEY", key), folder)
     unpack, start = commands("tar -xf kit.tar -C kit").split("\n", 1)
@@ -158,7 +165,7 @@ def a_hospital_joins_and_is_revoked(hub, images, folder):
 
     hub.shell(commands("api feddag hub revoke-site"), folder)
     hub.engine.until(lambda: "cannot use the hub" in hub.engine.log("site"), "the revocation", 60)
-    site.stop()
+    site.stop("site", "proxy")
 
 
 def a_backup_restores_into_an_empty_hub(project, images, folder):

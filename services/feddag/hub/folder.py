@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 from cryptography import x509
@@ -37,11 +37,10 @@ SHARES = {
 # The gateway checks the SuperLink's certificate for the name in deploy/gateway/nginx.conf.
 SUPERLINK_HOST = "superlink"
 GATEWAY_HOST = "gateway"
-RENEW_BEFORE = timedelta(days=90)
 
 
 def initialise(folder: Path, hosts: Sequence[str], superlink_hosts: Sequence[str] = ()) -> None:
-    """Make what is missing. Only a certificate that lacks a host or will soon end is replaced."""
+    """Make what is missing. Only a certificate that lacks a host is replaced."""
     authority = folder / AUTHORITY
     with _writing(folder):
         create_authority(authority)
@@ -55,7 +54,7 @@ def initialise(folder: Path, hosts: Sequence[str], superlink_hosts: Sequence[str
             path = authority / f"{name}.pem"
             # Earlier names stay, since sites may still be using them.
             named = hosts_of(path) if path.exists() else []
-            if set(wanted) - set(named) or expiry(path) - datetime.now(UTC) < RENEW_BEFORE:
+            if set(wanted) - set(named):
                 issue_certificate(authority, list(dict.fromkeys([*named, *wanted])), name)
         _share(folder)
 
