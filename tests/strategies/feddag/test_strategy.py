@@ -39,6 +39,7 @@ def test_the_default_finds_the_graph_and_reports_each_round(strategy):
     assert np.count_nonzero(result.raw_weights) >= np.count_nonzero(result.weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy,acyclicity", [(AS, "polynomial"), (GS, "logdet")])
 def test_the_networks_find_the_graph_from_nothing(strategy, acyclicity):
     keys = {"warm_start": False, "acyclicity": acyclicity}
@@ -60,6 +61,7 @@ def test_one_site_that_starts_at_its_own_optimum_stays_there():
     assert feddag.discover(strategy=LINEAR, graph_seed=0, **data).metrics.class_shd == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy,keys", [(GS, {}), (AS, {}), (LINEAR, LOOSE)])
 def test_training_adds_drops_and_reverses_edges(strategy, keys):
     frames = colliders(strategy)
