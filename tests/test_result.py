@@ -53,6 +53,7 @@ def test_a_failed_write_leaves_the_earlier_result_and_no_half_folder(result, tmp
 
 def test_a_users_own_file_is_not_overwritten(result, tmp_path):
     (tmp_path / "edges.csv").write_text("my true graph")
+    (tmp_path / "result.json").write_text("{}")
     with pytest.raises(feddag.InputError, match="would be overwritten"):
         result.save(tmp_path)
 

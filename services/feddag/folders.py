@@ -18,8 +18,14 @@ def check_destination(folder: Path, names: Sequence[str]) -> None:
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise InputError(f"cannot write {folder}: {nearest} is not a writable folder")
     clashes = [name for name in names if (folder / name).exists()]
-    if clashes and names[-1] not in clashes:
+    if clashes and not _marks_own_folder(folder / names[-1]):
         raise InputError(f"{folder / clashes[0]} would be overwritten; choose another folder")
+
+
+def _marks_own_folder(marker: Path) -> bool:
+    if marker.name == "result.json" and marker.is_file():  # a name that other programs use too
+        return b'"format_version"' in marker.read_bytes()
+    return marker.exists()
 
 
 def publish(folder: Path, files: Mapping[str, bytes], names: Sequence[str]) -> Path:

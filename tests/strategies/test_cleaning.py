@@ -1,12 +1,13 @@
 """No sum may single out a patient, and awkward columns get a notice or an error by name."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import feddag
 from feddag.strategies.search import strategy
 from feddag.strategies.search.design import Design
-from tests.studies import arrows, simulated, study_of
+from tests.studies import arrows, simulated, skeleton, study_of
 
 
 def site_data(study):
@@ -61,7 +62,7 @@ def test_a_lone_missing_cell_leaves_no_trace_but_a_count():
     whole = study_of(frames)
     strategy.fit(whole)
     for (_, mine), (_, theirs) in zip(gappy.federation.seen, whole.federation.seen, strict=True):
-        for name in mine.keys() - {"observed", "gaps", "pairs"}:
+        for name in mine.keys() - {"observed", "gaps", "pairs", "levels_held"}:
             np.testing.assert_allclose(
                 mine[name].astype(float), theirs[name].astype(float), rtol=1e-6, atol=1e-4
             )
@@ -108,3 +109,45 @@ def test_another_unit_at_one_site_is_noticed():
     frames[2]["x1"] /= 38.7
     (notice,) = study_of(frames).log.notices
     assert notice.startswith("At 'site-3', column 'x1' has a spread far")
+
+
+@pytest.mark.parametrize("sources", [["x0"], ["x0", "x1"]])
+def test_a_lone_gap_beside_columns_that_go_missing_together_is_filled(sources):
+    frames, _ = simulated()
+    for number, source in enumerate(sources):
+        frames[0].loc[10 + 30 * number : 39 + 30 * number, [source, "x2"]] = np.nan
+    frames[0].loc[0, "x2"] = np.nan
+    study = study_of(frames)
+    gaps = np.isnan(study.layout.cleaned(site_data(study)[0]).values)
+    assert gaps[2].sum() == 30 * len(sources)
+    assert not gaps[:, 0].any()
+
+
+def test_filled_labels_invent_no_edge():
+    random, frames = np.random.default_rng(0), []
+    for _ in range(20):
+        a, b, c = np.cumsum(random.random((3, 60)) < [[0.5], [0.15], [0.15]], axis=0) % 2
+        frames.append(pd.DataFrame({"a": a, "b": np.where(np.arange(60) < 4, np.nan, b), "c": c}))
+    assert skeleton(feddag.discover(frames)) == {frozenset("ab"), frozenset("bc")}
+
+
+def test_an_outlier_is_tamed_among_few_values():
+    frames, _ = simulated()
+    frames[0] = frames[0][:6].assign(x2=[9999, *frames[0].x2[1:6]])
+    assert {c.name: c.sd for c in study_of(frames).columns}["x2"] < 20
+
+
+def test_a_level_whose_rows_hardly_hold_a_number_is_not_crossed_with_it():
+    frames = [f.assign(ward=["rare"] * 6 + ["east"] * 494) for f in simulated()[0]]
+    for site, frame in enumerate(frames):
+        frame.loc[int(site == 0) : 40, "x2"] = np.nan
+    layout = study_of(frames).layout
+    assert [{layout.names[v] for v in pair} for pair in layout.withheld] == [{"ward", "x2"}]
+
+
+def test_copies_with_gaps_or_labels_get_a_notice():
+    frames = [f.assign(twin=18 * f.x1, a=f.x2 > 0, b=f.x2 <= 0) for f in simulated()[0]]
+    frames[0].loc[:30, "twin"] = np.nan
+    notices = " ".join(feddag.discover(frames).summary.notices)
+    assert "'a - b'" in notices
+    assert "'twin - x1'" in notices

@@ -6,13 +6,13 @@ from statistics import NormalDist
 import numpy as np
 
 from feddag.federation.interface import SiteData
+from feddag.strategies.filling import CHUNK_ROWS, RowModel
 from feddag.tables.encode import encode
 from feddag.tables.schema import Variable
 
 BULK_TAIL = 0.01  # the bulk of a column leaves out this share of rows at each end
 FENCE = 11.5  # a value this many standard deviations out, judged by the bulk's width, is wild
-ORDINARY = 2.5  # standard deviations
-CHUNK_ROWS = 16384  # rows handled at a time, which keeps copies small beside the table
+RARE_SHARE = 0.02
 
 WildCells = dict[int, dict[int, float]]  # row, then variable
 
@@ -56,23 +56,22 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
         observed[index] = len(present)
         if levels := len(variables[index].levels):
             level_counts.extend(np.bincount(present.astype(np.int64), minlength=levels))
-    # Sums with and without a handful of rows differ by those rows. So rare gaps are filled
-    # here, once, and no later query can tell that they were gaps.
-    gaps = values.shape[1] - observed
-    rare = (gaps > 0) & (gaps < 2 * min_count) & (observed > 0)
-    for index in np.flatnonzero(rare & ~continuous).tolist():
-        column = values[index]
-        missing = np.isnan(column)
-        column[missing] = np.bincount(column[~missing].astype(np.int64)).argmax()
-    if wild or (rare & continuous).any():
-        _mend_rows(values, np.flatnonzero(continuous & (observed > 0)), rare, wild)
+    gaps = _telling_gaps(values, observed, wild, min_count)
+    if flawed := sorted({*gaps, *wild}):
+        sound = np.ones(values.shape[1], bool)
+        sound[flawed] = False
+        model = RowModel(values, variables, sound)
+        for row in flawed:
+            slips = wild.get(row, {})
+            tamed_whole = bool(slips) and model.tame(values[:, row], slips)
+            model.fill(values[:, row], [*gaps.get(row, ()), *(() if tamed_whole else slips)])
     return Cleaned(values, observed, tamed, constant, np.array(level_counts, np.int64))
 
 
 def _fences(column: np.ndarray, min_count: int) -> tuple[float, float]:
     """The range of ordinary values; a point where the column is constant but for a few rows."""
     rows = len(column)
-    least = max(1, min(min_count, rows // 4))
+    least = max(2, min(min_count, rows // 3))
     for rank in (max(least, int(BULK_TAIL * rows)), least):
         low, high = np.partition(column, [rank - 1, rows - rank])[[rank - 1, rows - rank]]
         if low < high:
@@ -82,48 +81,40 @@ def _fences(column: np.ndarray, min_count: int) -> tuple[float, float]:
     return low - beyond, high + beyond
 
 
-def _mend_rows(values: np.ndarray, usable: np.ndarray, rare: np.ndarray, wild: WildCells) -> None:
-    """Fill rare gaps and slips of the pen with what the row's other values predict.
+def _telling_gaps(
+    values: np.ndarray, observed: np.ndarray, wild: WildCells, min_count: int
+) -> dict[int, list[int]]:
+    """Return, by row, the gaps that set a handful of rows apart.
 
-    A mean in their place would act as measurement error, and invent edges around a variable that
-    its causes determine closely. So would clipping a patient who really is extreme: that row is
-    drawn towards the centre as a whole, which keeps every straight line that it lies on.
+    Sums with and without those rows would differ by just them. So the gaps are filled here, once,
+    and no later query can tell that they were gaps.
     """
-    summaries = (np.nanmean, np.nanstd, np.nanmin, np.nanmax)
-    mean, spread, low, high = np.array([[f(values[v]) for f in summaries] for v in usable]).T
-    flawed = np.zeros(values.shape[1], bool)
-    flawed[list(wild)] = True
-    for index in usable[rare[usable]]:
-        flawed |= np.isnan(values[index])
-    precision = _precision(values, usable, mean, spread, ~flawed)
-    for row in np.flatnonzero(flawed).tolist():
-        cells = values[usable, row]
-        slips = wild.get(row, {})
-        slipped, gap = np.searchsorted(usable, list(slips)), np.isnan(cells)
-        scores = _predicted((cells - mean) / spread, precision)
-        filled = np.clip(mean + spread * scores, low, high)
-        if len(slips) > 1 or (np.abs(scores[slipped]) > ORDINARY).any():
-            cells[slipped] = list(slips.values())
-            scores = _predicted((cells - mean) / spread, precision)
-            cells = filled = mean + spread * scores * (ORDINARY / np.abs(scores).max())
-        stays_missing = gap & ~rare[usable]
-        stays_missing[slipped] = False
-        values[usable, row] = np.where(stays_missing, np.nan, np.where(gap, filled, cells))
-
-
-def _precision(
-    values: np.ndarray, usable: np.ndarray, mean: np.ndarray, spread: np.ndarray, sound: np.ndarray
-) -> np.ndarray:
-    gram = np.zeros((len(usable), len(usable)))
-    for chunk in (slice(at, at + CHUNK_ROWS) for at in range(0, len(sound), CHUNK_ROWS)):
-        scores = np.nan_to_num((values[usable, chunk].T - mean) / spread)[sound[chunk]]
-        gram += scores.T @ scores
-    # The ridge vanishes when rows far outnumber columns, and takes over when they do not.
-    crowding = min(len(usable) / max(sound.sum(), 1), 3)
-    return np.linalg.inv(gram + np.eye(len(usable)) * len(sound) * (1e-9 + 0.05 * crowding**3))
-
-
-def _predicted(scores: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    gap = np.isnan(scores)
-    scores[gap] = -np.linalg.solve(precision[gap][:, gap], precision[gap][:, ~gap] @ scores[~gap])
-    return scores
+    rows = values.shape[1]
+    gappy = np.flatnonzero((observed > 0) & (observed < rows))
+    missing = np.array([np.isnan(values[v]) for v in gappy], bool).reshape(len(gappy), rows)
+    for row, cells in wild.items():
+        missing[np.isin(gappy, list(cells)), row] = False
+    counts = missing.sum(axis=1)
+    rare = counts < np.clip(RARE_SHARE * rows, min_count, 2 * min_count)
+    left = missing & ~rare[:, None]
+    for _ in range(len(gappy)):
+        both = np.zeros((len(gappy), len(gappy)))
+        for start in range(0, rows, CHUNK_ROWS):
+            chunk = left[:, start : start + CHUNK_ROWS].astype(np.float32)
+            both += chunk @ chunk.T
+        alone = np.diag(both)[:, None] - both  # [j, i]: rows that lack j but hold i
+        kept = left.copy()
+        for own, others in enumerate(alone):
+            # Columns that go missing together: a panel, or a value and what it is computed from.
+            sources = (alone[:, own] < min_count) & (both[own] > 0) & (np.arange(len(left)) != own)
+            covers = [*left[(others > 0) & (others < min_count)], left[sources].any(axis=0)]
+            for cover in covers:
+                if (left[own] & ~cover).sum() < min_count:
+                    kept[own] &= cover
+        if np.array_equal(kept, left):
+            break
+        left = kept
+    gaps: dict[int, list[int]] = {}
+    for index, row in np.argwhere(missing & ~left).tolist():
+        gaps.setdefault(row, []).append(int(gappy[index]))
+    return gaps

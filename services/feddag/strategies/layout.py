@@ -33,6 +33,8 @@ class Layout(Value):
     """Pairs of variables, a row each, that too few sites hold together to be summed."""
     source: np.ndarray
     """Each variable's position in the table that the sites cleaned."""
+    whole: tuple[int, int] = (0, 0)
+    """How many sites hold every variable, and their rows."""
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -52,6 +54,7 @@ class Layout(Value):
     def reordered(self, order: np.ndarray) -> "Layout":
         return Layout(
             variables=tuple(self.variables[index] for index in order),
+            whole=self.whole,
             withheld=np.argsort(order)[self.withheld],
             **{name: getattr(self, name)[order] for name in PER_VARIABLE},
         )

@@ -130,16 +130,16 @@ def _supported(
     if floors.min_partners == 1:
         rule = f"no site has {floors.min_count} rows"
     level_votes = iter(support["levels"])
-    kept, thinned = {}, []
+    kept, thinned, sparse = {}, [], support["variables"] < len(consortium.sites)
     for index, variable in enumerate(variables):
         levels = tuple(x for x in variable.levels if next(level_votes) >= floors.min_partners)
+        sparse[index] |= len(variable.levels) > 1
         if variable.kind == "continuous" and support["variables"][index] >= floors.min_partners:
             kept[index] = variable
         elif len(levels) >= 2:
             kept[index] = variable.model_copy(update={"levels": levels})
             thinned += [f"{variable.name}={x}" for x in variable.levels if x not in levels]
     dropped = [v.name for index, v in enumerate(variables) if index not in kept]
-    sparse = support["variables"] < len(consortium.sites)
     if scarce := [v.name for i, v in enumerate(variables) if i not in kept and sparse[i]]:
         log.notice(
             f"No edges were sought for {listing(scarce)}: {rule} with each of two values, and a "
@@ -180,7 +180,6 @@ def _layout(
             spread[index] = math.sqrt(max(variance[index], 0))
             if spread[index] < 1e-60:
                 raise InputError(f"the values of column {variable.name!r} are too small to sum")
-    lacking = np.triu(scale["pairs"] < consortium.floors.min_partners, 1)
     return Layout(
         variables=variables,
         centre=mean.astype(float),
@@ -188,9 +187,22 @@ def _layout(
         quantiles=scale["quantiles"] / rows[:, None],
         resolution=scale["resolution"] / rows,
         observed=rows / consortium.rows,
-        withheld=np.array(gappy, np.int64)[np.argwhere(lacking)],
+        withheld=_withheld(variables, np.array(gappy, np.int64), scale, consortium),
+        whole=(round(scale["whole"][0]), round(scale["whole"][1])),
         source=np.arange(len(variables)),
     )
+
+
+def _withheld(
+    variables: tuple[Variable, ...], gappy: np.ndarray, scale: Arrays, consortium: Consortium
+) -> np.ndarray:
+    """The pairs that too few sites hold, or where a level's mean would be a few patients' value."""
+    floors, levels = consortium.floors, np.array([len(v.levels) for v in variables])
+    apart = gappy[np.argwhere(np.triu(scale["pairs"] < floors.min_partners, 1))]
+    held = np.rint(scale["levels_held"]) * (levels[gappy] == 0)
+    level, number = np.nonzero((held > 0) & (held < floors.min_count))
+    thin = np.column_stack([np.repeat(np.arange(len(levels)), levels)[level], gappy[number]])
+    return np.unique(np.sort(np.vstack([apart, thin])), axis=0)
 
 
 def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: RunLog) -> None:
@@ -205,7 +217,9 @@ def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: R
             "may not hold at the other sites."
         )
     if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
-        log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both columns.")
+        log.notice(
+            f"No edge was sought for {listing(pairs)}: too few sites, or too few rows of some level, hold both."
+        )
 
 
 def narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:

@@ -9,7 +9,8 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
-from feddag.strategies.cleaning import CHUNK_ROWS, clean
+from feddag.strategies.cleaning import clean
+from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.layout import QUANTILE_SCORES
 from feddag.tables.schema import Variable
 
@@ -21,7 +22,7 @@ QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES
 SPREAD_RATIO = 3.5
 LOCATION_SPREADS = 2.5
 EXPECTED_LEVEL_ROWS = 10  # finding none of that many has a chance of 1 in 22,000
-CODE_GAP = 1.2  # standard deviations between a repeated extreme value and all others
+CODE_GAP = 1.2  # standard deviations between a repeated extreme value and nearly all others
 FLAGS = ("constant", "spread", "location", "levels", "code")
 
 
@@ -73,6 +74,8 @@ class Scale(OverVariables):
             "tamed": votes(size),
             "pairs": votes(len(self.gappy), len(self.gappy)),
             "levels": Field((self.level_total,), rows),
+            "levels_held": Field((self.level_total, len(self.gappy)), rows, 32),
+            "whole": Field((2,), rows),
             "sum": Field.wide(size),
             "squares": Field.wide(size),
             "log_spread": Field((size,), 1024),
@@ -107,7 +110,16 @@ class Scale(OverVariables):
             chunk = cleaned.values[list(self.gappy), start : start + CHUNK_ROWS]
             present = (~np.isnan(chunk)).astype(np.float32)
             reply["pairs"] += present @ present.T
+            if self.gappy and self.level_total:
+                codes = cleaned.values[:, start : start + CHUNK_ROWS]
+                marks = [
+                    column == level
+                    for column, variable in zip(codes, self.variables, strict=True)
+                    for level in range(len(variable.levels))
+                ]
+                reply["levels_held"] += np.array(marks, np.float32) @ present.T
         return reply | {
+            "whole": cleaned.observed.all() * np.array([1, site.table.rows]),
             "observed": cleaned.observed,
             "sites": cleaned.observed > 0,
             "tamed": cleaned.tamed,
@@ -162,7 +174,7 @@ def _ends_in_code(column: np.ndarray, min_count: int) -> bool:
     for end in (column.min(), column.max()):
         others = column[column != end]
         common = min_count <= len(column) - len(others) <= len(others) and np.ptp(others) > 0
-        if common and np.abs(others - end).min() > CODE_GAP * _mean_and_spread(others)[1]:
+        if common and (np.abs(others - end) < CODE_GAP * others.std()).sum() < min_count:
             return True
     return False
 

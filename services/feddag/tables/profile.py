@@ -135,6 +135,9 @@ def _number_look(counts: Counter[str], min_count: int) -> Look:
     if len(counts) > MAX_CODES:
         return "continuous"
     rare = [count for count in counts.values() if count < min_count]
+    ordered = list(counts.values())
+    if len(ordered) > 5 and ordered[-1] < min_count <= ordered[1]:
+        return "continuous"  # a count, such as of births: its values tail off
     well_repeated = len(rare) <= max(2, len(counts) // 3) and 4 * sum(rare) <= counts.total()
     return "codes" if well_repeated else "unclear"
 

@@ -85,3 +85,32 @@ def test_pima_with_its_knowledge_file(shared_data):
 def test_benchmark_networks(network, most):
     result = feddag.discover(dataset=network, num_clients=10, num_samples=600, data_seed=1000)
     assert result.metrics.class_shd <= most
+
+
+def test_a_count_is_a_number_and_keeps_its_tail():
+    random = np.random.default_rng(0)
+    a, noise = random.normal(size=(2, 360))
+    births = random.poisson(np.exp(0.3 + 0.5 * a))
+    table = pd.DataFrame({"a": a, "births": births, "y": 0.6 * births + noise})
+    result = feddag.discover([table[:120], table[120:240], table[240:]])
+    assert (result.summary.columns[1].kind, result.summary.columns[1].rows) == ("continuous", 360)
+    assert frozenset("ay") not in skeleton(result)
+
+
+def test_required_causes_may_make_a_table_too_large_to_count():
+    codes = np.random.default_rng(0).choice(list("vwxyz"), (600, 7))
+    table, required = pd.DataFrame(codes, columns=list("abcdefy")), [[x, "y"] for x in "abcdef"]
+    result = feddag.discover([table[:300], table[300:]], required=required)
+    assert [list(edge[:2]) for edge in result.edges] == required
+
+
+def test_effects_per_site_are_found_or_noticed_where_sites_lack_a_column():
+    random, frames = np.random.default_rng(0), []
+    for sign in (1, -1, 1, -1):
+        x, u, noise = random.normal(size=(3, 200))
+        frames.append(pd.DataFrame({"x": x, "u": u, "y": sign * x + noise}))
+    frames[0] = frames[0].drop(columns="u")
+    assert skeleton(feddag.discover(frames)) == {frozenset("xy")}
+    frames[1], frames[2] = frames[1].drop(columns="u"), frames[2].assign(v=frames[2].u ** 3)
+    frames[0] = frames[0].assign(v=random.normal(size=200))
+    assert "seem to differ by site" in " ".join(feddag.discover(frames).summary.notices)

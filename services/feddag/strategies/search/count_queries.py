@@ -7,7 +7,7 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
-from feddag.strategies.cleaning import CHUNK_ROWS
+from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.layout import Layout
 from feddag.strategies.preparation_queries import votes
 from feddag.strategies.search import kernel_counts as kernel
@@ -140,6 +140,11 @@ class CompleteMoments(OverFamilies):
             members = [child, *parents]
             values = np.array(list(design.each_column(site, members)))
             values = values[:, ~np.isnan(values).any(axis=0)]
+            if not (levels := design.layout.levels[members]).all():
+                # A level's sum of a number must not be a few patients' values.
+                for slot in np.flatnonzero(levels):
+                    codes = values[slot].astype(np.int64)
+                    values = values[:, np.bincount(codes)[codes] >= consortium.floors.min_count]
             rows = values.shape[1] * (values.shape[1] >= consortium.floors.min_count)
             size = design.widths[members].sum()
             gram, total = np.zeros((size, size)), np.zeros(size)

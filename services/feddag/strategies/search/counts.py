@@ -23,6 +23,7 @@ from feddag.strategies.search.families import Dag, Families, Family
 from feddag.strategies.search.refinement import Evidence
 
 CHANCE = 3.0  # standard deviations of a chi-square statistic that still count as chance
+UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot be had
 EDGE_SHARE = 0.5  # of the edge price: a table's many parameters already charge for an edge
 
 
@@ -77,7 +78,8 @@ class Counted(Evidence):
         ]
         whole, core = np.split(self.base.scores([*families, *cores]), 2)
         if fresh := sorted({core for core in cores if core[1]} - self._tables.keys()):
-            self._tables.update(zip(fresh, self._count(fresh).tolist(), strict=True))
+            counted = np.minimum(self._count(fresh), [UNCOUNTABLE * len(p) for _, p in fresh])
+            self._tables.update(zip(fresh, counted.tolist(), strict=True))
         tables = np.array([self._tables.get(core, 0.0) for core in cores])
         return np.where(np.isfinite(core), whole - np.nan_to_num(core) + tables, np.inf)
 

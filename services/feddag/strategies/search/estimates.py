@@ -59,7 +59,7 @@ def estimate(found: Found) -> Estimate:
     nonlinear = curved.any() or (found.own.any() and found.design.width > 1)
     assumptions = [*ASSUMPTIONS, *([] if layout.levels.all() else [ADDITIVE_NOISE])]
     assumptions += [RANKS] if found.design.ranks else []
-    assumptions += [MISSING] if (layout.observed < 1).any() else []
+    assumptions += [MISSING] * any(0 < c.rows < study.consortium.rows for c in study.columns)
     return Estimate(
         weights,
         found.oriented,

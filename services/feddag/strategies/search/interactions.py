@@ -11,7 +11,7 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
-from feddag.strategies.cleaning import CHUNK_ROWS
+from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.search.design import Design, warp
 from feddag.strategies.search.families import Dag, Families, Family, Parents
 from feddag.strategies.search.moments import square, triangle

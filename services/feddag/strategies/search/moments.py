@@ -6,7 +6,7 @@ import numpy as np
 
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
-from feddag.strategies.cleaning import CHUNK_ROWS
+from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.gaps import expected_gram, mean_shift
 

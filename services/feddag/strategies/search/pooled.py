@@ -9,13 +9,14 @@ from feddag.graph.knowledge import Knowledge
 from feddag.names import listing
 from feddag.strategies.search import gaps
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.families import Dag, descendants, from_matrix, to_matrix
+from feddag.strategies.search.families import MAX_PARENTS, Dag, descendants, from_matrix, to_matrix
 from feddag.strategies.search.moments import Moments, square, triangle
 from feddag.strategies.search.orders import OrderSearch, strongest
 from feddag.strategies.search.scoring import GramScore, edge_price
 from feddag.strategies.study import Study
 
 HINTS = 12  # per variable: about the size of a Markov blanket in a sparse graph
+TWIN = 0.003  # the share of variance that one of two near copies leaves of the other
 COLLINEAR = 1e-11  # a residual variance that only rounding can explain
 
 
@@ -64,8 +65,27 @@ def complete(study: Study, pooled: Pooled) -> Pooled:
     return replace(pooled, score=pooled.score.changed(gram=completed.scorer.gram))
 
 
+def notice_twins(study: Study, score: GramScore) -> None:
+    """Name the pairs of columns that are all but copies of each other."""
+    straight = score.linear().unpriced()
+    widths = straight.scorer.width[0]
+    gains = straight.gains([(child, ()) for child in range(score.size)])
+    twins = (gains > -np.log(TWIN) * score.scorer.rows * widths) & (widths[:, None] == widths)
+    names = study.layout.names
+    if pairs := sorted(
+        " - ".join(sorted((names[i], names[j]))) for i, j in np.argwhere(np.triu(twins))
+    ):
+        study.log.notice(
+            f"These pairs are nearly copies: {listing(pairs)}. If one is derived from the other, "
+            "leave it out with 'exclude', or it may take the other's edges."
+        )
+
+
 def straight_search(study: Study, score: GramScore) -> Dag:
     straight = score.linear()
+    for family in enumerate(from_matrix(study.knowledge.required)):
+        if len(family[1]) > MAX_PARENTS or (family[1] and np.isinf(straight.scores([family])[0])):
+            raise InputError(f"{study.layout.names[family[0]]!r} has too many required causes")
     search = OrderSearch(straight, study.knowledge, study.spec.seed)
     return search.over_all(from_matrix(study.knowledge.required), _blanket_hints(study, straight))
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.errors import InputError
 from feddag.federation.codec import Arrays
+from feddag.names import listing
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.directions import DECISIVE
 from feddag.strategies.search.families import MAX_PARENTS, Dag, Families, Family, descendants, plus
@@ -79,10 +81,29 @@ def check_up(study: Study, moments: Pooled, dag: Dag) -> Checkup:
     # What the shared fit pays for its parameters; both sides pay the same for their edges.
     paid = pooled.changed(edge_price=0.0).scores(families) - pooled.unpriced().scores(families)
     np.fmax.at(advantage, [child for child, _ in families], sums["given"] + paid - sums["own"])
-    # A site that lacks a column would put some other variable in its place, in its own scores.
-    if any(0 < column.sites < sites for column in study.columns):
-        advantage[:] = np.nan
     return Checkup(sites, advantage, sums["shape"][: len(children)])
+
+
+def affordable(study: Study, own: np.ndarray, mechanisms: str) -> np.ndarray:
+    """Return `own`, if the sites that hold every column are enough to score mechanisms per site.
+
+    The others must abstain: their scores would put another variable in the absent one's place.
+    """
+    consortium, (sites, rows) = study.consortium, study.layout.whole
+    if not own.any() or rows == consortium.rows:
+        return own
+    if sites >= consortium.floors.min_partners and 2 * rows >= consortium.rows:
+        study.log.notice(
+            f"Effects were fitted per site, which only the {sites} of {len(consortium.sites)} "
+            "sites that hold every column can do. Exclude the others' absent columns to use all."
+        )
+        return own
+    lacking = listing(c.name for c in study.columns if 0 < c.sites < len(consortium.sites))
+    problem = f"too few sites hold every column to fit effects per site; exclude {lacking}"
+    if mechanisms == "per-site":
+        raise InputError(f"key 'mechanisms': {problem}")
+    study.log.notice(f"Some effects seem to differ by site and may be missed: {problem}.")
+    return np.zeros_like(own)
 
 
 class PerSite(Evidence):

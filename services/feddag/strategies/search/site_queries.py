@@ -25,6 +25,10 @@ def bounded(scores: np.ndarray, site: SiteData) -> np.ndarray:
     return scores.clip(-SCORE_LIMIT * site.table.rows, SCORE_LIMIT * site.table.rows)
 
 
+def _holds_all(site: SiteData, design: Design) -> bool:
+    return bool(design.layout.cleaned(site).observed.all())
+
+
 class BlanketVotes(Query):
     """Each site picks each variable's best predictors, one by one, and votes for them."""
 
@@ -39,7 +43,7 @@ class BlanketVotes(Query):
         score = own_model(site, self.design).score
         votes = np.zeros((score.size, score.size))
         growing: list[Family] = [(child, ()) for child in range(score.size)]
-        for _ in range(BLANKET_STEPS):
+        for _ in range(BLANKET_STEPS if _holds_all(site, self.design) else 0):
             picks = zip(growing, score.gains(growing), strict=True)
             growing = []
             for (child, parents), gains in picks:
@@ -77,7 +81,8 @@ class SiteScores(OverFamilies):
         score = own_model(site, self.design).score
         scores = score.packed(self.families.children, self.families.rows)[0]
         gains = score.gains(self.families.listed(self.scanned))
-        return {"scores": bounded(scores, site), "gains": bounded(gains, site)}
+        counted = _holds_all(site, self.design)
+        return {"scores": counted * bounded(scores, site), "gains": counted * bounded(gains, site)}
 
 
 class Residuals(OverFamilies):

@@ -23,13 +23,14 @@ from feddag.strategies.search.pooled import (
     complete,
     curved_search,
     gather,
+    notice_twins,
     straight_search,
     without_new_mixed_edges,
 )
 from feddag.strategies.search.refinement import Evidence, refine
 from feddag.strategies.search.scale_choice import better_scale
 from feddag.strategies.search.scoring import GramScore
-from feddag.strategies.search.sharing import PerSite, check_up
+from feddag.strategies.search.sharing import PerSite, affordable, check_up
 from feddag.strategies.search.stability import with_stability
 from feddag.strategies.study import Estimate, Study
 
@@ -52,6 +53,7 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     dag = straight_search(study, pooled.score)
     study.log.report(score=pooled.score.total(dag), edges=sum(map(len, dag)))
 
+    notice_twins(study, pooled.score)
     straight, own, shapes = _checked(study, pooled, dag, mechanisms)
     if own.all():
         score, dag = pooled.score, from_matrix(study.knowledge.required)
@@ -83,13 +85,14 @@ def _checked(
     checkup = check_up(study, pooled, dag)
     own = checkup.own_mechanisms(mechanisms)
     if pooled.design.ranks or not non_normal(study, checkup.shape):
-        return dag, own, None
+        return dag, affordable(study, own, mechanisms), None
     shapes = NoiseShapes(study, pooled.design, pooled.score)
     if not (own.all() and checkup.beyond_doubt(study.consortium.rows)):
         dag, unoriented = shapes.orient(pooled.score.linear(), dag), dag
         # Read backwards, an effect with heavy-tailed noise seems to differ from site to site.
         if own.any() and mechanisms == "auto" and dag != unoriented:
             own = check_up(study, pooled, dag).own_mechanisms(mechanisms)
+    own = affordable(study, own, mechanisms)
     return dag, own, NoiseShapes(study, pooled.design, None) if own.any() else shapes
 
 
