@@ -48,9 +48,10 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
         if continuous[index] and len(present) >= min_count:
             low, high = _fences(present, min_count)
             constant[index] = low == high
-            for row in [] if constant[index] else np.flatnonzero((column < low) | (column > high)):
-                wild.setdefault(int(row), {})[index] = column[row]
-                column[row], tamed[index] = np.nan, True
+            outside = np.flatnonzero(((column < low) | (column > high)) & (low < high))
+            for row in outside.tolist():
+                wild.setdefault(row, {})[index] = column[row]
+            column[outside], tamed[index] = np.nan, len(outside) > 0
         if len(present) < min_count or constant[index]:
             column[:], present = np.nan, present[:0]
         observed[index] = len(present)

@@ -218,7 +218,8 @@ def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: R
         )
     if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
         log.notice(
-            f"No edge was sought for {listing(pairs)}: too few sites, or too few rows of some level, hold both."
+            f"No edge was sought for {listing(pairs)}: too few sites, or too few rows of some "
+            "level, hold both."
         )
 
 

@@ -66,8 +66,10 @@ def credible(covariance: np.ndarray, unknown: np.ndarray) -> np.ndarray:
 
     They become what the known entries imply (Hastie, Tibshirani and Friedman 2009, 17.3.1).
     """
+    if not unknown.any():
+        return _positive(covariance)
     covariance = covariance.copy()
-    patterns, which = np.unique(unknown, axis=0, return_inverse=True) if unknown.any() else ([], 0)
+    patterns, which = np.unique(unknown, axis=0, return_inverse=True)
     for _ in range(COMPLETION_SWEEPS):
         for index, gap in enumerate(patterns):
             if gap.any():
