@@ -82,7 +82,7 @@ def test_only_trainable_entries_are_sent_and_never_a_private_network():
     keys = BRIEF | {"tiers": [["a", "b"], ["c", "d", "e"]], "required": [["a", "c"]]}
     gates = 5 * 4 - 3 * 2 - 1
     _, link = trained(colliders(GS), strategy=GS, **keys)
-    assert link.queries[0].fields(link.consortium)["update"].size == 2 * gates
+    assert link.queries[0].fields(link.consortium)["update"].size == 4 * gates
     _, link = trained(colliders(AS), strategy=AS, hidden_size=3, num_hidden_layers=1, **keys)
     assert len(link.queries[0].shared) == gates + 3 * (gates + 1) + 5 * (3 + 3)
 

@@ -96,6 +96,7 @@ def _default(spec: RunSpec, variables: int, consortium: Consortium) -> Recipe:
             rho_init=0.002 / variables,
             rho_scale=pace,
             h_tol=0.0025 * variables,
+            update_bits=32 if spec.strategy == "GS_FedDAG" else 16,  # U alone is small as it is
         )
     standard_error = 1 / math.sqrt(rows)
     linear = replace(
