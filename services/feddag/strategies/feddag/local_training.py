@@ -96,6 +96,10 @@ def _resume(query: "LocalSteps", site: SiteData, rows: Rows) -> Arrays:
     else:
         source = "checkpoint" if query.checkpoint == "restore" else "training"
         state = {name: site.state[f"{source}-{name}"] for name in STATE}
+    if query.checkpoint == "keep" and design.published and design.networks:
+        # A new subproblem. At d = 40 the first one's penalty has gradients 1e5 times the data's,
+        # and Adam's memory of them would keep every gate shut for good.
+        state |= {name: np.zeros_like(state[name]) for name in ("mean", "square", "steps")}
     for name, array in state.items():
         site.state[f"training-{name}"] = array
         if query.checkpoint in ("begin", "keep"):
