@@ -2,6 +2,7 @@
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import mean
@@ -118,6 +119,7 @@ def main(argv: list[str]) -> None:
     options = parser.parse_args(argv)
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
+    warnings.simplefilter("ignore", FutureWarning)  # pgmpy's, which would break up the table
     feddag.discover(num_nodes=6, num_samples=200, discrete_share=0.5)  # loads the compiled kernels
     print(
         "| Case | Seeds | SHD | Class SHD | Skeleton F1 | False adjacencies | Seconds "

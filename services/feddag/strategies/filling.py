@@ -11,7 +11,7 @@ from feddag.names import name_key
 from feddag.tables.schema import Variable
 
 ORDINARY = 2.5  # standard deviations
-CHUNK_ROWS = 16384  # rows handled at a time, which keeps copies small beside the table
+CHUNK_ROWS = 4096  # rows handled at a time, which keeps copies small beside the table
 
 
 class RowModel:

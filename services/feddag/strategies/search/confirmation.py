@@ -14,9 +14,12 @@ PRICE_SHARE = 0.5  # of a column's usual price: these rows only confirm what all
 FEWEST_ROWS = 50  # with fewer complete rows, the absence of a sign says nothing
 
 
-def confirm(evidence: Evidence, design: Design, dag: Dag) -> Dag:
+def confirm(evidence: Evidence, design: Design, dag: Dag, shared: np.ndarray) -> Dag:
+    """Drop what the complete rows do not bear out, for the children with `shared` mechanisms."""
     study, observed = evidence.study, design.layout.observed
-    gappy = [f for f in enumerate(dag) if f[1] and (observed[[f[0], *f[1]]] < 1).any()]
+    gappy = [
+        f for f in enumerate(dag) if f[1] and shared[f[0]] and (observed[[f[0], *f[1]]] < 1).any()
+    ]
     if not gappy:
         return dag
     per_column = study.consortium.floors.rows_per_column

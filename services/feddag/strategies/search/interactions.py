@@ -94,8 +94,8 @@ class JointMoments(OverFamilies):
             raise Refusal("rows-per-column", f"{max(sizes)} columns over {rows} rows")
         grams = [np.zeros(size * (size + 1) // 2) for size in sizes]
         totals = [np.zeros(size) for size in sizes]
-        for start in range(0, site.table.rows, CHUNK_ROWS // 4):
-            values = design.values(site, slice(start, start + CHUNK_ROWS // 4))
+        for start in range(0, site.table.rows, CHUNK_ROWS):
+            values = design.values(site, slice(start, start + CHUNK_ROWS))
             blocks = [design.block(v, row, rows).astype(np.float32) for v, row in enumerate(values)]
             # Cosines of the rank are orthonormal, and bounded, so no row dominates a product.
             angles = np.pi * ndtr([warp(row, design.quantiles(v)) for v, row in enumerate(values)])

@@ -43,7 +43,9 @@ def gather(study: Study, design: Design) -> Pooled:
         )
     score = GramScore.of(gram, rows - sites + 1, design.widths, design.layout.levels > 0)
     # Many columns together may be held by no site, and their moments are then mostly guesswork.
-    crowding = float(sites / np.mean([column.sites for column in study.columns if column.sites]))
+    # Scattered gaps leave some rows for most sets of columns, and count for half.
+    absent = sites / np.mean([column.sites for column in study.columns if column.sites])
+    crowding = float(np.sqrt(absent / design.layout.observed.mean()))
     inflation = gaps.inflation(pairs, rows) * np.float32(study.design_effect)
     score = score.changed(inflation=inflation, crowding=crowding)
     return Pooled(design, score, discord)

@@ -36,6 +36,9 @@ from feddag.strategies.study import Estimate, Study
 
 MOST_COLUMNS = 2000  # of the summed moments: 16 MB a site
 WIDTH_WITH_GAPS = 4  # each further column is one more that every gap must be predicted in
+# Each count table stands on its own complete rows. With many gaps, chance differences between
+# those rows outweigh what tables add to the moments.
+COUNTABLE_SHARE = 0.9
 NEAR_MISSES = 5  # per variable, offered to the FedDAG strategies beside the graph's own edges
 
 
@@ -66,15 +69,15 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
         evidence = PerSite(study, score, pooled.design, own)
     elif curved and (layout.observed == 1).all():
         evidence = Joint(study, score, pooled.design)
-    if np.count_nonzero(layout.levels) > 1:
+    held = layout.observed[layout.levels > 0]
+    if len(held) > 1 and held.mean() >= COUNTABLE_SHARE:
         evidence = Counted(evidence, pooled.design, mechanisms)
     rules = without_new_mixed_edges(study, dag) if curved else study.knowledge
     if type(evidence) is not Evidence:
         dag = refine(evidence, dag, rules)
     if shapes and curved:
         dag = shapes.blend(evidence, dag, straight)
-    if not own.any():
-        dag = confirm(evidence, pooled.design, dag)
+    dag = confirm(evidence, pooled.design, dag, shared=~own)
     return _settled(evidence, dag, own, pooled.design, rules, shapes)
 
 
