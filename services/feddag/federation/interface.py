@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
@@ -9,6 +10,7 @@ from pydantic import Field as Bounded
 
 from feddag.federation.codec import Arrays, Codec, Field
 from feddag.spec.run import RunSpec
+from feddag.tables.patients import Patients
 from feddag.tables.profile import ColumnProfile
 from feddag.tables.table import Table
 
@@ -39,6 +41,10 @@ class SiteDescription(Value):
     rows: int = Bounded(ge=0)
     columns: tuple[ColumnProfile, ...]
     floors: Floors
+    subjects: int | None = Bounded(None, ge=0)
+    """Where a patient may have several rows."""
+    steps: int = Bounded(1, ge=1)
+    """The steps of time that a row spans."""
 
 
 class Consortium(Value):
@@ -47,6 +53,8 @@ class Consortium(Value):
     sites: tuple[str, ...]
     rows: int
     floors: Floors
+    subjects: int | None = None
+    steps: int = 1
 
     @classmethod
     def of(cls, descriptions: list[SiteDescription]) -> "Consortium":
@@ -58,12 +66,21 @@ class Consortium(Value):
             sites=tuple(site.name for site in descriptions),
             rows=sum(site.rows for site in descriptions),
             floors=Floors(**strictest),
+            subjects=sum(site.subjects or 0 for site in descriptions) or None,
+            steps=min(site.steps for site in descriptions),
         )
 
     @property
+    def patients(self) -> int:
+        return self.subjects or self.rows
+
+    @property
     def max_columns(self) -> int:
-        """The most model columns that one summed matrix may have."""
-        return self.rows // self.floors.rows_per_column
+        """The most model columns that one summed matrix may have.
+
+        Many rows of one subject may hold the same values, so each step counts a subject once.
+        """
+        return min(self.rows, self.patients * self.steps) // self.floors.rows_per_column
 
 
 @dataclass
@@ -83,6 +100,10 @@ class SiteData:
     @property
     def index(self) -> int:
         return self.consortium.sites.index(self.name)
+
+    @cached_property
+    def patients(self) -> Patients:
+        return Patients.of(self.table)
 
     def remember(self, slot: str, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep one recomputable value per slot, for as long as `key` stays the same."""

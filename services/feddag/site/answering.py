@@ -47,7 +47,15 @@ class SiteRun:
             rows, columns = self._series.rows, profile_series(table, self._series, spec, min_count)
         else:
             rows, columns = table.rows, profile(table, spec.columns, spec.exclude, min_count)
-        return SiteDescription(name=self.name, rows=rows, columns=columns, floors=self.floors)
+        repeated = spec.subject_column and not spec.epsilon
+        return SiteDescription(
+            name=self.name,
+            rows=rows,
+            columns=columns,
+            floors=self.floors,
+            subjects=self.patients if repeated else None,
+            steps=spec.lags + 1,
+        )
 
     def answer(self, query: Query, consortium: Consortium) -> bytes:
         """Return this site's term of the sum: checked for range, encoded, not yet masked."""

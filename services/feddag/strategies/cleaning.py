@@ -6,8 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from feddag.federation.interface import SiteData
-from feddag.strategies.filling import CHUNK_ROWS, RowModel
+from feddag.strategies.filling import RowModel
 from feddag.tables.encode import encode
+from feddag.tables.patients import Patients
 from feddag.tables.schema import Variable
 
 BULK_TAIL = 0.01  # the bulk of a column leaves out this share of rows at each end
@@ -57,7 +58,7 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
         observed[index] = len(present)
         if levels := len(variables[index].levels):
             level_counts.extend(np.bincount(present.astype(np.int64), minlength=levels))
-    gaps = _telling_gaps(values, observed, wild, min_count)
+    gaps = _telling_gaps(values, observed, wild, site.patients, min_count)
     if flawed := sorted({*gaps, *wild}):
         sound = np.ones(values.shape[1], bool)
         sound[flawed] = False
@@ -83,9 +84,9 @@ def _fences(column: np.ndarray, min_count: int) -> tuple[float, float]:
 
 
 def _telling_gaps(
-    values: np.ndarray, observed: np.ndarray, wild: WildCells, min_count: int
+    values: np.ndarray, observed: np.ndarray, wild: WildCells, patients: Patients, min_count: int
 ) -> dict[int, list[int]]:
-    """Return, by row, the gaps that set a handful of rows apart.
+    """Return, by row, the gaps that set a handful of patients apart.
 
     Sums with and without those rows would differ by just them. So the gaps are filled here, once,
     and no later query can tell that they were gaps.
@@ -95,22 +96,19 @@ def _telling_gaps(
     missing = np.array([np.isnan(values[v]) for v in gappy], bool).reshape(len(gappy), rows)
     for row, cells in wild.items():
         missing[np.isin(gappy, list(cells)), row] = False
-    counts = missing.sum(axis=1)
-    rare = counts < np.clip(RARE_SHARE * rows, min_count, 2 * min_count)
+    everyone = patients.count(np.ones(rows, bool))
+    rare = patients.count(missing) < np.clip(RARE_SHARE * everyone, min_count, 2 * min_count)
     left = missing & ~rare[:, None]
     for _ in range(len(gappy)):
-        both = np.zeros((len(gappy), len(gappy)))
-        for start in range(0, rows, CHUNK_ROWS):
-            chunk = left[:, start : start + CHUNK_ROWS].astype(np.float32)
-            both += chunk @ chunk.T
-        alone = np.diag(both)[:, None] - both  # [j, i]: rows that lack j but hold i
+        both = patients.together(left, left)
+        alone = patients.together(left, ~left)  # [j, i]: patients that lack j but hold i
         kept = left.copy()
         for own, others in enumerate(alone):
             # Columns that go missing together: a panel, or a value and what it is computed from.
             sources = (alone[:, own] < min_count) & (both[own] > 0) & (np.arange(len(left)) != own)
             covers = [*left[(others > 0) & (others < min_count)], left[sources].any(axis=0)]
             for cover in covers:
-                if (left[own] & ~cover).sum() < min_count:
+                if patients.count(left[own] & ~cover) < min_count:
                     kept[own] &= cover
         if np.array_equal(kept, left):
             break

@@ -161,10 +161,11 @@ def _supported(
 def _check_size(variables: Sequence[Variable], consortium: Consortium) -> None:
     needed = sum(max(len(variable.levels) - 1, 1) for variable in variables)
     if needed > consortium.max_columns:
+        unit = "subjects" if consortium.subjects else "rows"
         raise InputError(
             f"{listing(v.name for v in variables)} make {needed} model columns, but sums over "
-            f"{consortium.rows} rows may have at most {consortium.max_columns} without giving "
-            "rows away; add rows, or leave columns out with 'exclude'"
+            f"{consortium.patients} {unit} may have at most {consortium.max_columns} without "
+            f"giving {unit} away; add {unit}, or leave columns out with 'exclude'"
         )
 
 

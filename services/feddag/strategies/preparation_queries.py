@@ -10,7 +10,6 @@ from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.cleaning import clean
-from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.layout import QUANTILE_SCORES
 from feddag.tables.schema import Variable
 
@@ -106,18 +105,16 @@ class Scale(OverVariables):
             reply["quantiles"][index] = rows * outline((column - mean) / spread, min_count)
             distinct = 1 + int(np.count_nonzero(np.diff(column)))
             reply["resolution"][index] = rows * min(distinct, MAX_RESOLUTION)
-        for start in range(0, site.table.rows, CHUNK_ROWS):
-            chunk = cleaned.values[list(self.gappy), start : start + CHUNK_ROWS]
-            present = (~np.isnan(chunk)).astype(np.float32)
-            reply["pairs"] += present @ present.T
-            if self.gappy and self.level_total:
-                codes = cleaned.values[:, start : start + CHUNK_ROWS]
-                marks = [
-                    column == level
-                    for column, variable in zip(codes, self.variables, strict=True)
-                    for level in range(len(variable.levels))
-                ]
-                reply["levels_held"] += np.array(marks, np.float32) @ present.T
+        if self.gappy:
+            present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy])
+            reply["pairs"] = site.patients.together(present, present)
+            marks = [
+                column == level
+                for column, variable in zip(cleaned.values, self.variables, strict=True)
+                for level in range(len(variable.levels))
+            ]
+            if marks:
+                reply["levels_held"] = site.patients.together(np.array(marks), present)
         return reply | {
             "whole": cleaned.observed.all() * np.array([1, site.table.rows]),
             "observed": cleaned.observed,

@@ -178,8 +178,8 @@ class Covariances(Query):
         rows = site_rows(site, self.layout)
         if len(rows.owners) > site.consortium.max_columns:
             raise Refusal("rows-per-column", "there are too many columns for the rows")
-        observed, centred = rows.observed.astype(np.float32), rows.centred()
-        summable = observed @ observed.T >= rows.min_count
+        centred = rows.centred()
+        summable = rows.patients.together(rows.observed, rows.observed) >= rows.min_count
         first, second = self.layout.withheld.T
         summable[first, second] = summable[second, first] = False
         return {"gram": centred @ centred.T * summable[np.ix_(rows.owners, rows.owners)]}

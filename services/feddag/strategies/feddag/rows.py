@@ -1,13 +1,14 @@
 """A site's rows as model columns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from feddag.federation.interface import SiteData
 from feddag.strategies.feddag.design import column_owners
 from feddag.strategies.layout import Layout
+from feddag.tables.patients import Patients
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Rows:
     fingerprint: int
     """Gives each site random draws of its own, whatever its name or position."""
     min_count: int
+    patients: Patients = field(default_factory=Patients)
 
     @property
     def count(self) -> int:
@@ -35,7 +37,7 @@ class Rows:
         usable = self.observed.copy()
         for cause, effect in np.argwhere(parents & ~self.observed.all(axis=1, keepdims=True)):
             usable[effect] &= self.observed[cause]
-        usable[usable.sum(axis=1) < self.min_count] = False
+        usable[self.patients.count(usable) < self.min_count] = False
         return usable
 
     def centred(self) -> np.ndarray:
@@ -62,7 +64,8 @@ def site_rows(site: SiteData, layout: Layout) -> Rows:
 def _lay_out(site: SiteData, layout: Layout) -> Rows:
     values, levels = layout.values(site), layout.levels
     blend = np.random.default_rng(0).normal(size=len(values)) @ np.nan_to_num(values, nan=math.pi)
-    values = values[:, np.argsort(blend)]
+    order = np.argsort(blend)
+    values = values[:, order]
     observed, owners = ~np.isnan(values), column_owners(levels)
     columns = values[owners]
     for variable in np.flatnonzero(levels):
@@ -70,4 +73,5 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
         columns[owners == variable] = 2 * chosen - 1
     columns[~observed[owners]] = 0
     fingerprint = round(1000 * np.abs(blend).sum())
-    return Rows(columns, observed, owners, fingerprint, site.consortium.floors.min_count)
+    min_count = site.consortium.floors.min_count
+    return Rows(columns, observed, owners, fingerprint, min_count, site.patients.take(order))

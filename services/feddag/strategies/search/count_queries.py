@@ -39,6 +39,15 @@ def entropy(counts: np.ndarray) -> float:
     return float(-counts @ np.log(counts / max(counts.sum(), 1)))
 
 
+def _enough_subjects(query: OverFamilies, site: SiteData) -> np.ndarray:
+    """False for a family that too few subjects hold whole, however many rows they have."""
+    if site.patients.subjects is None:
+        return np.ones(len(query.families), bool)
+    present = ~np.isnan(query.design.layout.values(site))
+    whole = [present[[child, *parents]].all(axis=0) for child, parents in query.families.listed()]
+    return site.patients.count(np.array(whole)) >= site.consortium.floors.min_count
+
+
 class Entropies(Query):
     """Against the pooled shares, their sum tells whether a variable's shares differ by site."""
 
@@ -81,18 +90,20 @@ class Counts(OverFamilies):
         )
         if not 0 < sizes.min() <= sizes.max() <= MOST_CELLS:
             raise Refusal("range", "a count table over a continuous column, or too large")
-        if (sizes[self.tabled] * min_count > site.consortium.rows).any():
-            raise Refusal("min-count", f"a count table would average under {min_count} rows a cell")
+        if (sizes[self.tabled] * min_count > site.consortium.patients).any():
+            raise Refusal("min-count", f"a table would average under {min_count} patients a cell")
         codes = np.zeros((len(layout.levels), site.table.rows), np.int16)
         discrete = np.flatnonzero(layout.levels)
         for index, column in zip(discrete, layout.each_column(site, discrete), strict=True):
             codes[index] = np.nan_to_num(column, nan=MISSING)
         released, figures, cells = [], [], np.empty(site.table.rows, np.int32)
+        enough = _enough_subjects(self, site)
         for batch in (slice(at, at + BATCH) for at in range(0, len(sizes), BATCH)):
             starts = np.append(0, np.cumsum(sizes[batch]))
             tables = np.zeros(starts[-1], np.int32)
             kernel.count(codes, layout.levels, children[batch], rows[batch], starts, cells, tables)
-            tables *= np.repeat(np.add.reduceat(tables, starts[:-1]) >= min_count, sizes[batch])
+            held = enough[batch] & (np.add.reduceat(tables, starts[:-1]) >= min_count)
+            tables *= np.repeat(held, sizes[batch])
             released.append(tables[np.repeat(self.tabled[batch], sizes[batch])])
             scored = self.scored[batch]
             own = tables[np.repeat(scored, sizes[batch])]
@@ -118,7 +129,7 @@ class CompleteRows(OverFamilies):
                 for child, parents in self.families.listed()
             ]
         )
-        enough = rows >= site.consortium.floors.min_count
+        enough = (rows >= site.consortium.floors.min_count) & _enough_subjects(self, site)
         return {"rows": rows * enough, "sites": enough}
 
 
@@ -139,13 +150,14 @@ class CompleteMoments(OverFamilies):
         for index, (child, parents) in enumerate(self.families.listed()):
             members = [child, *parents]
             values = np.array(list(design.each_column(site, members)))
-            values = values[:, ~np.isnan(values).any(axis=0)]
+            used, least = ~np.isnan(values).any(axis=0), consortium.floors.min_count
             if not (levels := design.layout.levels[members]).all():
                 # A level's sum of a number must not be a few patients' values.
                 for slot in np.flatnonzero(levels):
-                    codes = values[slot].astype(np.int64)
-                    values = values[:, np.bincount(codes)[codes] >= consortium.floors.min_count]
-            rows = values.shape[1] * (values.shape[1] >= consortium.floors.min_count)
+                    marks = used & (values[slot] == np.arange(levels[slot])[:, None])
+                    used = marks[site.patients.count(marks) >= least].any(axis=0)
+            values = values[:, used]
+            rows = values.shape[1] * int(site.patients.count(used) >= least)
             size = design.widths[members].sum()
             gram, total = np.zeros((size, size)), np.zeros(size)
             for start in range(0, rows, CHUNK_ROWS):

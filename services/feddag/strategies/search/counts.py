@@ -94,7 +94,8 @@ class Counted(Evidence):
             table_sizes(layout.levels, families),
             complete_rows(self, self.design, families),
         )
-        tabled = (sizes * consortium.floors.min_count <= rows) & (self.mechanisms != "per-site")
+        patients = rows * consortium.patients // consortium.rows
+        tabled = (sizes * consortium.floors.min_count <= patients) & (self.mechanisms != "per-site")
         scored = (self._uneven[families.children] | ~tabled) & (rows > 0)
         query = Counts(design=self.design, families=families, tabled=tabled, scored=scored)
         sums = self.study.federation.sum(query)
