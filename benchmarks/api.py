@@ -1,4 +1,4 @@
-"""The control plane: reads from a full Postgres, and how soon `feddag up` works."""
+"""The control plane: reads from a full Postgres."""
 
 import argparse
 import http.client
@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import psycopg
 
+from benchmarks.meter import cpu_seconds
 from feddag.api.migration import open_database
 from feddag.api.settings import Settings
-from feddag.client import Client
 from feddag.server.certificates import create_authority
 from feddag.server.stack import free_port
 from tests.api.hub import EXECUTOR_SECRET
-from tests.api.processes import ADMIN_TOKEN, serve, up
+from tests.api.processes import ADMIN_TOKEN, serve
 from tests.postgres import Postgres
 
 RUNS, ROUNDS_EACH = 10_000, 100
@@ -50,14 +50,10 @@ READS: dict[str, Callable[[int], str]] = {
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["reads", "up"])
-    parser.add_argument("--seconds", type=float, default=3, help="for each figure of the reads")
+    parser.add_argument("--seconds", type=float, default=3, help="for each figure")
     options = parser.parse_args(argv)
     with tempfile.TemporaryDirectory() as folder:
-        if options.only != "up":
-            reads(Path(folder), options.seconds)
-        if options.only != "reads":
-            start(Path(folder))
+        reads(Path(folder), options.seconds)
 
 
 def reads(folder: Path, seconds: float) -> None:
@@ -77,11 +73,11 @@ def reads(folder: Path, seconds: float) -> None:
             print("|---|---|---|---|")
             for name, path in READS.items():
                 p95 = 1000 * np.percentile(_ask(port, path, seconds), 95)
-                before = _cpu_seconds(server.pid)
+                before = cpu_seconds(server.pid)
                 with ThreadPoolExecutor(CONNECTIONS) as pool:
                     work = [pool.submit(_ask, port, path, seconds) for _ in range(CONNECTIONS)]
                 count = sum(len(part.result()) for part in work)
-                cpu = 1000 * (_cpu_seconds(server.pid) - before) / count
+                cpu = 1000 * (cpu_seconds(server.pid) - before) / count
                 print(f"| {name} | {p95:.1f} | {count / seconds:.0f} | {cpu:.2f} |", flush=True)
 
 
@@ -97,27 +93,3 @@ def _ask(port: int, path: Callable[[int], str], seconds: float) -> list[float]:
             assert response.status == 200 and len(body) > 200, body
             times.append(time.perf_counter() - started)
     return times
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / 100  # Linux counts in hundredths of a second
-
-
-def start(folder: Path) -> None:
-    rows, began = [], time.perf_counter()
-    with up(folder), Client.connect(folder / ".feddag") as client:
-        rows.append(("`feddag up` until ready, 3 simulated sites", time.perf_counter() - began))
-        for strategy in ("search", "GS_FedDAG"):
-            began = time.perf_counter()
-            run = client.submit(strategy=strategy)
-            first = next(event for event in client.events(run.id) if event.kind == "round")
-            ended = time.perf_counter() - began
-            begun = ended - first.data["seconds"]
-            rows.append((f"{strategy}: submission until round 1 begins", begun))
-            rows.append((f"{strategy}: submission until round 1 ends", ended))
-            client.result(run.id)
-            rows.append((f"{strategy}: submission until the result", time.perf_counter() - began))
-    print("\n| Step | Seconds |\n|---|---|")
-    for step, seconds in rows:
-        print(f"| {step} | {seconds:.1f} |")

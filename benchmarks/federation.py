@@ -1,4 +1,4 @@
-"""The cost of the real federation: processes on loopback, with TLS, node keys and SQLite."""
+"""The cost of an empty round and of idling, on loopback, with TLS, node keys and SQLite."""
 
 import argparse
 import json
@@ -9,13 +9,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.meter import cpu_seconds
 from feddag.flower.control_api import bundle
 from feddag.flower.run_config import RunConfig
 from feddag.lab.datasets import generate
-from feddag.result import Result
 from feddag.server.stack import SUPERLINK, LocalStack
 from feddag.spec.data import DataKeys
-from feddag.spec.run import RunSpec
 
 APPS = bundle("benchmarks.federation_apps:server", "benchmarks.federation_apps:stock_client")
 IDLE_SECONDS = 20
@@ -25,8 +24,6 @@ Row = tuple[str, str]
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks federation", description=__doc__)
     parser.add_argument("--sites", type=int, default=3)
-    parser.add_argument("--variables", type=int, default=40)
-    parser.add_argument("--rows", type=int, default=2000, help="per site")
     parser.add_argument("--rounds", type=int, default=20, help="empty rounds to time")
     parser.add_argument("--stock-rounds", type=int, default=3, help="0 leaves stock Flower out")
     options = parser.parse_args(argv)
@@ -40,8 +37,7 @@ def main(argv: list[str]) -> None:
 
 
 def _measure(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
-    size = {"num_nodes": options.variables, "num_samples": options.rows}
-    keys = DataKeys(num_clients=options.sites, graph_seed=1000, data_seed=1000, **size)
+    keys = DataKeys(num_clients=options.sites, num_samples=100)
     files = [folder / f"site-{number + 1}.csv" for number in range(options.sites)]
     for path, frame in zip(files, generate(keys).frames(), strict=True):
         frame.to_csv(path, index=False)
@@ -56,8 +52,6 @@ def _measure(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         spent = (_cpu_seconds(stack, SUPERLINK) - before) / (options.rounds + 1)
         yield "SuperLink CPU per empty round", f"{spent:.2f} s"
         yield from _idle(stack)
-        for which in ("first", "second"):
-            yield f"Default run, d={options.variables}, {which}", _default_run(stack)
 
     if options.stock_rounds:
         with LocalStack(folder / "stock") as stack:
@@ -71,24 +65,14 @@ def _measure(folder: Path, options: argparse.Namespace) -> Iterator[Row]:
         )
 
 
-def _finish(stack: LocalStack, run_id: str) -> None:
-    if (run := stack.wait_for_run(run_id)).status != "completed":
-        raise RuntimeError(run.details)
-
-
 def _empty_round(stack: LocalStack, rounds: int, stock: bool) -> float:
     report = stack.folder / "rounds.json"
     keys = {"rounds": rounds, "stock": stock, "report": str(report)}
     registered = {int(node.id): node.name for node in stack.control.nodes()}
-    _finish(stack, stack.control.api.start(APPS, RunConfig(keys, registered=registered)))
+    run = stack.wait_for_run(stack.control.api.start(APPS, RunConfig(keys, registered=registered)))
+    if run.status != "completed":
+        raise RuntimeError(run.details)
     return statistics.median(json.loads(report.read_text()))
-
-
-def _default_run(stack: LocalStack) -> str:
-    output, start = stack.folder / "result", time.time()
-    _finish(stack, stack.control.start_run(RunSpec(output_dir=str(output))))
-    seconds = (output / "result.json").stat().st_mtime - start
-    return f"{seconds:.1f} s from submission to result, {Result.load(output).summary.rounds} rounds"
 
 
 def _idle(stack: LocalStack) -> Iterator[Row]:
@@ -101,5 +85,4 @@ def _idle(stack: LocalStack) -> Iterator[Row]:
 
 
 def _cpu_seconds(stack: LocalStack, name: str) -> float:
-    fields = Path(f"/proc/{stack.processes[name].pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")  # utime and stime
+    return cpu_seconds(stack.processes[name].pid)

@@ -2,13 +2,11 @@
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks import meter
 from feddag.lab.datasets import generate
 from feddag.lab.site_files import write_sites
 from feddag.lab.workbench.grids import markdown
@@ -34,17 +32,11 @@ CASES = [
 
 
 def measure(folder: str, *arguments: str) -> dict[str, float]:
-    """Run a command as a user would, with its start-up and its workers."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "feddag", *arguments]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed")
+    cost = meter.feddag(*arguments, folder=folder)
     return {
-        "CPU s": round(usage.ru_utime + usage.ru_stime, 1),
-        "wall s": round(time.perf_counter() - started, 1),
-        "peak MB": round(usage.ru_maxrss / 1024),
+        "CPU s": round(cost.cpu_seconds, 1),
+        "wall s": round(cost.seconds, 1),
+        "peak MB": round(cost.megabytes),
     }
 
 

@@ -7,6 +7,7 @@ from importlib import import_module
 import numpy as np
 
 from feddag import __version__
+from feddag.compiling import announce_compilation
 from feddag.errors import InputError
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
@@ -32,6 +33,7 @@ PRIVATE_MODULE = "feddag.strategies.private.strategy"
 
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:
     """Learn the graph. With the journal of an interrupted run, this resumes it."""
+    announce_compilation()
     spec = with_knowledge_file(spec)
     federation = Coordinator(link, log, journal)
     study = (prepare_privately if spec.epsilon else prepare)(spec, federation, log)

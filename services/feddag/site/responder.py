@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from feddag.compiling import announce_compilation
 from feddag.errors import InputError, Refusal
 from feddag.federation import wire
 from feddag.federation.masking import KEY_BYTES
@@ -58,6 +59,7 @@ class Responder:
         trial_keys: dict[str, Any] | None = None,
     ) -> None:
         """`trial_keys` marks rows that the run config made, and declares what is known of them."""
+        announce_compilation()
         self._folder = folder
         self._holdings = holdings
         self._name = name
