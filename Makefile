@@ -36,4 +36,4 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks search
+	$(BIN)/python -m benchmarks compare

@@ -6,8 +6,8 @@ import time
 import numpy as np
 
 import feddag
-from benchmarks.search import FIRST_SEED
 
+FIRST_SEED = 2000  # nothing was tuned on these
 SITES, ROWS, COLUMNS = 10, 600, 20
 RESAMPLED = (
     {"num_nodes": 20, "num_samples": 60},

@@ -38,11 +38,16 @@ def test_least_squares_recovers_the_weights_in_the_datas_units(units):
 
 @pytest.mark.parametrize(
     ("noise", "law"),
-    list(zip(NOISES, ["norm", "expon", "gumbel_r", "uniform", "logistic"], strict=True)),
+    list(
+        zip(
+            NOISES,
+            [stats.norm, stats.expon, stats.gumbel_r, stats.uniform, stats.logistic, stats.t(3)],
+            strict=True,
+        )
+    ),
 )
 def test_noise_has_its_law_and_sd(noise, law):
     column = draw(graph_degree=0, noise_type=noise, noise_scale=3).sites[0][:, 0]
-    law = getattr(stats, law)
     assert stats.kstest(column / 3 * law.std() + law.mean(), law.cdf).pvalue > 0.01
 
 

@@ -24,6 +24,8 @@ NOISES: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
     "gumbel": lambda rng, rows: (rng.gumbel(size=rows) - np.euler_gamma) * np.sqrt(6) / np.pi,
     "uniform": lambda rng, rows: rng.uniform(-np.sqrt(3), np.sqrt(3), rows),
     "logistic": lambda rng, rows: rng.logistic(size=rows) * np.sqrt(3) / np.pi,
+    # Three degrees of freedom are the fewest that leave the SD finite.
+    "student": lambda rng, rows: rng.standard_t(3, rows) / np.sqrt(3),
 }
 
 

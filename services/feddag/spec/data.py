@@ -9,7 +9,7 @@ from feddag.spec.keys import Keys, kebab, key
 
 Nonlinear = Literal["mlp", "mim", "gp", "gp-add", "quadratic"]
 SemType = Literal["linear", "nonlinear", Nonlinear]
-Noise = Literal["gauss", "exp", "gumbel", "uniform", "logistic"]
+Noise = Literal["gauss", "exp", "gumbel", "uniform", "logistic", "student"]
 SERIES_KEYS = frozenset({"num_subjects", "num_steps", "lag_degree", "baseline_scale"})
 
 

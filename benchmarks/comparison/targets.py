@@ -1,0 +1,57 @@
+"""What FedDAG aims for, as checks on a case's figures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from benchmarks.comparison.standings import Standing
+
+
+@dataclass(frozen=True)
+class Target:
+    text: str
+    met: Callable[["Standing"], bool | None]
+    """None where the peers that it needs have no figures."""
+
+
+def at_most(shd: float) -> Target:
+    return Target(f"SHD ≤ {shd}", lambda standing: standing.ours.error <= shd)
+
+
+def _orients(standing: "Standing") -> bool:
+    oriented = standing.ours.total("oriented")
+    return oriented > 0 and standing.ours.total("rightly") >= 0.9 * oriented
+
+
+HALF = Target(
+    "half the best peer, or ≤ 2",
+    lambda standing: standing.beats(lambda ours, peer: ours.error <= max(peer.error / 2, 2)),
+)
+ROBUST = (
+    Target(
+        "no worse than the best peer",
+        lambda standing: standing.beats(lambda ours, peer: ours.error <= peer.error),
+    ),
+    Target(
+        "under 10% false adjacencies",
+        lambda standing: standing.ours.mean("false_adjacency_rate") < 0.1,
+    ),
+)
+FLOP = (
+    Target(
+        "no worse than FLOP",
+        lambda standing: standing.beats(lambda ours, peer: ours.error <= peer.error, "flop"),
+    ),
+    Target(
+        "half FLOP's CPU time",
+        lambda standing: standing.beats(
+            lambda ours, peer: ours.mean("cpu") <= peer.mean("cpu") / 2, "flop"
+        ),
+    ),
+)
+LARGE_GP = (
+    Target("F1 ≥ 0.9", lambda standing: standing.ours.mean("f1") >= 0.9),
+    Target("≤ 60 s", lambda standing: standing.ours.mean("wall") <= 60),
+)
+ORIENTS = Target("orients 90% rightly", _orients)
