@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tomli_w
 
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
@@ -14,7 +15,6 @@ from feddag.server.link import FlowerLink
 from feddag.server.store import FolderStore
 from feddag.site.audit import Entry
 from feddag.site.holdings import SiteFiles
-from feddag.site.policy import policy_text
 from feddag.site.responder import Responder
 from feddag.spec.run import parse_spec
 from feddag.strategies.preparation import prepare
@@ -51,7 +51,7 @@ class Site:
         frame.to_csv(self.file, index=False)
 
     def set_policy(self, **keys):
-        self.policy_file.write_text(policy_text(keys))
+        self.policy_file.write_text(tomli_w.dumps(keys))
 
     def restart(self):
         self.responder = Responder(self.folder, SiteFiles(self.file, self.policy_file).current)

@@ -5,6 +5,7 @@ import uuid
 import numpy as np
 
 import feddag
+from feddag.graph.lookup import named_edges
 from feddag.lab.datasets import generate
 from feddag.result import Result
 from feddag.site.audit import AuditLog
@@ -42,7 +43,7 @@ def simulate(files, **keys):
     data = generate(DataKeys(num_clients=len(files), graph_seed=1000, data_seed=1000, **keys))
     for path, frame in zip(files, data.frames(), strict=True):
         frame.to_csv(path, index=False)
-    return [(data.variables[i], data.variables[j]) for i, j in np.argwhere(data.truth)]
+    return named_edges(data.truth, data.variables)
 
 
 def join(stack, files):

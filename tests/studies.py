@@ -1,9 +1,8 @@
 """Small simulated studies, and a federation that remembers every sum."""
 
-import numpy as np
-
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
+from feddag.graph.lookup import named_edges
 from feddag.lab.datasets import generate
 from feddag.site.local import LocalLink
 from feddag.spec.data import DataKeys
@@ -16,9 +15,7 @@ def simulated(seed=1000, **keys):
     """Return frames and true edges."""
     defaults = {"num_clients": 3, "num_samples": 500, "num_nodes": 8, "graph_degree": 1.5}
     data = generate(DataKeys(graph_seed=seed, data_seed=seed, **defaults | keys))
-    return data.frames(), [
-        (data.variables[i], data.variables[j]) for i, j in np.argwhere(data.truth)
-    ]
+    return data.frames(), named_edges(data.truth, data.variables)
 
 
 def arrows(result):

@@ -1,4 +1,4 @@
-"""Writing a folder of files so that it appears whole or not at all."""
+"""Users' files: reading small ones, and writing so that all appear whole or not at all."""
 
 import os
 import shutil
@@ -7,6 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from feddag.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """Return the file's text, or an error that names it."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def check_destination(folder: Path, names: Sequence[str]) -> None:
@@ -50,3 +60,8 @@ def publish(folder: Path, files: Mapping[str, bytes], names: Sequence[str]) -> P
         raise InputError(f"cannot write {folder}: {error.strerror}") from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write a file so that a reader sees all of the old one or all of the new."""
+    publish(path.parent, {path.name: content}, [path.name])

@@ -1,12 +1,32 @@
 """Names of columns, labels and sites: matching them, and writing them safely."""
 
+import difflib
 import unicodedata
 from collections.abc import Iterable
+
+LONGEST_SLIP = 200  # characters; comparing more would let one request keep a server busy
 
 
 def name_key(name: str) -> str:
     """Return `name` without its letter case, surrounding spaces or repeated spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """Return the known name closest to a mistyped one, if any is close."""
+    spellings = {name_key(spelling): spelling for spelling in known}
+    found = difflib.get_close_matches(name_key(name[:LONGEST_SLIP]), spellings, n=1, cutoff=0.5)
+    return spellings[found[0]] if found else None
+
+
+def nearest_hint(name: str, known: Iterable[str]) -> str:
+    """The same as a sentence, to follow another."""
+    return f" Did you mean {near!r}?" if (near := nearest(name, known)) else ""
+
+
+def with_nearest(name: str, known: Iterable[str]) -> str:
+    """Quote an unknown name at the end of a message, and offer the closest known one."""
+    return repr(name) + (f"; did you mean {near!r}?" if (near := nearest(name, known)) else "")
 
 
 def spreadsheet_text(text: str) -> str:

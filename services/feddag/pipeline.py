@@ -8,13 +8,12 @@ import numpy as np
 
 from feddag import __version__
 from feddag.compiling import announce_compilation
-from feddag.errors import InputError
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
 from feddag.federation.rounds import RunLog
-from feddag.graph.lookup import VariableIndex
+from feddag.graph.lookup import named_edges
 from feddag.graph.metrics import score_graph
-from feddag.graph.truth import read_truth, truth_from_edges
+from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
 from feddag.strategies.preparation import column_names, prepare, with_knowledge_file
@@ -80,9 +79,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
                 key=lambda edge: (position[edge.cause], position[edge.effect]),
             )
         ),
-        true_edges=None
-        if truth is None
-        else tuple((names[i], names[j]) for i, j in np.argwhere(truth)),
+        true_edges=None if truth is None else tuple(named_edges(truth, names)),
     )
     raw = None if estimate.raw_weights is None else widen(estimate.raw_weights)
     return Result(summary, weights, tuple(log.rounds), raw)
@@ -92,17 +89,10 @@ def _truth(spec: RunSpec, names: list[str], sites: list[SiteDescription]) -> np.
     """The true graph among `names`. As given, it may span columns that the run leaves out."""
     columns = column_names(spec, sites)
     if spec.true_dag_path:
-        try:
-            truth = read_truth(spec.true_dag_path, columns)
-        except InputError:
-            return read_truth(spec.true_dag_path, names)
-    elif spec.true_edges is not None:
-        truth = truth_from_edges(spec.true_edges, columns)
-    else:
-        return None
-    index = VariableIndex(columns)
-    kept = [index.position(name, "The true graph") for name in names]
-    return truth[np.ix_(kept, kept)]
+        return read_truth(spec.true_dag_path, names, columns)
+    if spec.true_edges is not None:
+        return among(truth_from_edges(spec.true_edges, columns), columns, names)
+    return None
 
 
 def _edges(estimate: Estimate, names: tuple[str, ...]) -> tuple[Edge, ...]:

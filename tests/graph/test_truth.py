@@ -56,3 +56,23 @@ def test_errors_name_the_file_and_the_fault(tmp_path, name, text, message):
         (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_truth(tmp_path / name, VARIABLES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,0\n0,0,1\n0,0,0",
+        "0,1,0,0\n0,0,1,0\n0,0,0,1\n0,0,0,0",
+        "c,a,heart rate\n0,0,0\n0,0,1\n1,0,0",
+        "id,a\na,heart rate\nheart rate,c",
+    ],
+)
+def test_a_column_that_is_left_out_may_be_in_the_file_or_not(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    assert (read_truth(tmp_path / "t.csv", VARIABLES, ["id", *VARIABLES]) == CHAIN).all()
+
+
+def test_a_fault_is_not_blamed_on_a_column_that_is_left_out(tmp_path):
+    (tmp_path / "t.csv").write_text("id,a\na,cc")
+    with pytest.raises(InputError, match="no variable 'cc'"):
+        read_truth(tmp_path / "t.csv", VARIABLES, ["id", *VARIABLES])

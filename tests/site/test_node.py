@@ -201,7 +201,7 @@ def test_check_passes_beside_a_running_node_and_says_how_to_mend(scene):
     assert good.returncode == 0, good.stdout
     assert "'ward': labels 'east', 'west'" in good.stdout
     assert site_command(scene, "health").returncode == 0
-    assert "another node is running" in site_command(scene, "run").stderr
+    assert "another node is using" in site_command(scene, "run").stderr
 
     other = create_authority(scene.folder / "other")
     bad = site_command(scene, "check", "--ca-file", str(other), "--data", "absent.csv")

@@ -114,7 +114,7 @@ def test_sites_that_consent_answer_unmasked_with_the_same_sums(hub):
         ("min-rows = 19", "key 'min-rows'"),
         ("min-count = 4", "key 'min-count'"),
         ('strategies = ["all"]', "key 'strategies"),
-        ("paused = ", "not UTF-8 TOML"),
+        ("paused = ", "not TOML"),
     ],
 )
 def test_a_bad_policy_is_explained(tmp_path, text, message):

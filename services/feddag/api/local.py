@@ -21,7 +21,7 @@ from feddag.api.sites.store import list_sites, mirror
 from feddag.client import CONNECTION_FILE, Connection
 from feddag.errors import InputError, RunError
 from feddag.server.stack import HOST, LocalStack
-from feddag.site.storage import locked, write_private
+from feddag.site.storage import occupying, write_private
 from feddag.tables.limits import MAX_SITES
 
 # One person owns all the files, so nobody else is there to approve a change.
@@ -55,12 +55,7 @@ class LocalHub:
 def hold(state_dir: Path) -> Iterator[None]:
     """Keep a state folder to this process, and its connection file to this process's life."""
     with ExitStack() as cleanup:
-        try:
-            cleanup.enter_context(locked(state_dir / "up.lock", wait=False))
-        except BlockingIOError:
-            raise InputError(f"another `feddag up` is using {state_dir}") from None
-        except OSError as error:
-            raise InputError(f"cannot write {state_dir}: {error.strerror}") from None
+        cleanup.enter_context(occupying(state_dir / "up.lock", "`feddag up`"))
         (state_dir / CONNECTION_FILE).unlink(missing_ok=True)
         cleanup.callback((state_dir / CONNECTION_FILE).unlink, missing_ok=True)
         yield

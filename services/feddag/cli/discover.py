@@ -1,6 +1,5 @@
 """`feddag discover` and `feddag keys`."""
 
-import sys
 import time
 import uuid
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import show_notice, show_result, show_round
+from feddag.cli.display import show_notice, show_result, show_round, tell
 from feddag.cli.options import Config, Settings
 
 
@@ -27,19 +26,15 @@ def discover(
     from feddag.discovery import run_locally
     from feddag.federation.rounds import RunLog
     from feddag.site.policy import read_policy
-    from feddag.spec.load import PathEnvironment, collect_keys
+    from feddag.spec.load import collect_keys, with_environment
     from feddag.spec.run import parse_spec
 
-    keys = collect_keys(config, settings or ())
-    defaults = PathEnvironment().keys()
-    if files or {"dataset", "data-dir"} & keys.keys():
-        defaults.pop("centralized-data-path", None)
-    spec = parse_spec(defaults | keys)
+    spec = parse_spec(with_environment(collect_keys(config, settings or ()), bool(files)))
     fresh = Path("results", f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
     spec = spec.updated(output_dir=str(output_dir or spec.output_dir or fresh))
     policy = read_policy(policy_file) if policy_file else None
     show_result(run_locally(files or [], spec, RunLog(show_round, show_notice), policy))
-    print(f"Saved in {spec.output_dir}", file=sys.stderr)
+    tell(f"Saved in {spec.output_dir}")
 
 
 def keys() -> None:

@@ -15,16 +15,20 @@ def plain(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def tell(line: str) -> None:
+    print(plain(line), file=sys.stderr, flush=True)
+
+
 def show_round(row: "Round") -> None:
     figures = row.model_dump(exclude_none=True, exclude={"round", "phase", "seconds", "bytes"})
     words = [f"{name}={value:.6g}" for name, value in figures.items()]
     if row.h is None:
         words.insert(0, row.phase)
-    print(f"[round {row.round}] {' '.join(words)}", file=sys.stderr, flush=True)
+    tell(f"[round {row.round}] {' '.join(words)}")
 
 
 def show_notice(text: str) -> None:
-    print(f"notice: {plain(text)}", file=sys.stderr, flush=True)
+    tell(f"notice: {text}")
 
 
 def show_result(result: "Result") -> None:

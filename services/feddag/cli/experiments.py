@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import plain
+from feddag.cli.display import tell
+from feddag.cli.options import Workers
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(help="Run and summarise batches of experiments.", no_args_is_help=True)
@@ -14,14 +15,7 @@ app = typer.Typer(help="Run and summarise batches of experiments.", no_args_is_h
 Sheet = Annotated[Path, typer.Argument(help="A row per experiment, a column per run-spec key.")]
 Folder = Annotated[Path, typer.Option(help="The folder of results.csv and of each run's result.")]
 Ids = Annotated[str | None, typer.Option(help="The experiments, as in 1-10,14. All by default.")]
-Workers = Annotated[
-    int | None, typer.Option(min=1, max=256, help="Processes. One per core by default.")
-]
 SHEET, FOLDER = Path("experiments.csv"), Path("results")
-
-
-def tell(line: str) -> None:
-    typer.echo(plain(line), err=True)
 
 
 @app.command()

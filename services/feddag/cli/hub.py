@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import plain
+from feddag.cli.display import plain, tell
 from feddag.errors import InputError
 
 app = typer.Typer(
@@ -63,7 +63,7 @@ def add_site(
         client.register_site(name, public_key)
     sys.stdout.buffer.write(packed)
     advice = "Runs on all sites now wait for it, and its partners will be asked to approve it."
-    print(plain(f"Registered {name!r}. {advice}"), file=sys.stderr)
+    tell(f"Registered {name!r}. {advice}")
 
 
 @app.command()

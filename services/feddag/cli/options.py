@@ -10,3 +10,6 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A run-spec key; VALUE is TOML, or text."),
 ]
+Workers = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Processes. One per core by default.")
+]

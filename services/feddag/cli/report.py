@@ -24,7 +24,7 @@ def export(
     output: Annotated[Path | None, typer.Option(help="A file, in place of stdout.")] = None,
 ) -> None:
     """Write a result's graph in another tool's format."""
-    from feddag.folders import publish
+    from feddag.folders import replace_file
     from feddag.graph.export import export_graph
     from feddag.result import FILES, Result
 
@@ -34,4 +34,4 @@ def export(
     elif output.resolve() in {(folder / name).resolve() for name in FILES}:
         raise InputError(f"{output} is part of the result; choose another name")
     else:
-        publish(output.parent, {output.name: content}, [output.name])
+        replace_file(output, content)

@@ -1,13 +1,12 @@
 """`feddag runs`: the REST API from the command line."""
 
-import sys
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feddag.cli.display import plain, show_notice, show_result, show_round
+from feddag.cli.display import plain, show_notice, show_result, show_round, tell
 from feddag.cli.options import Config, Settings
 
 if TYPE_CHECKING:
@@ -120,7 +119,7 @@ def _show_event(event: "Event") -> None:
     elif event.kind == "notice":
         show_notice(event.data["text"])
     elif event.kind == "status":
-        print(f"status: {event.data['status']}", file=sys.stderr, flush=True)
+        tell(f"status: {event.data['status']}")
 
 
 def _connect(state_dir: Path | None) -> "Client":

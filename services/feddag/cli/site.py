@@ -1,6 +1,7 @@
 """`feddag site`: what a hospital runs."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,7 +30,23 @@ SiteDir = Annotated[
 def _settings(**options: object) -> "SiteSettings":
     from feddag.site.settings import SiteSettings
 
-    return SiteSettings().model_copy(update={k: v for k, v in options.items() if v is not None})
+    return SiteSettings.read(**options)
+
+
+def _node_command(work: Callable[["SiteSettings"], None]) -> None:
+    """Register a command that takes all of a node's settings as options."""
+
+    @app.command(work.__name__, help=work.__doc__)
+    def command(
+        data_path: Data = None,
+        hub: Hub = None,
+        ca_file: CaFile = None,
+        key_file: KeyFile = None,
+        policy_file: PolicyFile = None,
+        site_dir: SiteDir = None,
+    ) -> None:
+        files = {"ca_file": ca_file, "key_file": key_file, "policy_file": policy_file}
+        work(_settings(data_path=data_path, hub=hub, site_dir=site_dir, **files))
 
 
 @app.command()
@@ -48,17 +65,9 @@ def policy() -> None:
     print(TEMPLATE, end="")
 
 
-@app.command()
-def check(
-    data_path: Data = None,
-    hub: Hub = None,
-    ca_file: CaFile = None,
-    key_file: KeyFile = None,
-    policy_file: PolicyFile = None,
-    site_dir: SiteDir = None,
-) -> None:
+@_node_command
+def check(settings: "SiteSettings") -> None:
     """Test the file, policy, certificate, clock and connection, and release nothing."""
-    settings = _settings(**locals())
     from feddag.site.check import check_site
 
     failed = []
@@ -71,17 +80,9 @@ def check(
         raise InputError(f"the node is not ready: {', '.join(failed)}")
 
 
-@app.command()
-def run(
-    data_path: Data = None,
-    hub: Hub = None,
-    ca_file: CaFile = None,
-    key_file: KeyFile = None,
-    policy_file: PolicyFile = None,
-    site_dir: SiteDir = None,
-) -> None:
+@_node_command
+def run(settings: "SiteSettings") -> None:
     """Answer the hub's queries under the site's policy, until interrupted."""
-    settings = _settings(**locals())
     import logging
 
     from feddag.site.node import run_node

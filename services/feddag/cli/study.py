@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.experiments import Workers, tell
+from feddag.cli.display import tell
+from feddag.cli.options import Workers
 from feddag.errors import InputError
 
 app = typer.Typer(help="Inspect, verify and export the studies of `tune`.", no_args_is_help=True)
@@ -48,7 +49,8 @@ def list_studies(
     storage: StorageOption = None,
 ) -> None:
     """List the studies, each with its best trial."""
-    from feddag.lab.workbench.grids import markdown, replace_file, xlsx_bytes
+    from feddag.folders import replace_file
+    from feddag.lab.workbench.grids import markdown, xlsx_bytes
     from feddag.lab.workbench.storage import Storage
     from feddag.lab.workbench.studies import overview
 
@@ -97,8 +99,8 @@ def export(
     storage: StorageOption = None,
 ) -> None:
     """Write the best trial's keys as a run.toml, for `discover --config`."""
+    from feddag.folders import replace_file
     from feddag.lab.workbench.advice import as_toml
-    from feddag.lab.workbench.grids import replace_file
     from feddag.lab.workbench.storage import Storage
     from feddag.lab.workbench.studies import open_study
 

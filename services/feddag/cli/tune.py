@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.experiments import tell
+from feddag.cli.display import tell
 from feddag.cli.options import Config, Settings
 from feddag.cli.study import StorageOption, show
 
@@ -35,8 +35,9 @@ def tune(
     ] = None,
 ) -> None:
     """Search the keys that are not set for the best score against the true graph."""
+    from feddag.folders import replace_file
     from feddag.lab.workbench import tuning
-    from feddag.lab.workbench.grids import csv_bytes, replace_file
+    from feddag.lab.workbench.grids import csv_bytes
     from feddag.lab.workbench.storage import Storage
     from feddag.lab.workbench.studies import open_study
     from feddag.spec.load import collect_keys

@@ -1,7 +1,6 @@
 """`feddag up` and `feddag demo`."""
 
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feddag.cli.display import plain
+from feddag.cli.display import tell
 from feddag.cli.runs import follow
 from feddag.errors import InputError
 
@@ -68,19 +67,17 @@ def _running(
         # Read here as well, so that a bad file is refused before anything starts.
         names = [table.name for table in read_sites(paths)]
         kind = "sites" if files else "simulated sites"
-        print(plain(f"Starting {len(names)} {kind}: {', '.join(names)}"), file=sys.stderr)
+        tell(f"Starting {len(names)} {kind}: {', '.join(names)}")
         with local_hub(dict(zip(names, paths, strict=True)), state_dir, port) as hub:
             yield hub, truth
 
 
 def _simulate(folder: Path) -> tuple[list[Path], list[tuple[str, str]]]:
+    from feddag.graph.lookup import named_edges
     from feddag.lab.datasets import generate
     from feddag.lab.site_files import write_sites
     from feddag.spec.data import DataKeys
 
     keys = DataKeys.model_validate(SIMULATED)
     data = generate(keys)
-    pairs = zip(*data.truth.nonzero(), strict=True)
-    return write_sites(data, keys, folder), [
-        (data.variables[i], data.variables[j]) for i, j in pairs
-    ]
+    return write_sites(data, keys, folder), named_edges(data.truth, data.variables)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from feddag.errors import InputError
-from feddag.spec.keys import kebab
-from feddag.spec.load import PathEnvironment, parse_value
+from feddag.spec.load import parse_value, with_environment
 from feddag.spec.run import RunSpec, parse_spec
 
 # Flower has no null and wants each key declared, so a key that is not set is declared as this.
@@ -56,13 +55,7 @@ class RunConfig:
 
     def spec(self) -> RunSpec:
         """Validate the keys, with this process's environment standing in for paths not given."""
-        keys = {kebab(name): value for name, value in self.keys.items()}
-        defaults = PathEnvironment().keys()
-        if "true-edges" in keys:
-            defaults.pop("true-dag-path", None)
-        if {"dataset", "data-dir"} & keys.keys():
-            defaults.pop("centralized-data-path", None)
-        return parse_spec(defaults | keys)
+        return parse_spec(with_environment(self.keys))
 
 
 def _structured(value: Any) -> Any:

@@ -4,12 +4,8 @@ from feddag.discovery import Inputs, load_inputs
 from feddag.spec.run import RunSpec
 
 
-def names_data(spec: RunSpec) -> bool:
-    return bool(spec.dataset or spec.centralized_data_path or spec.data_dir)
-
-
 def trial_inputs(spec: RunSpec, nodes: int) -> Inputs:
     """Generate or split as `feddag discover` would, by default into a site per node."""
     if "num_clients" not in spec.model_fields_set and not spec.data_dir:
         spec = spec.updated(num_clients=nodes)
-    return load_inputs([], spec if names_data(spec) else spec.updated(dataset="simulation"))
+    return load_inputs([], spec if spec.names_data else spec.updated(dataset="simulation"))

@@ -1,10 +1,16 @@
 """Finding variables by the names that users write."""
 
-import difflib
 from collections.abc import Sequence
 
+import numpy as np
+
 from feddag.errors import InputError
-from feddag.names import name_key
+from feddag.names import name_key, nearest_hint
+
+
+def named_edges(matrix: np.ndarray, variables: Sequence[str]) -> list[tuple[str, str]]:
+    """Return a graph's [cause, effect] pairs."""
+    return [(variables[cause], variables[effect]) for cause, effect in np.argwhere(matrix)]
 
 
 class VariableIndex:
@@ -19,13 +25,10 @@ class VariableIndex:
 
     def position(self, name: str, where: str) -> int:
         """Return the index of `name`, or refuse it with the nearest match."""
-        key = name_key(name)
-        if key in self._positions:
-            return self._positions[key]
-        message = f"{where}: there is no variable {name!r}."
-        for nearest in difflib.get_close_matches(key, self._positions, n=1, cutoff=0.5):
-            message += f" Did you mean {self._variables[self._positions[nearest]]!r}?"
-        raise InputError(message)
+        if name not in self:
+            hint = nearest_hint(name, self._variables)
+            raise InputError(f"{where}: there is no variable {name!r}.{hint}")
+        return self._positions[name_key(name)]
 
     def edge(self, pair: Sequence[str], where: str) -> tuple[int, int]:
         """Return the indices of a `[cause, effect]` pair."""

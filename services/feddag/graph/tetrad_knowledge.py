@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feddag.errors import InputError
-from feddag.graph.text_file import read_text
+from feddag.folders import read_text
 
 Names = list[list[str]]
 

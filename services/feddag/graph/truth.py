@@ -3,38 +3,68 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from feddag.errors import InputError
+from feddag.folders import read_text
 from feddag.graph.dag import find_cycle
 from feddag.graph.lookup import VariableIndex
-from feddag.graph.text_file import read_text
 from feddag.names import name_key
 
 _EDGE_HEADERS = (("cause", "effect"), ("from", "to"), ("source", "target"), ("parent", "child"))
 _FLAGS = {"true": "1", "false": "0"}
 
 
-def read_truth(path: Path | str, variables: Sequence[str]) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class _Labelled:
+    causes: list[str]
+    effects: list[str]
+    matrix: np.ndarray
+
+
+def read_truth(
+    path: Path | str, variables: Sequence[str], columns: Sequence[str] = ()
+) -> np.ndarray:
     """Return the true graph as a bool matrix in the order of `variables`.
 
-    A matrix without labels is taken to be in that order already, so pass the data's columns as
-    they stand in the files, those that the run leaves out included.
+    The file may also speak of the other `columns`, which the run leaves out. A matrix without
+    labels is in the order of either list.
     """
-    path = Path(path)
-    if path.suffix.lower() == ".npy":
-        return _from_matrix(_read_array(path), variables, str(path))
-    rows = _read_rows(path)
+    path, columns = Path(path), columns or variables
+    found = _read_array(path) if path.suffix.lower() == ".npy" else _read_table(path, columns)
+    if isinstance(found, np.ndarray):
+        spanned = variables if found.shape[:1] == (len(variables),) else columns
+        truth = _from_matrix(found, spanned, str(path))
+    elif isinstance(found, _Labelled):
+        named = VariableIndex([*variables, *found.causes, *found.effects])
+        spanned = [name for name in columns if name in named]
+        truth = _from_labelled(found, spanned, str(path))
+    else:
+        spanned, truth = columns, truth_from_edges(found, columns, str(path))
+    return among(truth, spanned, variables)
+
+
+def among(truth: np.ndarray, columns: Sequence[str], variables: Sequence[str]) -> np.ndarray:
+    """Return the part of a graph over `columns` that joins `variables`."""
+    index = VariableIndex(columns)
+    kept = [index.position(name, "The true graph") for name in variables]
+    return truth[np.ix_(kept, kept)]
+
+
+def _read_table(path: Path, columns: Sequence[str]) -> np.ndarray | _Labelled | list[list[str]]:
+    """Return a bare matrix, a labelled one, or pairs of names."""
+    rows, index = _read_rows(path), VariableIndex(columns)
     if (numbers := _numbers(rows)) is not None and len(rows) == len(rows[0]):
-        return _from_matrix(numbers, variables, str(path))
-    labelled = _labelled_matrix(rows)
-    if labelled is not None:
-        return _from_labelled(*labelled, variables, str(path))
-    if numbers is not None and rows[0][0] not in VariableIndex(variables):
-        return _from_matrix(numbers, variables, str(path))
-    return truth_from_edges(_edge_list(rows), variables, str(path))
+        return numbers
+    if labelled := _labelled_matrix(rows):
+        # pandas numbers the rows and columns of a matrix that has no names.
+        counted = [str(position) for position in range(len(labelled.matrix))]
+        bare = labelled.causes == labelled.effects == counted and "0" not in index
+        return labelled.matrix if bare else labelled
+    return numbers if numbers is not None and rows[0][0] not in index else _edge_list(rows)
 
 
 def truth_from_edges(
@@ -64,20 +94,15 @@ def _from_matrix(matrix: np.ndarray, variables: Sequence[str], where: str) -> np
     return matrix != 0
 
 
-def _from_labelled(
-    causes: list[str], effects: list[str], matrix: np.ndarray, variables: Sequence[str], where: str
-) -> np.ndarray:
-    index = VariableIndex(variables)
-    # pandas numbers the rows and columns of a matrix that has no names.
-    if causes == effects == [str(i) for i in range(len(matrix))] and "0" not in index:
-        return _from_matrix(matrix, variables, where)
-    positions = [[index.position(name, where) for name in names] for names in (causes, effects)]
+def _from_labelled(table: _Labelled, variables: Sequence[str], where: str) -> np.ndarray:
+    index, sides = VariableIndex(variables), (table.causes, table.effects)
+    positions = [[index.position(name, where) for name in names] for names in sides]
     for side, found in zip(("row", "column"), positions, strict=True):
         for node, count in enumerate(np.bincount(found, minlength=len(variables))):
             if count != 1:
                 raise InputError(f"{where}: {variables[node]!r} has {count} {side}s, not one.")
-    ordered = np.empty_like(matrix)
-    ordered[np.ix_(*positions)] = matrix
+    ordered = np.empty_like(table.matrix)
+    ordered[np.ix_(*positions)] = table.matrix
     return _from_matrix(ordered, variables, where)
 
 
@@ -114,7 +139,7 @@ def _numbers(rows: list[list[str]]) -> np.ndarray | None:
         return None
 
 
-def _labelled_matrix(rows: list[list[str]]) -> tuple[list[str], list[str], np.ndarray] | None:
+def _labelled_matrix(rows: list[list[str]]) -> _Labelled | None:
     """Split a square table into row labels, column labels and numbers, if it is one."""
     header, *body = rows
     size = len(body)
@@ -125,7 +150,7 @@ def _labelled_matrix(rows: list[list[str]]) -> tuple[list[str], list[str], np.nd
     if matrix is None:
         return None
     effects = header[-size:]
-    return ([row[0] for row in body] if widths == {size + 1} else effects), effects, matrix
+    return _Labelled([row[0] for row in body] if widths == {size + 1} else effects, effects, matrix)
 
 
 def _edge_list(rows: list[list[str]]) -> list[list[str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from feddag.api.schemas import Run
 from feddag.client import Client
 from feddag.errors import InputError, RunError
+from feddag.graph.lookup import named_edges
 from feddag.lab.datasets import generate
 from feddag.spec.data import DataKeys
 
@@ -51,12 +52,9 @@ def submit_first_run(client: Client) -> Run | None:
     if next(client.runs(), None):
         return None
     data = generate(DATA)
-    causes, effects = data.truth.nonzero()
     return client.submit(
         name="demo",
         strategy="GS_FedDAG",
         sites=SITES,
-        true_edges=[
-            (data.variables[i], data.variables[j]) for i, j in zip(causes, effects, strict=True)
-        ],
+        true_edges=named_edges(data.truth, data.variables),
     )

@@ -38,8 +38,7 @@ Your firewall must let the node connect to {address}. The node accepts no connec
 
 def make_kit(address: str | None = None, ca_file: Path | None = None) -> dict[str, bytes]:
     """The kit's files. What is not given is read from the variables that a node reads."""
-    given = {"hub": address, "ca_file": ca_file}
-    settings = SiteSettings().model_copy(update={k: v for k, v in given.items() if v})
+    settings = SiteSettings.read(hub=address, ca_file=ca_file)
     if settings.ca_file is None:
         raise InputError("no authority: set FEDDAG_CA_FILE to the hub's ca.crt, or give --ca-file")
     parts = urlsplit(f"//{settings.hub_address()}")

@@ -1,7 +1,6 @@
 """Finding and reading a published Bayesian network."""
 
 import contextlib
-import difflib
 import gzip
 import hashlib
 import importlib.metadata
@@ -12,8 +11,9 @@ import platformdirs
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from feddag.errors import InputError
-from feddag.folders import publish
+from feddag.folders import replace_file
 from feddag.graph.handover import quiet_bnlearn
+from feddag.names import nearest_hint
 
 
 class Family(BaseModel):
@@ -47,11 +47,10 @@ def load_network(dataset: str) -> list[Family]:
     if dataset.lower() in bundled:
         return _remembered(bundled[dataset.lower()])
     if not dataset.lower().endswith((".bif", ".bif.gz")):
-        nearest = difflib.get_close_matches(dataset.lower(), ["simulation", *bundled], n=1)
+        hint = nearest_hint(dataset, ["simulation", *bundled])
         raise InputError(
-            f"dataset: there is no network {dataset!r}. "
-            + "".join(f"Did you mean {name!r}? " for name in nearest)
-            + f"Give 'simulation', the path of a .bif file, or one of: {', '.join(bundled)}."
+            f"dataset: there is no network {dataset!r}.{hint} "
+            f"Give 'simulation', the path of a .bif file, or one of: {', '.join(bundled)}."
         )
     if not Path(dataset).is_file():
         raise InputError(f"dataset: there is no file {dataset}.")
@@ -66,7 +65,7 @@ def _remembered(path: Path) -> list[Family]:
         return _NETWORK.validate_json((folder / name).read_bytes())
     network = _parse(path)
     with contextlib.suppress(OSError, InputError):  # a read-only home only costs time
-        publish(folder, {name: _NETWORK.dump_json(network)}, [name])
+        replace_file(folder / name, _NETWORK.dump_json(network))
     return network
 
 

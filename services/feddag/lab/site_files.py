@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from feddag.errors import InputError
-from feddag.folders import publish
+from feddag.folders import publish, replace_file
+from feddag.graph.lookup import named_edges
 from feddag.lab.simulation import Simulation
 from feddag.names import spreadsheet_text
 from feddag.result import npy_bytes
@@ -42,7 +42,7 @@ def write_sites(data: Simulation, spec: DataKeys, folder: Path, npy: bool = Fals
         levels=[tuple(map(spreadsheet_text, labels)) for labels in data.levels],
     )
     sites = _npy_sites(data) if npy else _csv_sites(data)
-    pairs = np.array(data.variables)[np.argwhere(data.truth)]
+    pairs = named_edges(data.truth, data.variables)
     edges = _csv(pd.DataFrame(pairs, columns=["cause", "effect"]))
     files = sites | {"true_dag.npy": npy_bytes(data.truth)}
     if not npy:
@@ -59,7 +59,7 @@ def write_sites(data: Simulation, spec: DataKeys, folder: Path, npy: bool = Fals
     _refuse_users_files(folder, [*stale, *manifest.sha256])
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
     publish(folder, files, list(dict.fromkeys([*stale, *files])))
-    publish(folder / TRUE_EDGES.parent, {TRUE_EDGES.name: edges}, [TRUE_EDGES.name])
+    replace_file(folder / TRUE_EDGES, edges)
     return [folder / name for name in sites]
 
 

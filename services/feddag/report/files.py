@@ -4,7 +4,7 @@ import importlib.metadata
 import math
 from pathlib import Path
 
-from feddag.folders import publish
+from feddag.folders import publish, replace_file
 from feddag.report.drawing import Drawing
 from feddag.report.figures import draw_figures, figure_names
 from feddag.report.page import render_report
@@ -25,7 +25,7 @@ def write_report(folder: Path) -> list[Path]:
         files[f"{name}.png"], files[f"{name}.svg"] = _png(svg, drawing), svg.encode()
     # Figures of an earlier result go too, lest they pass for this one's.
     publish(folder / FIGURES, files, _figure_files())
-    publish(folder, {"report.html": render_report(result, figures).encode()}, ["report.html"])
+    replace_file(folder / "report.html", render_report(result, figures).encode())
     return [folder / "report.html", *(folder / FIGURES / name for name in files)]
 
 

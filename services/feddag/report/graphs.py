@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from feddag.graph.dag import cut_cycles, topological_order
+from feddag.graph.lookup import named_edges
 from feddag.report import drawing as ink
 from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
 from feddag.report.layout import HEADING, MARGIN, NODE_HEIGHT, Layout, Place, lay_out, node_width
@@ -68,7 +69,7 @@ def compared_graphs(result: "Result", truth: np.ndarray) -> tuple[Drawing, Drawi
     rank = np.argsort(topological_order(cut_cycles(either, keep=truth)))
     layout = lay_out((either | either.T) & (rank[:, None] < rank), names, result.summary.tiers)
 
-    true_edges = [(names[i], names[j]) for i, j in np.argwhere(truth).tolist()]
+    true_edges = named_edges(truth, names)
     true = set(true_edges)
     found = {frozenset(edge[:2]) for edge in result.edges}
     overlay = [_judged(edge, true) for edge in result.edges]

@@ -3,7 +3,6 @@
 import logging
 import threading
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from flwr.app import Context
@@ -13,10 +12,11 @@ from feddag import pipeline
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.flower.run_config import RunConfig
-from feddag.flower.trial import names_data, trial_inputs
+from feddag.flower.trial import trial_inputs
 from feddag.folders import check_destination, publish
 from feddag.lab.workbench.advice import with_study
 from feddag.result import FILES
+from feddag.server.api_store import open_store
 from feddag.server.courier import Cancelled, Courier
 from feddag.server.link import FlowerLink
 from feddag.server.store import FolderStore, RunStore
@@ -77,9 +77,7 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
 
 def _open_store(config: RunConfig, flower_run: str) -> RunStore:
     if config.control_run:
-        open_store = import_module("feddag.server.api_store").open_store
-        store: RunStore = open_store(config.control_run, config.attempt, flower_run)
-        return store
+        return open_store(config.control_run, config.attempt, flower_run)
     key = config.resume or flower_run
     return FolderStore(Path(config.spec().output_dir or f"results/{key}"), key, bool(config.resume))
 
@@ -89,7 +87,7 @@ def _with_truth(spec: RunSpec, link: FlowerLink, run_log: RunLog) -> RunSpec:
     if link.roster.trial:
         generated = not (spec.centralized_data_path or spec.data_dir)
         return trial_inputs(spec, len(link.roster.nodes)).spec if generated else spec
-    if names_data(spec):
+    if spec.names_data:
         run_log.notice("The sites answered from their own files, not from the data that was named.")
     return spec
 

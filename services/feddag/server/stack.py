@@ -16,12 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import tomli_w
+
 from feddag.errors import InputError, RunError
 from feddag.flower import OFFLINE
 from feddag.server.certificates import create_authority, issue_certificate
 from feddag.server.control import Control, FlowerRun, HubRefusal, HubUnavailable
 from feddag.site.keys import create_key
-from feddag.site.policy import policy_text
 from feddag.site.storage import write_private
 
 HOST = "127.0.0.1"
@@ -125,7 +126,7 @@ class LocalStack:
         """Give a site its key and policy, and return the settings of its node."""
         folder = self.site_folder(name)
         create_key(folder / "node.key")
-        write_private(folder / "policy.toml", policy_text(dict(policy or {})).encode())
+        write_private(folder / "policy.toml", tomli_w.dumps(policy or {}).encode())
         return {
             "FEDERATED_DATA_PATH": str(Path(data_path).absolute()),
             "FEDDAG_HUB": self.address,

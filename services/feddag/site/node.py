@@ -9,7 +9,6 @@ from pathlib import Path
 
 import httpx
 
-from feddag.errors import InputError
 from feddag.flower.fleet import Delivery, Fleet, NotAdmitted
 from feddag.site import health
 from feddag.site.holdings import SiteFiles
@@ -17,7 +16,7 @@ from feddag.site.jobs import Job
 from feddag.site.keys import read_key
 from feddag.site.responder import Responder
 from feddag.site.settings import SiteSettings
-from feddag.site.storage import locked, write_private
+from feddag.site.storage import occupying, write_private
 
 HEARTBEAT_SECONDS = 5  # the hub takes a node for offline after 20 s of silence
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
@@ -48,12 +47,7 @@ def run_node(settings: SiteSettings) -> None:
     with ExitStack() as cleanup:
         fleet = open_fleet(settings)
         cleanup.callback(fleet.close)
-        try:
-            cleanup.enter_context(locked(folder / "node.lock", wait=False))
-        except BlockingIOError:
-            raise InputError(f"another node is running in {folder}") from None
-        except OSError as error:
-            raise InputError(f"cannot write {folder}: {error.strerror}") from None
+        cleanup.enter_context(occupying(folder / "node.lock", "node"))
         cleanup.callback(health.clear, folder)
         table = files.current().table
         log.info("%s has %d rows and %d usable columns", table.source, table.rows, len(table.data))

@@ -1,19 +1,18 @@
 """The site's own policy. No message from the hub can read or change it."""
 
 import json
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
 from feddag.errors import InputError
 from feddag.federation.interface import Floors
-from feddag.spec.keys import STRATEGIES, Keys, kebab
+from feddag.names import with_nearest
+from feddag.spec.keys import STRATEGIES, Keys, Strategy, kebab
 from feddag.spec.load import read_toml
 from feddag.spec.run import explain
 
-Strategy = Literal["search", "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"]
 Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
@@ -76,23 +75,14 @@ def read_policy(path: Path | None) -> Policy:
     known = [kebab(name) for name in Policy.model_fields]
     for name in keys:
         if kebab(name) not in known:
-            near = get_close_matches(name, known, n=1, cutoff=0.5)
-            hint = f"; did you mean {near[0]!r}?" if near else ""
-            raise InputError(f"{path}: unknown key {name!r}{hint}")
+            raise InputError(f"{path}: unknown key {with_nearest(name, known)}")
     try:
         return Policy.model_validate(keys)
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error)}") from None
 
 
-def policy_text(keys: dict[str, Any]) -> str:
-    """Write policy keys as TOML, whose booleans, numbers, strings and lists JSON spells alike."""
-    return "".join(
-        f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in keys.items()
-    )
-
-
 TEMPLATE = "# A FedDAG site policy. An empty file gives the defaults, which are safe.\n" + "".join(
-    f"\n# {field.description}\n# {policy_text({kebab(name): (field.examples or [])[0]})}"
+    f"\n# {field.description}\n# {kebab(name)} = {json.dumps((field.examples or [])[0])}\n"
     for name, field in Policy.model_fields.items()
 )

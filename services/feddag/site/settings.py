@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -23,6 +24,11 @@ class SiteSettings(BaseSettings):
     policy_file: Path | None = None
     site_name: str = ""
     """Used only where the hub has registered the node without a name."""
+
+    @classmethod
+    def read(cls, **options: object) -> Self:
+        """Read the environment; `options` other than None win over it."""
+        return cls().model_copy(update={k: v for k, v in options.items() if v is not None})
 
     @property
     def key_path(self) -> Path:

@@ -4,7 +4,7 @@ import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Self
 
@@ -47,6 +47,19 @@ def locked(path: Path, wait: bool = True) -> Iterator[IO[bytes]]:
     with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield file
+
+
+@contextmanager
+def occupying(lock: Path, program: str) -> Iterator[None]:
+    """Keep the folder of `lock` to this process, or say who has it."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(lock, wait=False))
+        except BlockingIOError:
+            raise InputError(f"another {program} is using {lock.parent}") from None
+        except OSError as error:
+            raise InputError(f"cannot write {lock.parent}: {error.strerror}") from None
+        yield
 
 
 class Stored(BaseModel):

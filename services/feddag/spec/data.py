@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from feddag.spec.keys import Keys, kebab, key
+from feddag.tables.limits import MAX_COLUMNS, MAX_SITES
 
 Nonlinear = Literal["mlp", "mim", "gp", "gp-add", "quadratic"]
 SemType = Literal["linear", "nonlinear", Nonlinear]
@@ -15,10 +16,10 @@ SERIES_KEYS = frozenset({"num_subjects", "num_steps", "lag_degree", "baseline_sc
 
 class DataKeys(Keys):
     dataset: str | None = key(None, "`simulation`, a benchmark network's name, or a BIF file.")
-    num_clients: int = key(2, "Sites to generate, or to split one file into.", ge=1, le=200)
+    num_clients: int = key(2, "Sites to generate, or to split one file into.", ge=1, le=MAX_SITES)
     partition_scheme: Literal["equal", "unequal"] = key("equal", "How rows are dealt to sites.")
     num_samples: int = key(10000, "Rows per site; their mean under `unequal`.", ge=1)
-    num_nodes: int = key(10, "Simulated variables.", ge=2, le=5000)
+    num_nodes: int = key(10, "Simulated variables.", ge=2, le=MAX_COLUMNS)
     graph_type: Literal["ER", "SF"] = key("ER", "Erdos-Renyi or scale-free (Barabasi-Albert).")
     graph_degree: float = key(2.0, "Edges per variable.", ge=0, le=100)
     sem_type: SemType = key("linear", "The causal mechanism.")

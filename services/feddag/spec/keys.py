@@ -1,19 +1,21 @@
 """How a key of the run spec is declared."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+Strategy = Literal["search", "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"]
+STRATEGIES: tuple[str, ...] = get_args(Strategy)
 SEARCH = ("search",)
 LINEAR = ("AS_FedDAG_linear",)
 NEURAL = ("GS_FedDAG", "AS_FedDAG")
 FEDDAG = LINEAR + NEURAL
-STRATEGIES = SEARCH + FEDDAG
 
 
 def kebab(name: str) -> str:
-    """Return the spelling of a Python keyword that files and requests use."""
-    return "dirichletAlpha" if name == "dirichlet_alpha" else name.replace("_", "-")
+    """Return the spelling of a key that files and requests use."""
+    spelling = name.replace("_", "-")
+    return "dirichletAlpha" if spelling == "dirichlet-alpha" else spelling
 
 
 class Keys(BaseModel):

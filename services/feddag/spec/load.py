@@ -1,13 +1,14 @@
 """Run-spec keys from a TOML file, `--set` and the environment."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from feddag.errors import InputError
+from feddag.folders import read_text
 from feddag.spec.keys import kebab
 
 
@@ -20,17 +21,23 @@ class PathEnvironment(BaseSettings):
     true_dag_path: str | None = None
     output_dir: str | None = None
 
-    def keys(self) -> dict[str, Any]:
-        return {kebab(name): value for name, value in self.model_dump(exclude_none=True).items()}
+
+def with_environment(keys: Mapping[str, Any], has_files: bool = False) -> dict[str, Any]:
+    """Add the environment's paths, unless the user has named the same thing in another way."""
+    keys = {kebab(name): value for name, value in keys.items()}
+    paths = {kebab(name): value for name, value in PathEnvironment() if value}
+    if "true-edges" in keys:
+        paths.pop("true-dag-path", None)
+    if has_files or {"dataset", "data-dir"} & keys.keys():
+        paths.pop("centralized-data-path", None)
+    return paths | keys
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not UTF-8 TOML: {error}") from None
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML: {error}") from None
 
 
 def parse_value(text: str) -> Any:

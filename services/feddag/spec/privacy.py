@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from feddag.spec.keys import NEURAL, Keys, key
+from feddag.spec.keys import LINEAR, SEARCH, Keys, key
 
 if TYPE_CHECKING:
     from feddag.spec.run import RunSpec
@@ -31,10 +31,10 @@ def check_privacy(spec: "RunSpec") -> None:
         if "delta" in spec.model_fields_set:
             raise ValueError("key 'delta' needs 'epsilon'")
         return
-    if spec.strategy in NEURAL:
+    if spec.strategy not in SEARCH + LINEAR:
         raise ValueError(
-            f"key 'epsilon': {spec.strategy} trains networks on the rows, which has no privacy "
-            "guarantee here; use strategy search or AS_FedDAG_linear"
+            f"key 'epsilon': {spec.strategy} has no privacy guarantee here; "
+            "use strategy search or AS_FedDAG_linear"
         )
     clashes = {
         "form=nonlinear: only straight-line moments are released": spec.form == "nonlinear",

@@ -1,14 +1,14 @@
 """The run spec: one set of keys for files, `--set`, REST, Flower and Python."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any, Literal, Self
 
 from pydantic import ValidationError, model_validator
 
 from feddag.errors import InputError
+from feddag.names import with_nearest
 from feddag.spec.data import SERIES_KEYS, DataKeys
-from feddag.spec.keys import SEARCH, Keys, kebab, key
+from feddag.spec.keys import SEARCH, Keys, Strategy, kebab, key
 from feddag.spec.network import NetworkKeys
 from feddag.spec.privacy import PrivacyKeys, check_privacy
 from feddag.spec.study import StudyKeys
@@ -23,9 +23,7 @@ SPLIT_KEYS = frozenset({"num_clients", "partition_scheme"})
 
 class CoreKeys(Keys):
     name: str | None = key(None, "A label for the run.", max_length=200)
-    strategy: Literal["search", "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"] = key(
-        "search", "How the graph is learned."
-    )
+    strategy: Strategy = key("search", "How the graph is learned.")
     mechanisms: Literal["auto", "shared", "per-site"] = key(
         "auto", "Whether a cause acts alike at all sites.", strategies=SEARCH
     )
@@ -77,11 +75,9 @@ class RunSpec(
         known = [kebab(name) for name in cls.model_fields]
         spelled: dict[str, Any] = {}
         for name, value in given.items():
-            spelling = kebab(str(name).replace("-", "_"))
+            spelling = kebab(str(name))
             if spelling not in known:
-                near = get_close_matches(spelling.lower(), known, n=1, cutoff=0.5)
-                hint = f"; did you mean {near[0]!r}?" if near else ""
-                raise ValueError(f"unknown key {name!r}{hint}")
+                raise ValueError(f"unknown key {with_nearest(str(name), known)}")
             if spelling in spelled:
                 raise ValueError(f"key {spelling!r} is given twice")
             if value is not None:
@@ -102,6 +98,11 @@ class RunSpec(
             raise ValueError("give one of 'true-edges' and 'true-dag-path'")
         check_privacy(self)
         return self
+
+    @property
+    def names_data(self) -> bool:
+        """Whether a key says where the rows come from."""
+        return bool(self.dataset or self.centralized_data_path or self.data_dir)
 
     def given(self) -> dict[str, Any]:
         """Return the keys that were set, as JSON values that `parse_spec` reads back."""

@@ -1,6 +1,5 @@
 """How the label of a category is spelt, compared and ordered."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
@@ -40,10 +39,3 @@ def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
         return number is None, number or 0.0, key
 
     return tuple(spellings[key] for key in sorted(spellings, key=position))
-
-
-def nearest_hint(name: str, known: Iterable[str]) -> str:
-    """Return a sentence that offers the known name closest to a mistyped one, if any is close."""
-    spellings = {name_key(spelling): spelling for spelling in known}
-    nearest = difflib.get_close_matches(name_key(name), spellings, n=1, cutoff=0.5)
-    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

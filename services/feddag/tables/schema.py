@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pydantic import BaseModel, ConfigDict
 
 from feddag.errors import InputError
-from feddag.names import listing, name_key
+from feddag.names import listing, name_key, nearest_hint
 from feddag.tables.columns import UNDECLARED, ColumnSpec, Kind, specs_by_key
-from feddag.tables.labels import label_key, label_number, label_text, nearest_hint, sorted_labels
+from feddag.tables.labels import label_key, label_number, label_text, sorted_labels
 from feddag.tables.limits import MAX_LEVELS, check_site_count, check_size
 from feddag.tables.markers import is_marker
 from feddag.tables.profile import MAX_CODES, ColumnProfile, Look

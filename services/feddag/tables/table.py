@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from feddag.errors import InputError
-from feddag.names import name_key
-from feddag.tables.labels import label_key, nearest_hint
+from feddag.names import name_key, nearest_hint
+from feddag.tables.labels import label_key
 from feddag.tables.markers import is_marker, missing_labels
 
 NO_LABEL = -1

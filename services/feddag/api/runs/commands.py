@@ -1,7 +1,5 @@
 """What a user may do to a run."""
 
-from difflib import get_close_matches
-
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -12,6 +10,7 @@ from feddag.api.runs.lifecycle import find, move
 from feddag.api.schemas import FINISHED, Status
 from feddag.api.tables import RunRow, SiteRow
 from feddag.errors import InputError
+from feddag.names import with_nearest
 from feddag.spec.run import RunSpec
 
 
@@ -88,9 +87,7 @@ def _check_sites(session: Session, spec: RunSpec) -> None:
         raise InputError("key 'sites' is empty; leave it out to ask all sites")
     for name in spec.sites or ():
         if name not in names:
-            near = get_close_matches(name[:200], names, n=1)
-            hint = f"; did you mean {near[0]!r}?" if near else ""
-            raise InputError(f"key 'sites': there is no site {name!r}{hint}")
+            raise InputError(f"key 'sites': there is no site {with_nearest(name, names)}")
     if (spec.min_sites or 0) > (asked := len(set(spec.sites or names))):
         raise InputError(f"key 'min-sites' is {spec.min_sites}, but the run has {asked} sites")
 

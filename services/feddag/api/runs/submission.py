@@ -42,7 +42,7 @@ def why_refused(name: str) -> str | None:
 
 
 def read_submission(body: Mapping[str, Any], settings: Settings) -> RunSpec:
-    sent = {kebab(key.replace("-", "_")) for key, value in body.items() if value is not None}
+    sent = {kebab(key) for key, value in body.items() if value is not None}
     for name in RunSpec.model_fields:
         if kebab(name) in sent and (reason := why_refused(name)):
             raise InputError(f"key {kebab(name)!r} is refused: it {reason}")

@@ -15,7 +15,7 @@ from feddag.spec.training import TrainingKeys
 if TYPE_CHECKING:
     from feddag.lab.workbench.studies import Study
 
-PREFIXES = {"search": "search", "AS_FedDAG_linear": "asl", "GS_FedDAG": "gs", "AS_FedDAG": "as"}
+PREFIXES = {"AS_FedDAG_linear": "asl", "GS_FedDAG": "gs", "AS_FedDAG": "as"}
 # The values were tuned together with the study's fixed training keys, so those come along.
 # Its data, seeds, hardware and share of sites do not.
 CARRIED = frozenset(
@@ -80,6 +80,7 @@ def usual_names(strategy: str, dataset: str | None, nodes: int | None, noniid: b
     """Return the names that a study of this setting goes by, the most specific first."""
     simulated = dataset in (None, "simulation")
     data = "sim" if simulated else Path(str(dataset)).name.partition(".")[0].lower()
-    general = f"{PREFIXES[strategy]}_{''.join(c for c in data if c.isascii() and c.isalnum())[:60]}"
+    letters = "".join(c for c in data if c.isascii() and c.isalnum())[:60]
+    general = f"{PREFIXES.get(strategy, strategy)}_{letters}"
     size = nodes if simulated and nodes else ""
     return list(dict.fromkeys([f"{general}{size}{'_noniid' * noniid}", general]))

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from feddag.errors import InputError, RunError
+from feddag.folders import replace_file
 from feddag.lab.workbench.advice import advice_for, usual_names
-from feddag.lab.workbench.grids import replace_file
 from feddag.lab.workbench.runner import Outcome, attempt
 from feddag.names import listing
 from feddag.spec.data import DataKeys
@@ -100,7 +100,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _spelled(keys: dict[str, Any]) -> dict[str, Any]:
-    return {kebab(k.replace("-", "_")): v for k, v in keys.items() if v is not None}
+    return {kebab(k): v for k, v in keys.items() if v is not None}
 
 
 def _is_foreign(name: str, strategy: str) -> bool:

@@ -4,10 +4,8 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from feddag.folders import publish
 from feddag.graph.export import xml_safe
 from feddag.names import spreadsheet_text
 
@@ -67,8 +65,3 @@ def shown(cell: Any) -> str:
         return f"{cell:.4g}"
     text = "" if cell is None else str(cell).lower() if isinstance(cell, bool) else str(cell)
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write a file so that a reader sees all of the old one or all of the new."""
-    publish(path.parent, {path.name: content}, [path.name])

@@ -7,7 +7,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from feddag.errors import InputError
-from feddag.folders import check_destination, publish
+from feddag.folders import check_destination, replace_file
 from feddag.graph.metrics import Metrics
 from feddag.lab.workbench.grids import csv_bytes
 
@@ -109,5 +109,5 @@ class Ledger:
         ordered = sorted(records.values(), key=lambda r: (r.exp_id, r.given.get("seed", 0)))
         contents = Contents(records=ordered).model_dump_json().encode()
         # The record goes first, so that a kill between the two cannot leave a CSV without one.
-        publish(self.folder, {"results.json": contents}, ["results.json"])
-        publish(self.folder, {"results.csv": csv_bytes(map(self.row, ordered))}, ["results.csv"])
+        replace_file(self.folder / "results.json", contents)
+        replace_file(self.folder / "results.csv", csv_bytes(map(self.row, ordered)))

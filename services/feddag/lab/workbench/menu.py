@@ -10,10 +10,10 @@ from feddag.errors import InputError
 from feddag.lab.network_files import bundled_networks
 from feddag.lab.workbench.grids import shown
 from feddag.lab.workbench.sheet import MAX_REPEATS, checked, key_value
+from feddag.names import nearest_hint
 from feddag.spec.keys import kebab
 from feddag.spec.network import NetworkKeys
 from feddag.spec.run import RunSpec, key_usage
-from feddag.tables.labels import nearest_hint
 
 FIELDS = {kebab(name): field for name, field in RunSpec.model_fields.items()}
 SOURCES = ("Simulated", "A benchmark network", "One file, split into sites")
@@ -42,7 +42,7 @@ def ask_experiment() -> tuple[RunSpec, int]:
         typed = typer.prompt("Key to change (Enter for none)", "", show_default=False).strip()
         if not typed:
             return spec, _ask_number("Repeats, each with the next seeds", MAX_REPEATS)
-        if (name := kebab(typed.replace("-", "_"))) in FIELDS:
+        if (name := kebab(typed)) in FIELDS:
             keys = _ask(name, keys)
         else:
             typer.echo(f"There is no key {typed!r}.{nearest_hint(typed, FIELDS)}")

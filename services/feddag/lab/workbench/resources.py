@@ -73,7 +73,7 @@ def estimate(spec: RunSpec, size: Size) -> Cost:
             seconds += steps * (NETWORK_STEP[0] + NETWORK_STEP[1] * weights * batch)
             held = weights * size.sites + batch * size.variables * width * layers
             megabytes += NETWORK_BYTES * held / 2**20
-    return Cost(seconds * (1 + getattr(spec, "stability", 0)), megabytes)
+    return Cost(seconds * (1 + spec.stability), megabytes)
 
 
 def job_resources(exp_json: Path, data_dir: Path | None) -> dict[str, int | str]:

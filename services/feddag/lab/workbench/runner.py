@@ -62,8 +62,7 @@ def _kind(error: Exception) -> Failure:
 
 def with_data(spec: RunSpec) -> RunSpec:
     """An experiment that names no data runs on a simulation."""
-    named = spec.dataset or spec.centralized_data_path or spec.data_dir
-    return spec if named else spec.updated(dataset="simulation")
+    return spec if spec.names_data else spec.updated(dataset="simulation")
 
 
 def fingerprint(spec: RunSpec) -> str:

@@ -14,17 +14,15 @@ import tomli_w
 from filelock import FileLock
 
 from feddag.errors import InputError
-from feddag.folders import check_destination
+from feddag.folders import check_destination, replace_file
 from feddag.lab.network_files import bundled_networks, load_network
-from feddag.lab.workbench.grids import replace_file
 from feddag.lab.workbench.runner import input_paths, with_data
-from feddag.names import name_key, spreadsheet_text
+from feddag.names import name_key, nearest_hint, spreadsheet_text
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
 from feddag.spec.load import parse_value
 from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
 from feddag.tables.builder import cell_text
-from feddag.tables.labels import nearest_hint
 from feddag.tables.notation import AMBIGUOUS
 from feddag.tables.read import read_table
 from feddag.tables.table import Column, Table

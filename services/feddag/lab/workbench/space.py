@@ -96,7 +96,7 @@ def read_ranges(spec: RunSpec, texts: Iterable[str]) -> dict[str, Range]:
     ranges = {}
     for text in texts:
         name, _, values = text.partition("=")
-        name, interval = kebab(name.strip().replace("-", "_")), ":" in values
+        name, interval = kebab(name.strip()), ":" in values
         if name in spec.given():
             raise InputError(f"--range {text!r}: key {name!r} is also set")
         typed = [parse_value(part.strip()) for part in values.split(":" if interval else ",")]
