@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from feddag.result import Result
     from feddag.spec.run import RunSpec
 
-__version__ = "0.1.0"
+    __version__: str
+
 __all__ = ["InputError", "Result", "RunError", "RunSpec", "discover"]
 
 # Loaded on first use, so that the command line starts without NumPy.
@@ -18,6 +19,8 @@ _MODULES = {"discover": "discovery", "Result": "result", "RunSpec": "spec.run"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("feddag")
     if name not in _MODULES:
         raise AttributeError(f"module 'feddag' has no attribute {name!r}")
     return getattr(import_module(f"feddag.{_MODULES[name]}"), name)

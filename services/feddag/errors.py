@@ -5,6 +5,10 @@ class InputError(ValueError):
     """Bad input. The message names the file, column, row or key, and how to mend it."""
 
 
+class LimitError(InputError):
+    """Input past a limit on rows, columns, levels or sites."""
+
+
 class RunError(RuntimeError):
     """A run that could not give a graph. The message says why."""
 

@@ -34,6 +34,7 @@ def test_bad_bodies_get_a_clear_refusal(hub):
         (b'{"stratgy": "search"}', 422, "did you mean 'strategy'"),
         (b'{"strategy": "GS_FedDAG", "form": "linear"}', 422, "not used by strategy"),
         (b'{"sites": ["nort"]}', 422, "did you mean 'north'"),
+        (b'{"columns": {"a": {"levels": %a}}}' % [*range(101)], 422, "at most 100 items"),
         (b'{"sites": []}', 422, "key 'sites'"),
         (b'{"min-sites": 3}', 422, "has 2 sites"),
         (b'{"seed": NaN}', 422, "key 'seed'"),

@@ -31,6 +31,14 @@ def test_registering(make_hub):
     assert list(sites(hub)) == ["north", "south", HOSTILE]
 
 
+def test_a_site_past_the_limit_is_not_registered(make_hub, monkeypatch):
+    hub = make_hub().populated()
+    monkeypatch.setattr("feddag.api.sites.store.MAX_SITES", 2)
+    refused = hub.post("/v1/sites", json={"name": "east", "public_key": public_key()})
+    assert (refused.status_code, refused.json()["detail"]) == (409, "a hub takes at most 2 sites")
+    assert list(on_link(hub)) == ["north", "south"]
+
+
 def test_presence_follows_the_superlink(hub):
     south = on_link(hub)["south"]
     hub.scheduler.tick()

@@ -9,20 +9,7 @@ import pandas as pd
 import pytest
 
 import feddag
-from feddag.cli.main import main
 from tests.studies import simulated
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["feddag", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    return run
 
 
 def test_files_of_any_format_and_spelling_give_the_graph_of_the_frames(command, tmp_path):

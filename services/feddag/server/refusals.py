@@ -1,5 +1,7 @@
 """What a rule's name means to the person who submitted the run. A site sends only the name."""
 
+from feddag.tables.limits import MAX_COLUMNS, MAX_LEVELS, MAX_ROWS
+
 _APPROVE = "Its operator can allow this with `feddag site approve`; then resume or submit again"
 _SEE_LOG = "The site's own log has the details"
 
@@ -35,6 +37,10 @@ MEANINGS = {
     "values": (
         "a column holds values that do not fit it, such as text among numbers. Declare them in "
         f"'columns.NAME.missing', or 'exclude' the column. {_SEE_LOG}"
+    ),
+    "limits": (
+        f"its table is past a limit: {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns with their lags, "
+        f"or {MAX_LEVELS} levels of a discrete column. {_SEE_LOG}"
     ),
     "range": f"its answer was not finite, or too large to be summed. {_SEE_LOG}",
     "unknown-run": "it no longer holds this run's state. Submit the run again",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from feddag.errors import InputError, Refusal
+from feddag.errors import InputError, LimitError, Refusal
 from feddag.site.fingerprints import TablePrint
 from feddag.site.guard import permitted
 from feddag.site.policy import Policy, read_policy
@@ -50,7 +50,9 @@ class SiteFiles:
             try:
                 table = read_table(self._data_path)
             except InputError as error:
-                raise Refusal("table", str(error)) from None
+                raise Refusal(
+                    "limits" if isinstance(error, LimitError) else "table", str(error)
+                ) from None
             if self._stamp() != stamp:
                 raise Refusal("table-changed", f"{self._data_path} is being written")
             self._held = stamp, Holdings(policy, permitted(policy, table))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from feddag.compiling import announce_compilation
-from feddag.errors import InputError, Refusal
+from feddag.errors import InputError, LimitError, Refusal
 from feddag.federation import wire
 from feddag.federation.masking import KEY_BYTES
 from feddag.site import guard
@@ -245,7 +245,7 @@ def rule_for(error: Exception) -> str:
     if isinstance(error, Refusal):
         return error.rule
     if isinstance(error, InputError):
-        return "values"
+        return "limits" if isinstance(error, LimitError) else "values"
     if isinstance(error, MemoryError):
         return "memory"
     return "storage" if isinstance(error, OSError) else "internal"

@@ -11,6 +11,7 @@ import charset_normalizer
 
 from feddag.errors import InputError
 from feddag.tables.layout import HEAD_ROWS, Contents, find_layout, read_rows
+from feddag.tables.limits import check_size
 
 _SAMPLE_BYTES = 4 << 20
 _SAMPLE_ROWS = 2_000
@@ -29,7 +30,9 @@ def read_delimited(path: Path) -> Contents:
             lines = list(islice(file, HEAD_ROWS))
         separator = _separator(lines)
         rows = _rows(path, encoding, separator)
-        head = list(islice(rows, _SAMPLE_ROWS))
+        head = list(islice(rows, HEAD_ROWS))
+        check_size(str(path), 0, len(head[-1]))  # before thousands of such rows are parsed
+        head += islice(rows, _SAMPLE_ROWS - HEAD_ROWS)
         # Semicolons are the mark of countries where 1.234 may well mean 1234.
         layout = find_layout(str(path), head, "unknown" if separator == ";" else "plain")
         if path.stat().st_size > BULK_BYTES:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from feddag.errors import InputError
+from feddag.errors import LimitError
 from feddag.names import name_key
 from feddag.tables import identifiers
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
@@ -91,7 +91,7 @@ def _profile_column(
         look = "empty"
     elif look is None and spec.discrete:
         if len(counts) > MAX_LEVELS:
-            raise InputError(
+            raise LimitError(
                 f"{table.source}, column {column.name!r}: more than {MAX_LEVELS} levels, the limit "
                 "for a discrete column. Merge levels, or declare the column continuous."
             )

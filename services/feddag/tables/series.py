@@ -7,11 +7,12 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from feddag.errors import InputError
+from feddag.errors import InputError, LimitError
 from feddag.names import name_key
 from feddag.spec.time import TimeKeys
 from feddag.tables.columns import ColumnSpec
 from feddag.tables.labels import label_key
+from feddag.tables.limits import MAX_COLUMNS
 from feddag.tables.split import Scheme, split_table
 from feddag.tables.table import Column, Table
 from feddag.tables.times import column_codes, column_times
@@ -97,6 +98,11 @@ def with_lags(table: Table, keys: TimeKeys) -> Series:
 
 def lagged_columns(table: Table, keys: TimeKeys, windows: NDArray[np.intp]) -> tuple[Column, ...]:
     """Copy the columns once per lag. `windows[lag]` are the rows to take."""
+    if (size := len(windows) * len(measured(table, keys))) > MAX_COLUMNS:
+        raise LimitError(
+            f"{table.source} has {size:,} columns with its lags, and the limit is "
+            f"{MAX_COLUMNS:,}. Lower 'lags'."
+        )
     columns = []
     for lag, rows in enumerate(windows):
         for column in measured(table, keys):
