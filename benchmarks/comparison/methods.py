@@ -127,16 +127,18 @@ METHODS = {
     for method in (
         Method(OURS, "FedDAG", "ours", _only(search), 600, every_seed=True, pooled=False),
         Method("empty", "Empty", "floor", _only(floors.empty), every_seed=True),
-        Method("var-sort", "Variance sort", "floor", _only(floors.sort_by_variance), 60, True),
+        Method(
+            "var-sort", "Variance sort", "floor", _only(floors.sort_by_variance), every_seed=True
+        ),
         Method("r2-sort", "R² sort", "floor", _only(floors.sort_by_r2), every_seed=True),
         Method("flop", "FLOP", "peer", _flop, 120, every_seed=True),
         Method("boss", "BOSS", "peer", _boss),
-        Method("lingam", "LiNGAM", "peer", _lingam),
-        Method("dagma-mlp", "DAGMA MLP", "peer", _dagma_mlp),
-        Method("hill-climbing", "Hill climbing", "peer", _hill_climbing),
         Method("pc", "PC", "peer", _pc),
+        Method("lingam", "LiNGAM", "peer", _lingam),
+        Method("hill-climbing", "Hill climbing", "peer", _hill_climbing),
         Method("dagma", "DAGMA", "peer", partial(_weighted_sums, peers.dagma_linear, (0.02, 0.1))),
         Method("notears", "NOTEARS", "peer", partial(_weighted_sums, peers.notears, (0.1, 0.02))),
+        Method("dagma-mlp", "DAGMA MLP", "peer", _dagma_mlp),
         Method("mcsl", "MCSL", "peer", _mcsl, 120),
         Method("single-site", "Single site", "floor", _single_sites, 600, pooled=False),
     )
