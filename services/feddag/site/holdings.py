@@ -50,9 +50,8 @@ class SiteFiles:
             try:
                 table = read_table(self._data_path)
             except InputError as error:
-                raise Refusal(
-                    "limits" if isinstance(error, LimitError) else "table", str(error)
-                ) from None
+                rule = "limits" if isinstance(error, LimitError) else "table"
+                raise Refusal(rule, str(error)) from None
             if self._stamp() != stamp:
                 raise Refusal("table-changed", f"{self._data_path} is being written")
             self._held = stamp, Holdings(policy, permitted(policy, table))

@@ -37,7 +37,7 @@ class Job:
         self._earlier = earlier
         self._respond = respond
         self._finished = finished
-        self._computing = False
+        self.computing = False
         self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -47,7 +47,7 @@ class Job:
         mine = self._delivery
         with self._lock:
             repeat = (delivery.run, delivery.content_id) == (mine.run, mine.content_id)
-            if repeat and self._computing:
+            if repeat and self.computing:
                 self._delivery = delivery
                 return True
         return False
@@ -59,12 +59,12 @@ class Job:
         this. A half-run import would not, so that case is left to the next call.
         """
         with self._lock:
-            if not self._computing or self._thread.ident is None:
+            if not self.computing or self._thread.ident is None:
                 return
             frames = traceback.walk_stack(sys._current_frames()[self._thread.ident])
             if any("importlib" in frame.f_code.co_filename for frame, _ in frames):
                 return
-            self._computing = False
+            self.computing = False
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
                 ctypes.c_ulong(self._thread.ident), ctypes.py_object(Abandoned)
             )
@@ -72,10 +72,10 @@ class Job:
     def _work(self) -> None:
         try:
             payload = self._fleet.download(self._delivery)
-            self._computing = True
+            self.computing = True
             reply = self._respond(payload)
             with self._lock:
-                self._computing = False
+                self.computing = False
             self._fleet.reply(self._delivery, reply)
             for delivery in self._earlier:
                 self._fleet.confirm(delivery)
@@ -86,6 +86,6 @@ class Job:
                 log.warning("a message was lost, and the hub will send it again: %s", error)
                 self.lost = True
         finally:
-            self._computing = False
+            self.computing = False
             self.done = True
             self._finished.set()

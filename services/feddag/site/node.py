@@ -21,6 +21,7 @@ from feddag.site.storage import occupying, write_private
 HEARTBEAT_SECONDS = 5  # the hub takes a node for offline after 20 s of silence
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
 LULL_SHARE = 0.6  # of the last wait for a request, which the next wait spends without polling
+POLITENESS = 3  # seconds without a poll, for each second that the hub took over the last
 RUN_CHECK_SECONDS = 2
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 5.0
 TIDY_SECONDS = 300
@@ -116,13 +117,17 @@ class Node:
                 self._tidied = start
             if len(self._jobs) < MOST_JOBS:
                 self._take_request()
-            # The next request is likeliest soon after a reply, and a slow hub is spared.
-            now = time.monotonic()
-            pause = max(FASTEST_POLL, (now - self._active) / 8, 2 * (now - start))
-            if self._finished.wait(SLOWEST_POLL / 2 if self._jobs else min(pause, SLOWEST_POLL)):
+            if self._finished.wait(self._pause(time.monotonic() - start)):
                 self._finished.clear()
                 self._active = time.monotonic()
                 time.sleep(max(self._lull, FASTEST_POLL))
+
+    def _pause(self, calls_took: float) -> float:
+        """The next request is likeliest soon after a reply. But a slow hub is spared: with many
+        sites, their polls would leave it no time for the replies."""
+        eager = SLOWEST_POLL / 2 if self._jobs else (time.monotonic() - self._active) / 8
+        polite = min(POLITENESS * calls_took, HEARTBEAT_SECONDS)
+        return max(FASTEST_POLL, min(eager, SLOWEST_POLL), polite)
 
     def _take_request(self) -> None:
         if (delivery := self._fleet.poll()) is None:
@@ -142,7 +147,7 @@ class Node:
         done = [job for job in self._jobs if job.done]
         self._jobs = [job for job in self._jobs if job not in done]
         for job in self._jobs:
-            if time.monotonic() - job.checked > RUN_CHECK_SECONDS:
+            if job.computing and time.monotonic() - job.checked > RUN_CHECK_SECONDS:
                 job.checked = time.monotonic()
                 if not self._fleet.is_running(job.run):
                     job.abandon()
