@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from feddag.flower.envelope import CHUNK_BYTES
 from feddag.server.stack import LocalStack
 from tests.sites import audit_entries
 from tests.stacks import Study, approve, assert_as_in_one_process, join, simulate
@@ -43,3 +44,14 @@ def test_on_the_heart_hospitals_then_sachs_then_ten_simulated_sites(tmp_path, sh
         assert "repeat" not in events
         # Only the refused runs, which could be resumed, have left state behind.
         assert len(list(stack.site_folder("site-1").glob("runs/*"))) == 2
+
+
+def test_replies_that_travel_in_several_parts(tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    simulate(files, num_nodes=1100, graph_degree=0.1, num_samples=1700)
+    with LocalStack(tmp_path / "stack") as stack:
+        join(stack, files)
+        result = Study(stack, form="linear").result()
+        sizes = [entry.reply_bytes for entry in audit_entries(stack.site_folder("a"))]
+    assert max(sizes) > CHUNK_BYTES
+    assert_as_in_one_process(result, files, form="linear")

@@ -24,6 +24,18 @@ def test_the_look_ignores_units(scale, origin):
     assert seen(rng.poisson(9, size=200) * scale + origin) == ("continuous", ())
 
 
+@pytest.mark.parametrize(
+    ("rows", "look"),
+    [
+        ([99, 178, 160, 96, 43, 16, 5, 1], "continuous"),
+        ([40, 44, 38, 41, 35, 2], "codes"),
+        ([400, 30, 120, 20, 60, 3], "codes"),
+    ],
+)
+def test_a_count_tails_off_and_codes_with_a_rare_one_do_not(rows, look):
+    assert seen(np.repeat(np.arange(len(rows)), rows))[0] == look
+
+
 def test_measurements_at_small_sites_are_neither_codes_nor_identifiers():
     rng = np.random.default_rng(2)
     for _ in range(100):

@@ -1,5 +1,6 @@
 """The `feddag` command."""
 
+import io
 import sys
 
 import typer
@@ -47,6 +48,8 @@ app.add_typer(serve.tokens, name="token")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, RunError) as error:

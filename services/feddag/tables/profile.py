@@ -135,11 +135,19 @@ def _number_look(counts: Counter[str], min_count: int) -> Look:
     if len(counts) > MAX_CODES:
         return "continuous"
     rare = [count for count in counts.values() if count < min_count]
-    ordered = list(counts.values())
-    if len(ordered) > 5 and ordered[-1] < min_count <= ordered[1]:
-        return "continuous"  # a count, such as of births: its values tail off
+    if _tails_off(np.array(list(counts.values())), min_count):
+        return "continuous"
     well_repeated = len(rare) <= max(2, len(counts) // 3) and 4 * sum(rare) <= counts.total()
     return "codes" if well_repeated else "unclear"
+
+
+def _tails_off(rows: NDArray[np.intp], min_count: int) -> bool:
+    """Whether values thin out as those of a count do. One rare code does not make a tail."""
+    if len(rows) <= 5 or not rows[-1] < min_count <= rows[1]:
+        return False
+    tail = rows[rows.argmax() :]
+    rises = np.diff(tail) > 2 * np.sqrt(tail[1:] + tail[:-1])  # by two SDs of chance
+    return bool(2 * rows[-2] <= rows.max() and not rises.any())
 
 
 def _meant_as_numbers(repeats: NDArray[np.intp], words: Counter[str], min_count: int) -> bool:
