@@ -17,6 +17,8 @@ Fit = Callable[[Problem], Answer]
 Settings = dict[str, Fit]
 OURS = "feddag"
 SINGLE_SITES = 3  # the first few, since each costs a whole run
+# A fit of these takes up to a minute.
+NOTEARS_LARGE = ("linear-40", "equal-variance-40", "gp-40", "mlp-40", "non-iid-40")
 MCSL_CASES = ("gp-20", "mlp-20", "non-iid-20", "gp-20-raw", "gp-20-iscm", "gp-40", "sachs-real")
 
 
@@ -98,10 +100,17 @@ def _hill_climbing(case: Case) -> Settings:
     return _grid(peers.hill_climbing, "score", scores)
 
 
-def _weighted_sums(fit: Callable[..., Answer], penalties: tuple, case: Case) -> Settings:
+def _dagma(case: Case) -> Settings:
     if case.size > 40 or case.network or case.mixed:
         return {}
-    return _grid(fit, "l1", penalties if case.linear or case.real else penalties[:1])
+    return _grid(peers.dagma_linear, "l1", (0.02, 0.1) if case.linear or case.real else (0.02,))
+
+
+def _notears(case: Case) -> Settings:
+    if not _dagma(case) or (case.size > 20 and case.name not in NOTEARS_LARGE):
+        return {}
+    both = case.size <= 20 and (case.linear or case.real)
+    return _grid(peers.notears, "l1", (0.1, 0.02) if both else (0.1,))
 
 
 def _dagma_mlp(case: Case) -> Settings:
@@ -136,8 +145,8 @@ METHODS = {
         Method("pc", "PC", "peer", _pc),
         Method("lingam", "LiNGAM", "peer", _lingam),
         Method("hill-climbing", "Hill climbing", "peer", _hill_climbing),
-        Method("dagma", "DAGMA", "peer", partial(_weighted_sums, peers.dagma_linear, (0.02, 0.1))),
-        Method("notears", "NOTEARS", "peer", partial(_weighted_sums, peers.notears, (0.1, 0.02))),
+        Method("dagma", "DAGMA", "peer", _dagma),
+        Method("notears", "NOTEARS", "peer", _notears, 120),
         Method("dagma-mlp", "DAGMA MLP", "peer", _dagma_mlp),
         Method("mcsl", "MCSL", "peer", _mcsl, 120),
         Method("single-site", "Single site", "floor", _single_sites, 600, pooled=False),

@@ -44,7 +44,7 @@ def draw(standings: Sequence[Standing], file: Path) -> bool:
         axes.set_xscale("log")
         axes.set_yscale("symlog", linthresh=1, linscale=0.4)
         highest = max((figures.error for figures in points.values()), default=1)
-        axes.set(xlim=(0.05, 200), ylim=(0, 2 * highest + 1), xlabel="CPU seconds")
+        axes.set(xlim=(0.02, 200), ylim=(0, 2 * highest + 1), xlabel="CPU seconds")
         axes.set_title(standing.case.name, fontsize=10)
         axes.set_ylabel("Class SHD" if standing.case.error == "class_shd" else "SHD")
         for axis in (axes.xaxis, axes.yaxis):
