@@ -1,5 +1,4 @@
 from fractions import Fraction
-from functools import reduce
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from feddag.federation.codec import Codec, Field
 def summed(field, terms):
     codec = Codec({"x": field}, len(terms))
     replies = [codec.encode({"x": np.array([term])}) for term in terms]
-    return codec.decode(reduce(codec.add, replies))["x"][0]
+    return codec.decode(codec.total(replies))["x"][0]
 
 
 @given(st.lists(st.floats(-1, 1), min_size=1, max_size=12), st.sampled_from([8, 16, 32, 64]))

@@ -1,5 +1,3 @@
-from functools import reduce
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -24,14 +22,14 @@ def test_masks_cancel_exactly_even_at_the_limit_of_the_range(sites, bits, seed):
         for _ in range(sites)
     ]
     masked = [m.mask(a, codec, b"q") for m, a in zip(maskers(sites), answers, strict=True)]
-    assert reduce(codec.add, masked) == reduce(codec.add, answers)
+    assert codec.total(masked) == codec.total(answers)
     assert sites == 1 or not set(masked) & set(answers)
 
 
 def test_a_sum_that_lacks_one_site_is_noise():
     codec = Codec({"x": Field((4000,), 1.0)}, 3)
     zeros = codec.encode({"x": np.zeros(4000)})
-    partial = codec.add(*(masker.mask(zeros, codec, b"q") for masker in maskers(3)[:2]))
+    partial = codec.total(masker.mask(zeros, codec, b"q") for masker in maskers(3)[:2])
     bits = np.unpackbits(np.frombuffer(partial, np.uint8)).reshape(4000, 64)
     assert bits.mean(axis=0) == pytest.approx(0.5, abs=0.04)
 

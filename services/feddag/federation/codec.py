@@ -1,9 +1,10 @@
 """The one arithmetic: replies are fixed-point integers, added modulo a power of two."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from feddag.errors import Refusal
 
 Arrays = dict[str, np.ndarray]
 
+BATCH = 1 << 15  # entries converted at a time, which stay in the processor's cache
 WIDE_BITS = 1024
 WIDE_LIMIT = 2.0**500  # about 3e150: the square of any measurement, in any unit
 
@@ -51,46 +53,47 @@ class Codec:
         self.size = sum(field.size for field in fields.values())
 
     def encode(self, arrays: Mapping[str, np.ndarray]) -> bytes:
-        parts = []
+        parts: list[Any] = []
         for name, field in self.fields.items():
             values = np.asarray(arrays[name])
             if values.shape != field.shape:
                 raise ValueError(f"{name} has shape {values.shape}, not {field.shape}")
-            if not np.all(np.abs(values) <= field.limit):  # also false for NaN
+            rough = values.astype(np.float64, copy=False).ravel()
+            if not -field.limit <= rough.min(initial=0) <= rough.max(initial=0) <= field.limit:
                 raise Refusal("range", f"{name} is not finite, or too large to be summed")
             step = field.step(self.sites)
             if field.bits == WIDE_BITS:
-                exact = (
-                    round(Fraction(value) / Fraction(step)) for value in values.ravel().tolist()
+                top, bottom = step.as_integer_ratio()
+                ratios = (value.as_integer_ratio() for value in values.ravel().tolist())
+                parts.append(
+                    _pack_wide((2 * a * bottom + b * top) // (2 * b * top) for a, b in ratios)
                 )
-                parts.append(_pack_wide(exact))
             else:
-                steps = np.rint(values.astype(np.float64, copy=False) / step)
-                parts.append(steps.astype(_dtype(field)).tobytes())
+                steps = np.empty(len(rough), _dtype(field))
+                for batch in (slice(at, at + BATCH) for at in range(0, len(rough), BATCH)):
+                    steps[batch] = np.rint(rough[batch] / step)
+                parts.append(steps)
         return b"".join(parts)
 
     def decode(self, total: bytes) -> Arrays:
         arrays = {}
         for name, field, part in self._split(total):
             step = field.step(self.sites)
-            if field.bits == WIDE_BITS:
-                exact = [value * Fraction(step) for value in _unpack_wide(part)]
-                arrays[name] = np.array(exact, dtype=object).reshape(field.shape)
-            else:
-                arrays[name] = (np.frombuffer(part, _dtype(field)) * step).reshape(field.shape)
+            unit = Fraction(step) if field.bits == WIDE_BITS else step
+            arrays[name] = (_unpack(part, field) * unit).reshape(field.shape)
         return arrays
 
-    def add(self, left: bytes, right: bytes, sign: int = 1) -> bytes:
-        """Return `left + sign * right`, entry by entry, wrapping around."""
-        parts = []
-        for (_, field, a), (_, _, b) in zip(self._split(left), self._split(right), strict=True):
-            if field.bits == WIDE_BITS:
-                pairs = zip(_unpack_wide(a), _unpack_wide(b), strict=True)
-                parts.append(_pack_wide(x + sign * y for x, y in pairs))
-            else:
-                combine = np.add if sign > 0 else np.subtract
-                kind = _dtype(field)
-                parts.append(combine(np.frombuffer(a, kind), np.frombuffer(b, kind)).tobytes())
+    def total(self, added: Iterable[bytes], subtracted: Iterable[bytes] = ()) -> bytes:
+        """Return the sum of `added` less that of `subtracted`, entry by entry, wrapping around."""
+        sums = {
+            name: np.zeros(math.prod(field.shape), _dtype(field))
+            for name, field in self.fields.items()
+        }
+        for combine, payloads in ((np.add, added), (np.subtract, subtracted)):
+            for payload in payloads:
+                for name, field, part in self._split(payload):
+                    combine(sums[name], _unpack(part, field), out=sums[name])
+        parts: list[Any] = [_pack_wide(s) if s.dtype == object else s for s in sums.values()]
         return b"".join(parts)
 
     def _split(self, payload: bytes) -> Iterator[tuple[str, Field, memoryview]]:
@@ -103,17 +106,17 @@ class Codec:
 
 
 def _dtype(field: Field) -> np.dtype:
-    return np.dtype(f"<i{field.bits // 8}")
+    return np.dtype(object if field.bits == WIDE_BITS else f"<i{field.bits // 8}")
 
 
-def _pack_wide(values: Iterator[int]) -> bytes:
+def _pack_wide(values: Iterable[int]) -> bytes:
     ring = 1 << WIDE_BITS
     return b"".join((value % ring).to_bytes(WIDE_BITS // 8, "little") for value in values)
 
 
-def _unpack_wide(part: memoryview) -> list[int]:
+def _unpack(part: memoryview, field: Field) -> np.ndarray:
+    if field.bits != WIDE_BITS:
+        return np.frombuffer(part, _dtype(field))
     width = WIDE_BITS // 8
-    return [
-        int.from_bytes(part[start : start + width], "little", signed=True)
-        for start in range(0, len(part), width)
-    ]
+    entries = (part[start : start + width] for start in range(0, len(part), width))
+    return np.array([int.from_bytes(entry, "little", signed=True) for entry in entries], object)

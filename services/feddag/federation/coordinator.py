@@ -1,6 +1,5 @@
 """The `Federation` that strategies get: a link to the sites, a journal and a log."""
 
-from functools import reduce
 from typing import Protocol
 
 from feddag.errors import RunError
@@ -57,7 +56,7 @@ class Coordinator:
                     "The version or the machine has changed; submit the run again."
                 )
         else:
-            total = reduce(codec.add, self._link.collect(self._number, query, self._consortium))
+            total = codec.total(self._link.collect(self._number, query, self._consortium))
             if self._journal is not None:
                 self._journal.write(self._number, query_digest, total)
         self._log.exchanged(query.phase, codec.size * len(self._sites))

@@ -5,7 +5,8 @@ that lacks one site's reply stays masked, which is what the privacy model asks f
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Annotated
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -63,11 +64,14 @@ class Masker:
 
     def mask(self, payload: bytes, codec: Codec, question: bytes) -> bytes:
         """Hide `payload`. The caller must never mask two payloads under one `question`."""
-        for sign, pair_key in self._pairs:
-            # Each key makes one stream only, so the nonce can stay zero.
-            stream = Cipher(algorithms.ChaCha20(derive(pair_key, question), bytes(16)), None)
-            payload = codec.add(payload, stream.encryptor().update(bytes(len(payload))), sign)
-        return payload
+        zeros = bytes(len(payload))
+
+        def streams(side: int) -> Iterator[bytes]:
+            for key in (derive(key, question) for sign, key in self._pairs if sign == side):
+                # Each key makes one stream only, so the nonce can stay zero.
+                yield Cipher(algorithms.ChaCha20(key, bytes(16)), None).encryptor().update(zeros)
+
+        return codec.total(chain([payload], streams(1)), streams(-1))
 
 
 def _agree(private: bytes, public: str) -> bytes:

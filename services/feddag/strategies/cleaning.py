@@ -7,6 +7,7 @@ import numpy as np
 
 from feddag.federation.interface import SiteData
 from feddag.strategies.filling import RowModel
+from feddag.strategies.marginals import Marginals, at_ranks, marginals, sorted_batches
 from feddag.tables.encode import encode
 from feddag.tables.patients import Patients
 from feddag.tables.schema import Variable
@@ -30,6 +31,7 @@ class Cleaned:
     """Per variable, whether it was set aside for holding one number throughout."""
     level_counts: np.ndarray
     """The rows at each level of each discrete variable in turn, before gaps were filled."""
+    marginals: Marginals
 
 
 def clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
@@ -40,24 +42,28 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
     min_count = site.consortium.floors.min_count
     values = encode(site.table, variables, site.spec.columns)
     continuous = np.array([not variable.levels for variable in variables])
-    tamed, constant = np.zeros((2, len(variables)), bool)
-    observed = np.zeros(len(variables), np.int64)
-    level_counts: list[int] = []
+    batches = [(rows, *_fences(each, rows, min_count)) for each, rows in sorted_batches(values)]
+    held, low, high, tamed = map(np.concatenate, zip(*batches, strict=True))
+    judged = continuous & (held >= min_count)
+    constant = judged & (low == high)
+    tamed &= judged & (low < high)
     wild: WildCells = {}
-    for index, column in enumerate(values):
-        present = column[~np.isnan(column)]
-        if continuous[index] and len(present) >= min_count:
-            low, high = _fences(present, min_count)
-            constant[index] = low == high
-            outside = np.flatnonzero(((column < low) | (column > high)) & (low < high))
-            for row in outside.tolist():
-                wild.setdefault(row, {})[index] = column[row]
-            column[outside], tamed[index] = np.nan, len(outside) > 0
-        if len(present) < min_count or constant[index]:
-            column[:], present = np.nan, present[:0]
-        observed[index] = len(present)
-        if levels := len(variables[index].levels):
-            level_counts.extend(np.bincount(present.astype(np.int64), minlength=levels))
+    for index in np.flatnonzero(tamed).tolist():
+        column = values[index]
+        outside = np.flatnonzero((column < low[index]) | (column > high[index]))
+        for row in outside.tolist():
+            wild.setdefault(row, {})[index] = column[row]
+        column[outside] = np.nan
+    observed = held * ((held >= min_count) & ~constant)
+    values[observed == 0] = np.nan
+    level_counts = [
+        count
+        for column, variable in zip(values, variables, strict=True)
+        if variable.levels
+        for count in np.bincount(
+            column[column >= 0].astype(np.int64), minlength=len(variable.levels)
+        )
+    ]
     gaps = _telling_gaps(values, observed, wild, site.patients, min_count)
     if flawed := sorted({*gaps, *wild}):
         sound = np.ones(values.shape[1], bool)
@@ -67,20 +73,26 @@ def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
             slips = wild.get(row, {})
             tamed_whole = bool(slips) and model.tame(values[:, row], slips)
             model.fill(values[:, row], [*gaps.get(row, ()), *(() if tamed_whole else slips)])
-    return Cleaned(values, observed, tamed, constant, np.array(level_counts, np.int64))
+    counts = np.array(level_counts, np.int64)
+    return Cleaned(values, observed, tamed, constant, counts, marginals(values, min_count))
 
 
-def _fences(column: np.ndarray, min_count: int) -> tuple[float, float]:
-    """The range of ordinary values; a point where the column is constant but for a few rows."""
-    rows = len(column)
-    least = max(2, min(min_count, rows // 3))
-    for rank in (max(least, int(BULK_TAIL * rows)), least):
-        low, high = np.partition(column, [rank - 1, rows - rank])[[rank - 1, rows - rank]]
-        if low < high:
-            break
-    edge = NormalDist().inv_cdf(1 - max(rank / (rows + 1), BULK_TAIL))
+def _fences(
+    ordered: np.ndarray, rows: np.ndarray, min_count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's range of ordinary values, and whether any value lies outside it.
+
+    The range is a point where the column is constant but for a few rows.
+    """
+    least = np.maximum(2, np.minimum(min_count, rows // 3))
+    rank = np.maximum(least, (BULK_TAIL * rows).astype(np.int64))
+    rank = np.where(at_ranks(ordered, rank - 1) < at_ranks(ordered, rows - rank), rank, least)
+    low, high = at_ranks(ordered, rank - 1), at_ranks(ordered, rows - rank)
+    tails = np.clip(rank / (rows + 1), BULK_TAIL, 0.4)
+    edge = np.array([NormalDist().inv_cdf(1 - tail) for tail in tails.tolist()])
     beyond = (FENCE - edge) * (high - low) / (2 * edge)
-    return low - beyond, high + beyond
+    low, high = low - beyond, high + beyond
+    return low, high, (ordered[:, 0] < low) | (at_ranks(ordered, rows - 1) > high)
 
 
 def _telling_gaps(

@@ -9,9 +9,9 @@ from pydantic import model_validator
 
 from feddag.federation.interface import SiteData, Value
 from feddag.strategies.cleaning import Cleaned, clean
+from feddag.strategies.marginals import QUANTILE_SCORES
 from feddag.tables.schema import Variable
 
-QUANTILE_SCORES = np.linspace(-2.0, 2.0, 9)
 PER_VARIABLE = ("centre", "scale", "quantiles", "resolution", "observed", "source")
 
 
@@ -40,6 +40,8 @@ class Layout(Value):
     def _check_shapes(self) -> Self:
         if any(len(getattr(self, name)) != len(self.variables) for name in PER_VARIABLE):
             raise ValueError("a layout needs one entry per variable")
+        if self.quantiles.shape[1:] != QUANTILE_SCORES.shape:  # compiled code trusts this
+            raise ValueError(f"a layout needs {len(QUANTILE_SCORES)} quantiles per variable")
         return self
 
     @cached_property

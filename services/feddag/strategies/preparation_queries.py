@@ -1,7 +1,6 @@
 """The site half of the preparing rounds: support, scale and the cross-site check."""
 
 from fractions import Fraction
-from statistics import NormalDist
 from typing import ClassVar
 
 import numpy as np
@@ -10,12 +9,11 @@ from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.cleaning import clean
-from feddag.strategies.layout import QUANTILE_SCORES
+from feddag.strategies.marginals import QUANTILE_SCORES
 from feddag.tables.schema import Variable
 
 LARGEST = 1e70  # the summed squares of such values still fit a wide field
 MAX_RESOLUTION = 32  # distinct values beyond this allow no larger basis
-QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES])
 
 # mg/dL against mmol/L is a factor of 18 or more, which two sites split into 4.2 each.
 SPREAD_RATIO = 3.5
@@ -36,6 +34,10 @@ class OverVariables(Query):
     @property
     def level_total(self) -> int:
         return sum(len(variable.levels) for variable in self.variables)
+
+    @property
+    def continuous(self) -> np.ndarray:
+        return np.array([not variable.levels for variable in self.variables])
 
 
 class Support(OverVariables):
@@ -88,23 +90,18 @@ class Scale(OverVariables):
             name: np.zeros(field.shape, object if name in ("sum", "squares") else float)
             for name, field in self.fields(site.consortium).items()
         }
-        for index, column in enumerate(cleaned.values):
-            column = column[~np.isnan(column)]
-            rows = reply["rows"][index] = len(column)
-            if self.variables[index].levels or not rows:
-                continue
-            column.sort()
-            if max(-column[0], column[-1]) > LARGEST:
-                name = self.variables[index].name
-                raise Refusal("range", f"column {name!r} has values beyond {LARGEST:g}")
-            mean, spread = _mean_and_spread(column)
-            # Exact fractions, since a large origin would cancel all digits of the variance.
-            reply["sum"][index] = rows * Fraction(mean)
-            reply["squares"][index] = rows * (Fraction(mean) ** 2 + Fraction(spread) ** 2)
-            reply["log_spread"][index] = np.log(spread)
-            reply["quantiles"][index] = rows * outline((column - mean) / spread, min_count)
-            distinct = 1 + int(np.count_nonzero(np.diff(column)))
-            reply["resolution"][index] = rows * min(distinct, MAX_RESOLUTION)
+        own = cleaned.marginals
+        measured = np.flatnonzero(self.continuous & (own.rows > 0))
+        for index in measured[own.largest[measured] > LARGEST]:
+            name = self.variables[index].name
+            raise Refusal("range", f"column {name!r} has values beyond {LARGEST:g}")
+        rows, mean, spread = own.rows[measured], own.mean[measured], own.spread[measured]
+        sums = map(_exact_sums, rows.tolist(), mean.tolist(), spread.tolist())
+        for index, both in zip(measured.tolist(), sums, strict=True):
+            reply["sum"][index], reply["squares"][index] = both
+        reply["log_spread"][measured] = np.log(spread)
+        reply["quantiles"][measured] = rows[:, None] * own.outline[measured]
+        reply["resolution"][measured] = rows * own.distinct[measured].clip(max=MAX_RESOLUTION)
         if self.gappy:
             present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy])
             reply["pairs"] = site.patients.together(present, present)
@@ -118,6 +115,7 @@ class Scale(OverVariables):
         return reply | {
             "whole": cleaned.observed.all() * np.array([1, site.table.rows]),
             "observed": cleaned.observed,
+            "rows": own.rows,
             "sites": cleaned.observed > 0,
             "tamed": cleaned.tamed,
             "pairs": reply["pairs"] >= min_count,
@@ -144,26 +142,26 @@ class Comparison(OverVariables):
         mine = dict(zip(FLAGS, flags[site.index], strict=True))
         mine["constant"][:] = cleaned.constant
         ends = np.cumsum([len(variable.levels) for variable in self.variables])
-        for index in np.flatnonzero(cleaned.observed):
-            if levels := len(self.variables[index].levels):
-                span = slice(ends[index] - levels, ends[index])
-                expected = self.level_shares[span] * cleaned.observed[index]
-                lacking = (cleaned.level_counts[span] == 0) & (expected >= EXPECTED_LEVEL_ROWS)
-                mine["levels"][index] = lacking.any()
-                continue
-            column, typical = cleaned.values[index], self.typical_spread[index]
-            column = column[~np.isnan(column)]
-            mean, spread = _mean_and_spread(column)
+        for index in np.flatnonzero((cleaned.observed > 0) & ~self.continuous):
+            span = slice(ends[index] - len(self.variables[index].levels), ends[index])
+            expected = self.level_shares[span] * cleaned.observed[index]
+            lacking = (cleaned.level_counts[span] == 0) & (expected >= EXPECTED_LEVEL_ROWS)
+            mine["levels"][index] = lacking.any()
+        own, measured = cleaned.marginals, (cleaned.observed > 0) & self.continuous
+        spread, typical = own.spread[measured], self.typical_spread[measured]
+        mine["spread"][measured] = np.maximum(spread / typical, typical / spread) > SPREAD_RATIO
+        distance = np.abs(own.mean - self.centre)[measured] / np.maximum(spread, typical)
+        mine["location"][measured] = distance > LOCATION_SPREADS
+        for index in np.flatnonzero(measured & own.heaped):
+            column = cleaned.values[index, ~np.isnan(cleaned.values[index])]
             mine["code"][index] = _ends_in_code(column, site.consortium.floors.min_count)
-            mine["spread"][index] = max(spread / typical, typical / spread) > SPREAD_RATIO
-            distance = abs(mean - self.centre[index]) / max(spread, typical)
-            mine["location"][index] = distance > LOCATION_SPREADS
         return {"flags": flags}
 
 
-def _mean_and_spread(column: np.ndarray) -> tuple[float, float]:
-    mean, width = column.mean(), np.ptp(column)
-    return float(mean), float(width * ((column - mean) / width).std())
+def _exact_sums(rows: int, mean: float, spread: float) -> tuple[Fraction, Fraction]:
+    """The sum and the sum of squares, in which a large origin would drown the variance's digits."""
+    (a, b), (c, d) = mean.as_integer_ratio(), spread.as_integer_ratio()
+    return Fraction(rows * a, b), Fraction(rows * ((a * d) ** 2 + (c * b) ** 2), (b * d) ** 2)
 
 
 def _ends_in_code(column: np.ndarray, min_count: int) -> bool:
@@ -174,12 +172,3 @@ def _ends_in_code(column: np.ndarray, min_count: int) -> bool:
         if common and (np.abs(others - end) < CODE_GAP * others.std()).sum() < min_count:
             return True
     return False
-
-
-def outline(ordered: np.ndarray, min_count: int) -> np.ndarray:
-    """Smoothed quantiles: each is the mean of several rows, so none is a patient's value."""
-    window = min(len(ordered), max(min_count, len(ordered) // 50))
-    starts = np.rint(QUANTILE_SHARES * len(ordered) - window / 2).astype(np.int64)
-    starts = starts.clip(0, len(ordered) - window)
-    running = np.concatenate([[0], np.cumsum(ordered)])
-    return (running[starts + window] - running[starts]) / window

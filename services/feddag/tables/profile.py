@@ -74,11 +74,10 @@ def _profile_column(
         return ColumnProfile(name=column.name, look="empty" if empty else "continuous")
     refuse_infinity(table, column)
     numbers = np.empty(0) if column.numbers is None else column.numbers
-    distinct, repeats = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     words = label_counts(column)
-    fractional = (distinct != np.round(distinct)).any()
-    if fractional and len(distinct) > MAX_LEVELS and not (words or spec.discrete):
+    if not (words or spec.discrete) and _many_fractions(numbers[: 4 * MAX_LEVELS]):
         return ColumnProfile(name=column.name, look="continuous")  # the usual case, decided quickly
+    distinct, repeats = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     counts = words.copy()
     for number, count in zip(distinct[: MAX_LEVELS + 1], repeats.tolist(), strict=False):
         counts[label_text(float(number))] += count
@@ -105,6 +104,11 @@ def _profile_column(
     common = (label for label, count in counts.items() if count >= min_count)
     labels = sorted_labels(common) if look in ("codes", "labels") else ()
     return ColumnProfile(name=column.name, look=look, labels=labels)
+
+
+def _many_fractions(numbers: NDArray[np.float64]) -> bool:
+    fractions = np.sort(numbers - np.floor(numbers))
+    return np.count_nonzero(fractions[1:] > fractions[:-1]) > MAX_LEVELS
 
 
 def _private_look(

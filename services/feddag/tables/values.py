@@ -20,6 +20,8 @@ _INFINITY = re.compile(r"[+-]?(inf|infinity|\u221e)", re.IGNORECASE)
 
 def without_missing(column: Column, spec: ColumnSpec, levels: Iterable[str] = ()) -> Column:
     """Empty the cells that hold a missing code, or a marker that is not one of the levels."""
+    if column.codes is None and not spec.missing:
+        return column
     codes = {label_key(code) for code in spec.missing}
     numeric_codes = [number for code in codes if (number := label_number(code)) is not None]
     numeric_codes += [float(code) for code in codes if code in ("inf", "-inf")]

@@ -16,7 +16,7 @@ from feddag.strategies.search.kernel_counts import PRIOR_ROWS
 from feddag.strategies.search.orders import OrderSearch
 from feddag.strategies.search.pooled import gather
 from feddag.strategies.search.scoring import BASES
-from feddag.strategies.search.shape import DEGREES, departure_from_normal
+from feddag.strategies.search.shape import DEGREES, shape_of
 from tests.studies import simulated, study_of
 
 
@@ -135,8 +135,8 @@ def test_gaps_get_their_conditional_mean_and_covariance():
 def test_shape_is_chance_for_normal_samples_even_if_rounded():
     random = np.random.default_rng(0)
     samples = random.normal(size=(200, 600))
-    shapes = [departure_from_normal(sample) for sample in samples]
+    shapes = [shape_of(sample).departure for sample in samples]
     assert abs(np.mean(shapes)) < 1.5
     assert np.var(shapes) == pytest.approx(2 * DEGREES, rel=0.4)
-    assert np.mean([departure_from_normal((2 * sample).round()) for sample in samples]) < 2
-    assert departure_from_normal(random.exponential(size=600)) > 200
+    assert np.mean([shape_of((2 * sample).round()).departure for sample in samples]) < 2
+    assert shape_of(random.exponential(size=600)).departure > 200

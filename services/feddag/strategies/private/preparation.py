@@ -11,7 +11,8 @@ from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
-from feddag.strategies.layout import QUANTILE_SCORES, Layout
+from feddag.strategies.layout import Layout
+from feddag.strategies.marginals import QUANTILE_SCORES
 from feddag.strategies.preparation import agree_on_variables, narrowed
 from feddag.strategies.private.cohort import middle_and_reach
 from feddag.strategies.private.queries import MAX_COLUMNS, model_width, rows_for_baselines

@@ -161,8 +161,8 @@ class CompleteMoments(OverFamilies):
             size = design.widths[members].sum()
             gram, total = np.zeros((size, size)), np.zeros(size)
             for start in range(0, rows, CHUNK_ROWS):
-                chunk = zip(members, values[:, start : start + CHUNK_ROWS], strict=True)
-                columns = np.concatenate([design.block(v, x, consortium.rows) for v, x in chunk])
+                chunk = values[:, start : start + CHUNK_ROWS]
+                columns = design.columns(chunk, consortium.rows, members)
                 gram += columns @ columns.T
                 total += columns.sum(axis=1)
             reply[str(index)] = triangle(gram - np.outer(total, total / max(rows, 1)))

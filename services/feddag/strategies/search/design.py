@@ -1,8 +1,7 @@
-"""Each variable as a block of model columns: itself and some waves, or its levels."""
+"""Each variable as a block of model columns: itself and some curves, or its levels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -10,13 +9,10 @@ from pydantic import model_validator
 
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, SiteData, Value
-from feddag.strategies.layout import QUANTILE_SCORES, Layout
+from feddag.strategies.layout import Layout
+from feddag.strategies.marginals import QUANTILE_SCORES
+from feddag.strategies.search.curves import MAX_WIDTH, knots, smooth_blocks
 
-# Cosines over a variable's range, as in Hilbert-space Gaussian processes (Solin and Sarkka
-# 2020), most useful first. Unlike splines they have no knot that few rows could stand behind.
-WAVES = (2, 3, 4, 5, 1, 6, 7, 8)
-MAX_WIDTH = 1 + len(WAVES)
-MAX_REACH = 3.0  # normal scores beyond which the waves are flat
 VALUES_PER_COLUMN = 3  # with fewer distinct values, a block could spell out a single one
 
 
@@ -89,39 +85,31 @@ class Design(Value):
 
         return site.remember("ranks", self.layout.names, compute)
 
-    def block(
-        self, variable: int, values: np.ndarray, rows: int, most: int = MAX_WIDTH
+    def columns(
+        self,
+        values: np.ndarray,
+        rows: int,
+        variables: Sequence[int] | slice = slice(None),
+        most: int = MAX_WIDTH,
     ) -> np.ndarray:
-        """A variable's columns x rows, for a sum over `rows` rows. Missing stays NaN."""
-        if levels := self.layout.levels[variable]:
-            return np.where(np.isnan(values), np.nan, values == np.arange(1, levels)[:, None])
-        width = min(most, self.widths[variable])
-        return smooth_block(values, self.quantiles(variable), width, rows)
+        """The blocks of `variables`, from their `values`, for a sum over `rows` rows.
 
-    def quantiles(self, variable: int) -> np.ndarray:
-        return QUANTILE_SCORES if self.ranks else self.layout.quantiles[variable]
+        A continuous variable gets its first `most` columns. Missing stays NaN.
+        """
+        chosen = variables if isinstance(variables, slice) else list(variables)
+        levels, widths = self.layout.levels[chosen], self.widths[chosen]
+        widths = np.where(levels, widths, np.minimum(widths, most))
+        columns = smooth_blocks(values, self.knots[chosen], widths, levels == 0, rows)
+        for slot in np.flatnonzero(levels):
+            start, codes = widths[:slot].sum(), values[slot]
+            marks = codes == np.arange(1, levels[slot])[:, None]
+            columns[start : start + len(marks)] = np.where(np.isnan(codes), np.nan, marks)
+        return columns
 
-    def columns(self, values: np.ndarray, rows: int) -> np.ndarray:
-        blocks = [self.block(variable, row, rows) for variable, row in enumerate(values)]
-        return np.concatenate(blocks)
-
-
-def smooth_block(values: np.ndarray, quantiles: np.ndarray, width: int, rows: int) -> np.ndarray:
-    if width == 1:
-        return values[None]
-    # The flat ends hold about ten rows each, so that no wave can pick out the most extreme one.
-    reach = min(MAX_REACH, NormalDist().inv_cdf(1 - min(10 / rows, 0.2)))
-    first = np.cos((warp(values, quantiles).clip(-reach, reach) / reach + 1) * (np.pi / 2))
-    waves = [np.ones_like(first), first]
-    while len(waves) <= max(WAVES[: width - 1]):
-        waves.append(2 * first * waves[-1] - waves[-2])
-    return np.array([values, *(waves[k] for k in WAVES[: width - 1])])
-
-
-def warp(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """Approximate normal scores, from the outline of the distribution."""
-    low, high = 2 * quantiles[0] - quantiles[2], 2 * quantiles[-1] - quantiles[-3]
-    return np.interp(values, [low, *quantiles, high], [-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
+    @cached_property
+    def knots(self) -> np.ndarray:
+        quantiles = self.layout.quantiles
+        return knots(np.broadcast_to(QUANTILE_SCORES, quantiles.shape) if self.ranks else quantiles)
 
 
 def normal_scores(column: np.ndarray) -> np.ndarray:

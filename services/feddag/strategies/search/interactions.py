@@ -1,9 +1,10 @@
 """Causes that act jointly: moments of products of each child's likeliest parents."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations, groupby, product
+from itertools import combinations, groupby
 from typing import ClassVar
 
 import numpy as np
@@ -12,7 +13,8 @@ from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.strategies.filling import CHUNK_ROWS
-from feddag.strategies.search.design import Design, warp
+from feddag.strategies.search.curves import POWER_REACH, warp
+from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Dag, Families, Family, Parents
 from feddag.strategies.search.moments import square, triangle
 from feddag.strategies.search.refinement import Evidence, pools
@@ -23,6 +25,9 @@ from feddag.strategies.study import Study
 POOL_SIZE = 8
 MOST_IN_PRODUCTS = 9
 MOST_IN_TRIPLES = 6
+# The harmonics that a pair or a triple multiplies. They follow the ranks, so only the product of
+# the values themselves, harmonic 0, can follow long tails.
+TERMS = {2: ((0, 0), (1, 1), (1, 2), (2, 1), (2, 2)), 3: ((1, 1, 1),)}
 # Prior variances of the lowest product, in units of the noise variance: one for each curved basis.
 PRODUCT_VARIANCES = (0.005, 0.03)
 DECAY = 0.5  # of the prior variance, per further degree
@@ -39,7 +44,7 @@ class Products:
     groups: tuple[tuple[int, ...], ...]
     sizes: np.ndarray
     factors: np.ndarray
-    """[column, 3]: rows of a matrix that holds ones, then each member's two harmonics."""
+    """[column, 3]: rows of a matrix that holds ones, then each member's harmonics 0, 1 and 2."""
     degrees: np.ndarray
 
 
@@ -47,17 +52,13 @@ class Products:
 def products(members: int) -> Products:
     pairs = combinations(range(min(members, MOST_IN_PRODUCTS)), 2)
     groups = (*pairs, *combinations(range(min(members, MOST_IN_TRIPLES)), 3))
-    terms = [list(product((1, 2), repeat=2)) if len(g) == 2 else [(1, 1, 1)] for g in groups]
-    factors = [
-        [*(2 * member + degree for member, degree in zip(group, term, strict=True)), 0][:3]
-        for group, choices in zip(groups, terms, strict=True)
-        for term in choices
-    ]
+    columns = [(group, term) for group in groups for term in TERMS[len(group)]]
+    factors = [[*(1 + 3 * np.array(group) + term), 0][:3] for group, term in columns]
     return Products(
         groups,
-        np.array([len(choices) for choices in terms], np.int32),
+        np.array([len(TERMS[len(group)]) for group in groups], np.int32),
         np.array(factors, np.int64).reshape(-1, 3),
-        np.array([sum(term) for choices in terms for term in choices]),
+        np.array([sum(max(harmonic, 1) for harmonic in term) for _, term in columns]),
     )
 
 
@@ -81,7 +82,7 @@ class JointMoments(OverFamilies):
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         sizes = (joint_size(self.design, pool) for _, pool in self.families.listed())
         return {
-            str(index): Field((size * (size + 1) // 2,), 8 * consortium.rows, 32)
+            str(index): Field((size * (size + 1) // 2,), 64 * consortium.rows, 32)
             for index, size in enumerate(sizes)
         }
 
@@ -96,14 +97,17 @@ class JointMoments(OverFamilies):
         totals = [np.zeros(size) for size in sizes]
         for start in range(0, site.table.rows, CHUNK_ROWS):
             values = design.values(site, slice(start, start + CHUNK_ROWS))
-            blocks = [design.block(v, row, rows).astype(np.float32) for v, row in enumerate(values)]
+            blocks = np.split(design.columns(values, rows).astype(np.float32), design.start[1:])
             # Cosines of the rank are orthonormal, and bounded, so no row dominates a product.
-            angles = np.pi * ndtr([warp(row, design.quantiles(v)) for v, row in enumerate(values)])
-            harmonics = (np.sqrt(2) * np.cos([angles, 2 * angles])).astype(np.float32)
+            angles = np.pi * ndtr(list(map(warp, values, design.knots))).astype(np.float32)
+            waves = math.sqrt(2) * np.cos([angles, 2 * angles])
+            harmonics = np.stack(
+                [values.clip(-POWER_REACH, POWER_REACH), *waves], 1, dtype=np.float32
+            )
             ones = np.ones((1, values.shape[1]), np.float32)
             for (child, pool), gram, total in zip(families, grams, totals, strict=True):
                 smooth = smooth_members(design, pool)
-                base = np.concatenate([ones, *(harmonics[:, member] for member in smooth)])
+                base = np.concatenate([ones, *harmonics[smooth]])
                 first, second, third = products(len(smooth)).factors.T
                 crossed = base[first] * base[second] * base[third]
                 columns = np.concatenate([blocks[child][:1], *(blocks[m] for m in pool), crossed])

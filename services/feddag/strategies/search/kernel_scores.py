@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-MAX_FAMILY_COLUMNS = 250  # not a power of two, so that rows of the factor do not share cache sets
+MAX_FAMILY_COLUMNS = 314  # not a power of two, so that rows of the factor do not share cache sets
 SMALLEST_VARIANCE = 1e-13  # of a column's own; below this, rounding is all that is left
 
 # Nothing here allocates, so reference counts are off: threads would contend for them.

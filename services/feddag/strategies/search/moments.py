@@ -48,7 +48,13 @@ def site_gram(
     pairs = np.full((len(gappy), len(gappy)), 0.0 if gappy.any() else count)
 
     def about(mean: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        gram, spread, total = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+        """Merge the chunks' centred moments (Chan et al. 1979); one chunk needs no correction."""
+        gram, spread, total, seen = (
+            np.zeros((size, size)),
+            np.zeros((size, size)),
+            np.zeros(size),
+            0,
+        )
         for chunk in chunks:
             columns = design.columns(design.values(site, chunk), rows)
             if gappy.any():
@@ -57,8 +63,15 @@ def site_gram(
                     np.nan_to_num(columns, copy=False)
                 else:
                     spread += expected_gram(columns, precision)
-            gram += columns @ columns.T
-            total += columns.sum(axis=1)
+            added, centre = columns.shape[1], columns.mean(axis=1)
+            columns -= centre[:, None]
+            if seen:
+                shift = (centre - total / seen) * np.sqrt(seen * added / (seen + added))
+                gram += np.outer(shift, shift)
+                gram += columns @ columns.T
+            else:
+                gram = columns @ columns.T
+            total, seen = total + added * centre, seen + added
         return gram, spread, total
 
     if gappy.any():
@@ -74,7 +87,6 @@ def site_gram(
         if chosen is None and (np.diag(pairs)[design.owner][held] < count).any():
             gram, spread, total = about(mean + mean_shift(precision, spread, total, count, held))
         gram += spread
-    gram -= np.outer(total, total / max(count, 1))
     return gram, pairs
 
 
@@ -100,7 +112,8 @@ class Moments(Query):
         design.check(site.consortium)
         precision = None if self.precision is None else square(self.precision)
         gram, pairs = site_gram(design, site, site.consortium.rows, precision)
-        gram[design.withheld] = 0
+        if len(design.layout.withheld):
+            gram[design.withheld] = 0
         # Summed squares show an association whose sign differs by site; summed products do not.
         plain = gram[np.ix_(design.start, design.start)]
         variance = np.maximum(np.diag(plain), 1e-12)

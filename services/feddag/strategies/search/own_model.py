@@ -6,7 +6,7 @@ import numpy as np
 
 from feddag.federation.interface import SiteData
 from feddag.federation.wire import digest
-from feddag.strategies.preparation_queries import outline
+from feddag.strategies.marginals import Marginals
 from feddag.strategies.search import gaps
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.moments import site_gram
@@ -29,20 +29,12 @@ def own_model(site: SiteData, shared: Design) -> OwnModel:
 def _own_model(site: SiteData, shared: Design) -> OwnModel:
     """Use the site's own scale, since its mechanisms may give values another range."""
     layout, rows = shared.layout, site.table.rows
-    centre, scale, quantiles = layout.centre.copy(), layout.scale.copy(), layout.quantiles.copy()
-    observed = np.zeros(len(centre))
-    for index, column in enumerate(layout.each_column(site)):
-        column = np.sort(column[~np.isnan(column)])
-        observed[index] = len(column) / rows
-        if len(column) and not layout.levels[index]:
-            mean, spread = column.mean(), column.std()
-            centre[index] += scale[index] * mean
-            scale[index] *= spread
-            quantiles[index] = outline((column - mean) / spread, site.consortium.floors.min_count)
+    mine = Marginals(*(field[layout.source] for field in layout.cleaned(site).marginals))
+    measured, observed = (mine.rows > 0) & (layout.levels == 0), mine.rows / rows
     own = dict(layout) | {
-        "centre": centre,
-        "scale": scale,
-        "quantiles": quantiles,
+        "centre": np.where(measured, mine.mean, layout.centre),
+        "scale": np.where(measured, mine.spread, layout.scale),
+        "quantiles": np.where(measured[:, None], mine.outline, layout.quantiles),
         "observed": observed,
     }
     layout = type(layout)(**{name: own[name] for name in type(layout).model_fields})

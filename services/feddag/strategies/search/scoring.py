@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from feddag.strategies.search import kernel_scores as kernel
-from feddag.strategies.search.design import WAVES
+from feddag.strategies.search.curves import MAX_WIDTH, WAVES
 from feddag.strategies.search.families import Dag, Family, pack
 
 T = TypeVar("T")
@@ -18,7 +18,8 @@ R = TypeVar("R")
 
 # A family takes the best of these bases: (columns per parent, prior variance of the first wave
 # in units of the noise variance, the wave at which that has fallen to 1/e).
-BASES = ((1, 0.0, 1.0), (5, 0.01, 4.0), (9, 0.5, 4.0))
+BASES = ((1, 0.0, 1.0), (5, 0.01, 4.0), (MAX_WIDTH, 0.5, 4.0))
+SQUARE_AS_WAVE = 2  # the square has the prior of this wave
 CURVE_PRICE = 4.0  # of leaving the straight line at all
 LEVEL_RIDGE = 1e-3  # keeps the gain finite where one category determines another
 
@@ -47,7 +48,8 @@ class GramScore:
         """`widths` are the sizes of the variables' blocks, in the order of the matrix."""
         size, start = len(widths), np.cumsum(widths) - widths
         is_level = np.repeat(discrete, widths)
-        wave = np.array([0, *WAVES])[(np.arange(len(gram)) - np.repeat(start, widths)) * ~is_level]
+        slot = (np.arange(len(gram)) - np.repeat(start, widths)) * ~is_level
+        wave = np.take([0, *WAVES, SQUARE_AS_WAVE], slot, mode="clip")
         gram = np.array(gram, np.float64, order="C")
         gram[is_level, is_level] *= 1 + LEVEL_RIDGE
         width = np.array([np.where(discrete, widths, widths.clip(max=w)) for w, _, _ in BASES])

@@ -2,25 +2,58 @@
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
-CUTS = np.array([NormalDist().cdf(z) for z in (-2.4, -1.7, -1, -0.45, 0, 0.45, 1, 1.7, 2.4)])
+from feddag.strategies.search.kernel_scores import entry, inlined
+
+CUTS = tuple(NormalDist().cdf(z) for z in (-2.4, -1.7, -1, -0.45, 0, 0.45, 1, 1.7, 2.4))
 DEGREES = len(CUTS) - 2  # of freedom, with the mean and the spread fitted
 FEWEST_ROWS = 20
 
 
-def departure_from_normal(sample: np.ndarray) -> float:
+class Shape(NamedTuple):
+    rows: int
+    variance: float
+    departure: float
     """What a histogram gains over a normal density in 2 log likelihood, less its gain by chance."""
-    rows = len(sample)
-    if rows < FEWEST_ROWS or not (spread := sample.std()):
-        return 0.0
-    ordered = np.sort(sample)
-    ends = np.append(np.flatnonzero(np.diff(ordered)), rows - 1)
-    # Each distinct value stands mid-way through its ties, so rounding does not pass for shape.
-    shares = (ends + 1 - np.diff(ends, prepend=-1) / 2) / rows
-    cuts = CUTS[np.minimum(CUTS, 1 - CUTS) * rows >= 2]
-    edges = (np.interp(cuts, shares, ordered[ends]) - sample.mean()) / spread
-    normal = np.diff([0, *(math.erfc(-edge / math.sqrt(2)) / 2 for edge in edges), 1])
-    seen = np.diff([0, *cuts, 1])
-    return float(2 * rows * seen @ np.log(seen / np.maximum(normal, seen / 1e3)) - len(cuts) + 2)
+
+
+def shape_of(sample: np.ndarray) -> Shape:
+    """Describe the values of `sample` that are not NaN."""
+    return Shape(*_shape(np.sort(sample)))
+
+
+@inlined
+def _bin_gain(seen: float, normal: float) -> float:
+    return seen * math.log(seen / max(normal, seen / 1e3))
+
+
+@entry
+def _shape(ordered: np.ndarray) -> tuple[int, float, float]:
+    rows, mean, variance = 0, 0.0, 0.0
+    while rows < len(ordered) and not math.isnan(ordered[rows]):
+        mean += ordered[rows]
+        rows += 1
+    mean /= rows
+    for row in range(rows):
+        variance += (ordered[row] - mean) ** 2 / rows
+    if rows < FEWEST_ROWS or variance == 0:
+        return rows, variance, 0.0
+    gain, chance, last_cut, last_normal = 0.0, -2.0, 0.0, 0.0
+    end, share, value, lower_share, lower_value = 0, 0.0, ordered[0], 0.0, ordered[0]
+    for cut in CUTS:
+        if min(cut, 1 - cut) * rows < 2:
+            continue
+        while share < cut and end < rows:
+            lower_share, lower_value, start, value = share, value, end, ordered[end]
+            while end < rows and ordered[end] == value:
+                end += 1
+            # A value stands mid-way through its ties, so rounding does not pass for shape.
+            share = (start + end) / 2 / rows
+        edge = value - max(share - cut, 0.0) / (share - lower_share) * (value - lower_value)
+        normal = math.erfc((mean - edge) / math.sqrt(2 * variance)) / 2
+        gain += _bin_gain(cut - last_cut, normal - last_normal)
+        chance, last_cut, last_normal = chance + 1, cut, normal
+    return rows, variance, 2 * rows * (gain + _bin_gain(1 - last_cut, 1 - last_normal)) - chance

@@ -10,10 +10,9 @@ from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Families, Family, plus
 from feddag.strategies.search.own_model import own_model
-from feddag.strategies.search.shape import departure_from_normal
+from feddag.strategies.search.shape import Shape, shape_of
 
 BLANKET_STEPS = 8
-CACHED_ROWS = 200_000  # over all blocks that are kept for reuse
 SCORE_LIMIT = 1e3  # per row; a family that cannot be scored costs this much
 
 
@@ -105,40 +104,35 @@ class Residuals(OverFamilies):
             design, rows = own.design, site.table.rows
             fits = tuple(map(own.score.fit_by_parent, families, bases))
         reply = {name: np.zeros(len(families)) for name in ("given", "shape", "plain_shape")}
-        blocks: dict[tuple[int, int], np.ndarray] = {}
-        plain_shapes: dict[int, float] = {}
+        plain_shapes: dict[int, Shape] = {}
+        least = 2 * site.consortium.floors.min_count
         for index, ((child, parents), fit) in enumerate(zip(families, fits, strict=True)):
             if design.layout.levels[child]:
                 continue
-            target, *causes = design.each_column(site, (child, *parents))
-            residual, used = target.copy(), [np.ones((1, len(target)))]
-            for parent, values, weights in zip(parents, causes, fit, strict=True):
-                key = (parent, len(weights))
-                if (block := blocks.get(key)) is None:
-                    block = design.block(parent, values, rows, len(weights))
-                if len(blocks) * site.table.rows < CACHED_ROWS:
-                    blocks[key] = block
-                residual -= weights[: len(block)] @ block
-                used.append(block)
+            values = np.array(list(design.each_column(site, (child, *parents))))
+            used = design.columns(values[1:], rows, parents, fit.shape[1])
+            weights = fit[np.arange(fit.shape[1]) < design.widths[list(parents), None]]
+            target, residual = values[0], values[0] - weights @ used
             if child not in plain_shapes:
-                plain_shapes[child] = departure_from_normal(target[~np.isnan(target)])
+                plain_shapes[child] = shape_of(target)
+            left, whole = shape_of(residual), plain_shapes[child]
             held = ~np.isnan(residual)
-            if held.sum() >= 2 * site.consortium.floors.min_count and target[held].var() > 0:
-                ratio = max(residual[held].var() / target[held].var(), 1e-13)
-                reply["given"][index] = site.table.rows * np.log(ratio)
-                if not held.all():
+            variance = whole.variance if left.rows in (0, whole.rows) else target[held].var()
+            if left.rows >= least and variance > 0:
+                reply["given"][index] = len(held) * np.log(max(left.variance / variance, 1e-13))
+                if left.rows < len(held):
                     # The own score counts incomplete rows too, so compare on the complete ones.
-                    refit = _refit_gain(np.vstack(used)[:, held], residual[held])
+                    refit = _refit_gain(used[:, held], residual[held])
                     reply["given"][index] = scores[index] + refit
-                reply["shape"][index] = departure_from_normal(residual[held])
-                reply["plain_shape"][index] = plain_shapes[child]
+                reply["shape"][index], reply["plain_shape"][index] = left.departure, whole.departure
             elif parents:
                 reply["given"][index] = scores[index]  # no rows here to tell the two apart
         return {name: bounded(v, site) for name, v in (reply | {"own": scores}).items()}
 
 
 def _refit_gain(columns: np.ndarray, residual: np.ndarray) -> float:
-    """What the site would gain by its own coefficients, less their price. Row 0 is all ones."""
+    """What the site would gain by its own coefficients, less their price."""
+    columns = np.vstack([np.ones(len(residual)), columns])
     rows, price = len(residual), (len(columns) - 1) * np.log(len(residual))
     if rows < 3 * len(columns) or not residual.var():
         return -float(price)

@@ -11,7 +11,8 @@ from feddag.graph.knowledge import Knowledge
 from feddag.names import listing
 from feddag.strategies.search.confirmation import confirm
 from feddag.strategies.search.counts import Counted
-from feddag.strategies.search.design import MAX_WIDTH, Design
+from feddag.strategies.search.curves import MAX_WIDTH
+from feddag.strategies.search.design import Design
 from feddag.strategies.search.directions import DECISIVE, equal_variances, settle
 from feddag.strategies.search.estimates import Found, estimate
 from feddag.strategies.search.families import Dag, from_matrix, to_matrix

@@ -1,0 +1,67 @@
+"""Each column of a site's table by itself, summarised many columns at a time."""
+
+from collections.abc import Iterator
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+QUANTILE_SCORES = np.linspace(-2.0, 2.0, 9)
+QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES])
+BATCH_CELLS = 1 << 16  # a batch and its copies stay in the processor's cache
+
+
+class Marginals(NamedTuple):
+    """An entry per variable; NaN or 0 for one without two different values."""
+
+    rows: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+    largest: np.ndarray
+    """The size of the value farthest from 0."""
+    distinct: np.ndarray
+    outline: np.ndarray
+    """Standardised quantiles. Each is the mean of several rows, so none is a patient's value."""
+    heaped: np.ndarray
+    """Whether `min_count` rows share the lowest value, or the highest."""
+
+
+def sorted_batches(values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield some variables' values in rising order with gaps last, and how many each holds."""
+    step = max(1, BATCH_CELLS // max(values.shape[1], 1))
+    for start in range(0, len(values), step):
+        ordered = np.sort(values[start : start + step], axis=1)
+        yield ordered, values.shape[1] - np.isnan(ordered).sum(axis=1)
+
+
+def at_ranks(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each variable's entry at its own position, or the nearest that exists."""
+    return ordered[np.arange(len(ordered)), np.clip(ranks, 0, ordered.shape[1] - 1)]
+
+
+def marginals(values: np.ndarray, min_count: int) -> Marginals:
+    with np.errstate(all="ignore"):  # An empty column divides by 0, and a huge one is refused.
+        parts = [_summarise(*batch, min_count) for batch in sorted_batches(values)]
+    return Marginals(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _summarise(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> Marginals:
+    low, high = ordered[:, 0].copy(), at_ranks(ordered, rows - 1)
+    heaped = low == at_ranks(ordered, np.array(min_count - 1))
+    heaped |= high == at_ranks(ordered, rows - min_count)
+    distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
+    held = np.True_ if (rows == ordered.shape[1]).all() else ~np.isnan(ordered)
+    mean = ordered.sum(axis=1, where=held) / rows
+    # In units of the range, so that squares can neither overflow nor vanish.
+    centred = np.where(held, (ordered - mean[:, None]) / (high - low)[:, None], 0)
+    spread = np.sqrt(np.einsum("ij,ij->i", centred, centred) / rows)
+
+    window = np.minimum(rows, np.maximum(min_count, rows // 50))[:, None]
+    starts = np.rint(QUANTILE_SHARES * rows[:, None] - window / 2).astype(np.int64)
+    starts = starts.clip(0, rows[:, None] - window)
+    running = np.zeros((len(rows), ordered.shape[1] + 1))
+    np.cumsum(centred, axis=1, out=running[:, 1:])
+    before, after = (np.take_along_axis(running, at, axis=1) for at in (starts, starts + window))
+    outline = (after - before) / window / spread[:, None]
+    largest = np.maximum(-low, high)
+    return Marginals(rows, mean, spread * (high - low), largest, distinct, outline, heaped)
