@@ -108,7 +108,7 @@ def _profile_column(
 
 def _many_fractions(numbers: NDArray[np.float64]) -> bool:
     fractions = np.sort(numbers - np.floor(numbers))
-    return np.count_nonzero(fractions[1:] > fractions[:-1]) > MAX_LEVELS
+    return int(np.count_nonzero(fractions[1:] > fractions[:-1])) > MAX_LEVELS
 
 
 def _private_look(

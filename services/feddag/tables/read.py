@@ -104,17 +104,22 @@ def _read_frame(source: str, frame: object) -> Contents:
     check_size(source, *frame.shape)
     # A named index holds data, such as the subject, and `to_csv` would write it as a column.
     levels = [name for name in frame.index.names if name is not None and name not in frame]
-    series = [(name, frame.index.get_level_values(name)) for name in levels] + list(frame.items())
-    columns = []
-    for name, cells in series:
-        if cells.dtype.kind == "f":
-            values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
-        elif isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuc":
-            values = cells.to_numpy()
-        else:
-            values = np.where(cells.isna(), None, cells.astype(object))
-        columns.append(_column(source, cell_text(name), values))
+    series = [(name, frame.index.get_level_values(name)) for name in levels]
+    named = [(name, _cells(cells)) for name, cells in series]
+    if (frame.dtypes == np.float64).all():  # A wide frame is slow to take apart column by column.
+        named += zip(frame.columns, frame.to_numpy().T, strict=True)
+    else:
+        named += [(name, _cells(cells)) for name, cells in frame.items()]
+    columns = [_column(source, cell_text(name), cells) for name, cells in named]
     return columns, np.arange(1, len(frame) + 1, dtype=np.int32)
+
+
+def _cells(series: "pandas.Series | pandas.Index") -> np.ndarray:
+    if series.dtype.kind == "f":
+        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuc":
+        return series.to_numpy()
+    return np.where(series.isna(), None, series.astype(object))
 
 
 def _column(source: str, name: str, cells: np.ndarray) -> Column:
@@ -133,7 +138,8 @@ def _tidy(name: str, source: str, columns: list[Column], row_numbers: np.ndarray
     columns[:] = _named_columns(source, columns, row_numbers)
     filled = np.zeros(len(row_numbers), dtype=bool)
     for column in columns:
-        filled |= column.filled()
+        if (filled := filled | column.filled()).all():
+            break
     if not filled.any():
         raise InputError(f"{source} has no rows of data.")
     rows = np.flatnonzero(filled)

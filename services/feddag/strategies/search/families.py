@@ -44,6 +44,11 @@ class Families(Value):
     def listed(self, most: int | None = None) -> list[Family]:
         return list(zip(self.children[:most].tolist(), unpack(self.rows[:most]), strict=True))
 
+    def members(self, variables: int) -> np.ndarray:
+        """Mark the variables that are a child or a parent here."""
+        parents = self.rows[:, 1:][np.arange(self.rows.shape[1] - 1) < self.rows[:, :1]]
+        return np.isin(np.arange(variables), np.append(self.children, parents))
+
     def check(self, variables: int) -> None:
         """Compiled code trusts its indices, so a site checks those that it is sent."""
         children, rows = self.children, self.rows

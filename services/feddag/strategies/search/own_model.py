@@ -9,8 +9,11 @@ from feddag.federation.wire import digest
 from feddag.strategies.marginals import Marginals
 from feddag.strategies.search import gaps
 from feddag.strategies.search.design import Design
+from feddag.strategies.search.families import Families
 from feddag.strategies.search.moments import site_gram
 from feddag.strategies.search.scoring import GramScore
+
+WIDE = 200  # variables, beyond which it pays to leave out the curves of those that are not in use
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,16 @@ class OwnModel:
     """What the expectations of missing cells came from."""
 
 
-def own_model(site: SiteData, shared: Design) -> OwnModel:
-    return site.remember("own model", digest(shared), lambda: _own_model(site, shared))
+def own_model(site: SiteData, shared: Design, only: Families | None = None) -> OwnModel:
+    """With `only`, the model may be fit to score no other families."""
+    used = np.ones(len(shared.widths), bool)
+    if only is not None and len(used) > WIDE and (shared.layout.observed == 1).all():
+        used = only.members(len(used))
+    key = digest(shared), used.tobytes()
+    return site.remember("own model", key, lambda: _own_model(site, shared, used))
 
 
-def _own_model(site: SiteData, shared: Design) -> OwnModel:
+def _own_model(site: SiteData, shared: Design, used: np.ndarray) -> OwnModel:
     """Use the site's own scale, since its mechanisms may give values another range."""
     layout, rows = shared.layout, site.table.rows
     mine = Marginals(*(field[layout.source] for field in layout.cleaned(site).marginals))
@@ -35,6 +43,7 @@ def _own_model(site: SiteData, shared: Design) -> OwnModel:
         "centre": np.where(measured, mine.mean, layout.centre),
         "scale": np.where(measured, mine.spread, layout.scale),
         "quantiles": np.where(measured[:, None], mine.outline, layout.quantiles),
+        "resolution": layout.resolution * used,
         "observed": observed,
     }
     layout = type(layout)(**{name: own[name] for name in type(layout).model_fields})

@@ -50,7 +50,7 @@ class GramScore:
         is_level = np.repeat(discrete, widths)
         slot = (np.arange(len(gram)) - np.repeat(start, widths)) * ~is_level
         wave = np.take([0, *WAVES, SQUARE_AS_WAVE], slot, mode="clip")
-        gram = np.array(gram, np.float64, order="C")
+        gram = np.array(gram, np.float64, order="C", copy=True if is_level.any() else None)
         gram[is_level, is_level] *= 1 + LEVEL_RIDGE
         width = np.array([np.where(discrete, widths, widths.clip(max=w)) for w, _, _ in BASES])
         ridge = [(wave > 0) * np.exp((wave / decay) ** 2) / (v or 1) for _, v, decay in BASES]

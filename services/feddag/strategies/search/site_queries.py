@@ -97,7 +97,7 @@ class Residuals(OverFamilies):
         return dict.fromkeys(("own", "given", "shape", "plain_shape"), field)
 
     def answer(self, site: SiteData) -> Arrays:
-        own, families = own_model(site, self.design), self.families.listed()
+        own, families = own_model(site, self.design, self.families), self.families.listed()
         scores, bases = own.score.packed(self.families.children, self.families.rows)
         design, rows, fits = self.design, site.consortium.rows, self.fits
         if fits is None:
