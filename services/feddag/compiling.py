@@ -1,6 +1,7 @@
 """Saying why the first run after installing is slow."""
 
 import logging
+from collections.abc import Callable
 from functools import cache
 
 from numba.core import event
@@ -16,18 +17,20 @@ log = logging.getLogger(__name__)
 class _Herald(event.Listener):
     """numba sends this event only for a kernel that it did not find in its cache."""
 
-    spoken = False
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._spoken = False
 
     def on_start(self, event: event.Event) -> None:
-        if not self.spoken and event.data["dispatcher"].__module__.startswith("feddag."):
-            self.spoken = True
-            log.warning(MESSAGE)
+        if not self._spoken and event.data["dispatcher"].__module__.startswith("feddag."):
+            self._spoken = True
+            self._say(MESSAGE)
 
     def on_end(self, event: event.Event) -> None:
         pass
 
 
 @cache
-def announce_compilation() -> None:
-    """From now on, log one line if this process has to compile a kernel."""
-    event.register("numba:compile", _Herald())
+def announce_compilation(say: Callable[[str], None] = log.warning) -> None:
+    """From now on, `say` one line if this process has to compile a kernel."""
+    event.register("numba:compile", _Herald(say))

@@ -42,7 +42,8 @@ def demo(
     """Start a federation of simulated sites, run two strategies on it over REST, and stop."""
     from feddag.client import Client
 
-    with _running([], state_dir, 0) as (_, truth), Client.connect(state_dir) as client:
+    # Networks tell directions by the effects' curves, so these sites have some.
+    with _running([], state_dir, 0, "gp") as (_, truth), Client.connect(state_dir) as client:
         for strategy in ("search", "GS_FedDAG"):
             run = client.submit(name=f"demo of {strategy}", strategy=strategy, true_edges=truth)
             print(f"\n{strategy}: run {run.id}", flush=True)
@@ -52,7 +53,7 @@ def demo(
 
 @contextmanager
 def _running(
-    files: list[Path], state_dir: Path, port: int
+    files: list[Path], state_dir: Path, port: int, sem_type: str = "linear"
 ) -> Iterator[tuple["LocalHub", list[tuple[str, str]]]]:
     """The running stack, and the true edges if its sites are simulated."""
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -63,7 +64,7 @@ def _running(
     if len(files) == 1:
         raise InputError("give at least two files, since a site answers only beside a partner")
     with hold(state_dir):
-        paths, truth = (files, []) if files else _simulate(state_dir / "simulated")
+        paths, truth = (files, []) if files else _simulate(state_dir / "simulated", sem_type)
         # Read here as well, so that a bad file is refused before anything starts.
         names = [table.name for table in read_sites(paths)]
         kind = "sites" if files else "simulated sites"
@@ -72,12 +73,12 @@ def _running(
             yield hub, truth
 
 
-def _simulate(folder: Path) -> tuple[list[Path], list[tuple[str, str]]]:
+def _simulate(folder: Path, sem_type: str) -> tuple[list[Path], list[tuple[str, str]]]:
     from feddag.graph.lookup import named_edges
     from feddag.lab.datasets import generate
     from feddag.lab.site_files import write_sites
     from feddag.spec.data import DataKeys
 
-    keys = DataKeys.model_validate(SIMULATED)
+    keys = DataKeys.model_validate(SIMULATED | {"sem_type": sem_type})
     data = generate(keys)
     return write_sites(data, keys, folder), named_edges(data.truth, data.variables)

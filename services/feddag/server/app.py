@@ -9,6 +9,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from feddag import pipeline
+from feddag.compiling import announce_compilation
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.flower.run_config import RunConfig
@@ -47,6 +48,7 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
     threading.Thread(target=_beat, args=(store, cancelled, over), daemon=True).start()
     link = None
     try:
+        announce_compilation(store.notice)  # to whoever watches; it is no part of the result
         run_log = RunLog(store.round, store.notice)
         spec = with_knowledge_file(with_study(config.spec(), run_log))
         copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
