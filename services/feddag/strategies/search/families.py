@@ -70,6 +70,12 @@ def minus(parents: Parents, other: int) -> Parents:
     return tuple(parent for parent in parents if parent != other)
 
 
+def reversal(dag: Dag, cause: int, effect: int) -> tuple[Family, Family]:
+    """Turn an edge round without losing fit: both ends get the parents of both."""
+    both = plus(minus(dag[effect], cause), *dag[cause])
+    return (effect, both), (cause, plus(both, effect))
+
+
 def to_matrix(dag: Dag) -> np.ndarray:
     matrix = np.zeros((len(dag), len(dag)), bool)
     for child, parents in enumerate(dag):

@@ -6,12 +6,13 @@ the curve. Crediting each family with the shape of its residuals restores the tr
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.directions import DECISIVE, settle
-from feddag.strategies.search.families import Dag, Family, minus
+from feddag.strategies.search.families import MAX_PARENTS, Dag, Family, minus, reversal
 from feddag.strategies.search.refinement import Evidence, best_of
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.search.shape import DEGREES
@@ -47,19 +48,44 @@ class NoiseShapes:
         return np.array([self._known[family] for family in families])
 
     def orient(self, score: GramScore, dag: Dag) -> Dag:
-        """The member of the graph's class whose residuals fit best."""
-        return settle(Evidence(self._study, score), dag, self.scores, self.margin)[0]
+        """The graph whose residuals fit best: of this class, or a few reversals away from it.
+
+        Where two paths nearly cancel, the best normal fit drops an edge and turns another round.
+        """
+        dag = settle(Evidence(self._study, score), dag, self.scores, self.margin)[0]
+        continuous, own = self._study.layout.levels == 0, list(enumerate(dag))
+        turned = {
+            _pruned(score, family)
+            for effect, parents in own
+            for cause in parents
+            if continuous[cause] and continuous[effect]
+            for family in reversal(dag, cause, effect)
+        }
+        others = sorted(family for family in turned - set(own) if len(family[1]) <= MAX_PARENTS)
+        table = self._credited(own + others, score.scores(own + others))
+        table |= {family: table[family] + self.margin / 2 for family in others}
+        return best_of(self._study, score, dag, table)
 
     def blend(self, evidence: Evidence, curved: Dag, straight: Dag) -> Dag:
         """The best graph of both graphs' families, so that only real curves are kept."""
-        levels = self._study.layout.levels
         families = {*enumerate(curved), *enumerate(straight)}
         for child, (bent, plain) in enumerate(zip(curved, straight, strict=True)):
             families.update((child, minus(bent, other)) for other in set(bent) - set(plain))
         listed = sorted(families)
-        scores = evidence.scores(listed)
-        continuous = [not levels[child] for child, _ in listed]
-        scores[continuous] += self.scores([f for f in listed if not levels[f[0]]])
-        table = dict(zip(listed, scores.tolist(), strict=True))
+        table = self._credited(listed, evidence.scores(listed))
         start = min(curved, straight, key=lambda dag: sum(table[f] for f in enumerate(dag)))
         return best_of(self._study, evidence.pooled, start, table)
+
+    def _credited(self, families: list[Family], scores: np.ndarray) -> dict[Family, float]:
+        continuous = [not self._study.layout.levels[child] for child, _ in families]
+        scores[continuous] += self.scores(list(compress(families, continuous)))
+        return dict(zip(families, scores.tolist(), strict=True))
+
+
+def _pruned(score: GramScore, family: Family) -> Family:
+    """Drop the parents that do not pay, the least useful first."""
+    while True:
+        options = [family, *((family[0], minus(family[1], parent)) for parent in family[1])]
+        if not (best := int(score.scores(options).argmin())):
+            return family
+        family = options[best]

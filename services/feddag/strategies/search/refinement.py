@@ -14,13 +14,13 @@ from feddag.strategies.search.families import (
     Parents,
     minus,
     plus,
+    reversal,
     to_matrix,
 )
 from feddag.strategies.search.orders import OrderSearch
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.study import Study
 
-ROUNDS = 4
 MOST_IN_PAIRS = 20
 LARGE = 150  # variables, beyond which each gets fewer candidates
 
@@ -28,6 +28,7 @@ LARGE = 150  # variables, beyond which each gets fewer candidates
 class Evidence:
     """Scores of families, each fetched once. This base class asks the pooled moments."""
 
+    rounds = 4
     core_size = 7  # of a child's likeliest parents, every subset is scored
     pool_size = 12  # of these, every pair, and every change of two to the present parents
 
@@ -62,7 +63,7 @@ class Evidence:
 
 def refine(evidence: Evidence, dag: Dag, knowledge: Knowledge) -> Dag:
     study = replace(evidence.study, knowledge=knowledge)
-    for _ in range(ROUNDS):
+    for _ in range(evidence.rounds):
         evidence.scores(nearby(evidence, dag, knowledge, evidence.core_size, evidence.pool_size))
         dag, earlier = best_of(study, evidence.pooled, dag, evidence.known), dag
         total = evidence.scores(enumerate(dag)).sum()
@@ -101,11 +102,9 @@ def nearby(
         sets: list[Iterable[int]] = [*subsets(pool[:core_size], core_size), *subsets(pool, 2)]
         toggles = subsets(pool, 2 if len(pool) <= MOST_IN_PAIRS else 1)
         sets += [set(parents) ^ set(toggled) for toggled in toggles]
-        # Reversing an edge without losing fit gives both ends the parents of both.
-        sets += [plus(minus(parents, other), *dag[other]) for other in parents]
+        sets += [reversal(dag, cause, child)[0][1] for cause in parents]
         sets += [
-            plus(parents, other, *minus(dag[other], child))
-            for other in np.flatnonzero(edges[child]).tolist()
+            reversal(dag, child, effect)[1][1] for effect in np.flatnonzero(edges[child]).tolist()
         ]
         grown = (plus(needed, *chosen) for chosen in sets)
         yield from ((child, minus(parents, other)) for other in (-1, *parents))

@@ -109,6 +109,8 @@ def affordable(study: Study, own: np.ndarray, mechanisms: str) -> np.ndarray:
 class PerSite(Evidence):
     """The sum of the sites' own scores. Children outside `own` keep the pooled score if better."""
 
+    rounds = 7  # it may start from no edges
+
     def __init__(self, study: Study, pooled: GramScore, design: Design, own: np.ndarray) -> None:
         super().__init__(study, pooled)
         self.design = design
