@@ -9,14 +9,6 @@ import torch
 from feddag.strategies.feddag.networks import MaskedNetworks
 from feddag.strategies.feddag.structure import Gates, Penalty
 
-FULL_BATCH_ROWS = 4096  # the paper takes all rows at each step; its sites have 600
-MAX_ACTIVATIONS = 100_000_000
-
-# On the rows that it was fitted to, a network profits from any input at all. So a share of each
-# site's rows never trains the networks, and judges the edges.
-HELD_OUT_EVERY = 4
-FITTING_ROWS, JUDGING_ROWS = 48, 32  # of a batch
-
 # A shut gate still opens 1% of the time, so it can come back, unless that would close a cycle:
 # the effect would then learn from its own descendants, and draw edges from their other causes.
 HIGHEST_LOGIT, LOWEST_LOGIT, LOWEST_ON_CYCLE = 6.0, -4.5, -8.5
@@ -48,18 +40,13 @@ class GatedModel:
         self._sparsity = design.sparsity * np.where(
             favoured, START_SPARSITY, REJECTED_SPARSITY if favoured.any() else 1
         )
-        per_row = sum(size * (outputs + inputs) for size, outputs, inputs in design.network_shapes)
-        self._most_rows = min(FULL_BATCH_ROWS, max(MAX_ACTIVATIONS // per_row, 16))
-        self._rows = np.arange(networks.usable.shape[1])
-        self._judging = self._rows[::HELD_OUT_EVERY]
-        self._fitting = np.delete(self._rows, self._judging)
 
     def differentiate(self, penalty: Penalty) -> float:
         """Fill `gradient` with that of the whole objective, and return the loss on a batch."""
         gates, networks = self.structure, self._networks
         logits = gates.logits(networks.graph.cpu().numpy())
         mask = gates.mask(logits, self._random)
-        losses, by_mask = networks.backpropagate(mask, *self._next_batch())
+        losses, by_mask = networks.backpropagate(mask)
         adjacency, adjacency_slope = gates.adjacency(logits, mask)
         pressure = penalty.slope(adjacency)
         if self._design.published:
@@ -81,27 +68,16 @@ class GatedModel:
 
     def appraise(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Per chosen edge: the nats a held-out row loses when it alone is shut, and its price."""
-        batch = self._judging[:: -(-len(self._judging) // self._most_rows)]
-        whole = self._networks.losses(chosen.astype(float), batch)
+        whole = self._networks.losses(chosen.astype(float))
         gains, waiting = np.zeros(len(chosen)), np.flatnonzero(chosen)
         while len(waiting):  # networks are separate, so each can lose an edge in the same pass
             effects, first = np.unique(self._effects[waiting], return_index=True)
             mask = chosen.astype(float)
             mask[waiting[first]] = 0
-            gains[waiting[first]] = (self._networks.losses(mask, batch) - whole)[effects]
+            gains[waiting[first]] = (self._networks.losses(mask) - whole)[effects]
             waiting = np.delete(waiting, first)
         return gains[chosen], (self._price(whole) * self._informed)[chosen]
 
     def _price(self, losses: np.ndarray) -> np.ndarray:
-        gained = (-losses).clip(0, MISFIT_NATS)[self._effects]
-        return self._sparsity + MISFIT_PRICE * gained**2
-
-    def _next_batch(self) -> tuple[np.ndarray, int]:
-        """Return rows, and how many of them, from the first, train the networks."""
-        if not self._design.published:
-            fitting = self._fitting[self._random.integers(len(self._fitting), size=FITTING_ROWS)]
-            judging = self._judging[self._random.integers(len(self._judging), size=JUDGING_ROWS)]
-            return np.concatenate([fitting, judging]), FITTING_ROWS
-        if len(self._rows) <= self._most_rows:
-            return self._rows, len(self._rows)
-        return self._random.choice(self._rows, self._most_rows), self._most_rows
+        gained = np.minimum(np.maximum(-losses, 0), MISFIT_NATS)
+        return self._sparsity + (MISFIT_PRICE * gained**2)[self._effects]

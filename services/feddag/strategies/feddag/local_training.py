@@ -11,6 +11,7 @@ import torch
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
+from feddag.strategies.feddag.batches import Batches
 from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.gated import GatedModel
 from feddag.strategies.feddag.linear import MAX_GAPPY_ROWS, LinearModel, covariance_root
@@ -46,11 +47,13 @@ def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
     with _steady_arithmetic():
         live = {name: torch.tensor(state[name], device=device) for name in STATE[:3]}
         live["parameters"][design.sent] = torch.as_tensor(query.shared, device=device)
-        model = (
-            _gated_model(design, site, usable, live["parameters"], random, query.strictness)
-            if design.networks
-            else _linear_model(design, site, usable, live["parameters"], random)
-        )
+        model: LinearModel | GatedModel
+        if design.networks:
+            batches = Batches.for_training(design, rows.count, query.steps, random)
+            networks = _networks(design, site, usable, live["parameters"], batches)
+            model = GatedModel(Gates(design), networks, random, query.strictness)
+        else:
+            model = _linear_model(design, site, usable, live["parameters"], random)
         loss = _descend(query, model, int(state["steps"]), **live)
     room, quantum = query.quantiser(site.consortium)
     after = {name: tensor.cpu().numpy() for name, tensor in live.items()}
@@ -75,7 +78,9 @@ def appraise_edges(query: "EdgeGains", site: SiteData) -> Arrays:
     usable = site_rows(site, design.layout).usable(query.parents)
     with _steady_arithmetic():
         parameters = torch.tensor(site.state["training-parameters"])
-        model = _gated_model(design, site, usable, parameters, np.random.default_rng(0), 1)
+        batches = Batches.held_out(design, usable.shape[1])
+        networks = _networks(design, site, usable, parameters, batches)
+        model = GatedModel(Gates(design), networks, np.random.default_rng(0), 1)
         gains, prices = model.appraise(query.edges[design.entries])
     share = site.table.rows / site.consortium.rows
     return {
@@ -128,19 +133,13 @@ def _steady_arithmetic() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _gated_model(
-    design: Design,
-    site: SiteData,
-    usable: np.ndarray,
-    parameters: torch.Tensor,
-    random: np.random.Generator,
-    strictness: float,
-) -> GatedModel:
+def _networks(
+    design: Design, site: SiteData, usable: np.ndarray, parameters: torch.Tensor, batches: Batches
+) -> MaskedNetworks:
     rows = site_rows(site, design.layout)
     key = (rows, design.published, design.networks)
     scaled = site.remember("network rows", key, lambda: NetworkRows.of(design, rows))
-    networks = MaskedNetworks(design, scaled, usable, parameters)
-    return GatedModel(Gates(design), networks, random, strictness)
+    return MaskedNetworks(design, scaled, usable, parameters, batches)
 
 
 def _linear_model(

@@ -1,16 +1,21 @@
 """One site's networks, a small one per variable, run together as one batched product."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import torch
 from torch.nn.functional import leaky_relu_
 
+from feddag.strategies.feddag.batches import Batches
 from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.rows import Rows
 
+OWN = 1
 LEAK = 0.05  # the slope of LeakyReLU below zero, as in the paper
+LEAKY_BACKWARD = torch.ops.aten.leaky_relu_backward.grad_input
 VARIANCE_FLOOR = 1e-4
 
 
@@ -31,7 +36,7 @@ class NetworkRows:
         if design.published:
             layout, owners = design.layout, design.owners[:, None]
             columns = (columns * layout.scale[owners] + layout.centre[owners]) * observed
-        elif not design.networks.shared:
+        elif not design.networks.shared or OWN:
             centred = rows.centred()
             variance = np.square(centred).sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
             spread = np.sqrt(np.maximum(variance, 1e-12))[:, None]
@@ -46,24 +51,76 @@ class NetworkRows:
             return cls(inputs, targets.astype(np.float32))
 
 
+class Layer:
+    """A layer of every network, on batches of one size. Tensors are variables x units x rows.
+
+    A call into torch costs as much as its arithmetic here, so buffers and views are made once.
+    """
+
+    def __init__(
+        self,
+        inputs: torch.Tensor,
+        parameters: Sequence[torch.Tensor],
+        gradients: Sequence[torch.Tensor],
+        fitting: int,
+    ) -> None:
+        self.inputs = inputs
+        self.weights, self._biases = parameters
+        self.by_weights, self._by_biases = gradients
+        self.outputs = inputs.new_empty(*self.weights.shape[:2], inputs.shape[2])
+        """On the way back, the gradient by the outputs takes their place."""
+        self._transposed = self.weights.mT
+        self._fitted = self.outputs[:, :, :fitting], inputs[:, :, :fitting].mT
+        self.judged = self.outputs[:, :, fitting:], inputs[:, :, fitting:].mT
+
+    def forward(self) -> torch.Tensor:
+        return torch.baddbmm(self._biases, self.weights, self.inputs, out=self.outputs)
+
+    def differentiate(self) -> None:
+        torch.bmm(*self._fitted, out=self.by_weights)
+        torch.sum(self._fitted[0], 2, keepdim=True, out=self._by_biases)
+
+    def backward(self, scratch: torch.Tensor) -> None:
+        """Replace the inputs, which came from a LeakyReLU, with the gradient before it."""
+        product = torch.mul if self.weights.shape[1] == 1 else torch.bmm
+        product(self._transposed, self.outputs, out=scratch)
+        LEAKY_BACKWARD(scratch, self.inputs, LEAK, True, grad_input=self.inputs)
+
+
 class MaskedNetworks:
     """The gradient is written out: for such small products, autograd would double the time."""
 
     def __init__(
-        self, design: Design, rows: NetworkRows, usable: np.ndarray, parameters: torch.Tensor
+        self,
+        design: Design,
+        rows: NetworkRows,
+        usable: np.ndarray,
+        parameters: torch.Tensor,
+        batches: Batches,
     ) -> None:
         self.design, self.usable, self._rows = design, usable, rows
+        self._batches, self._complete = cycle(batches.rows), bool(usable.all())
+        self._judging, fitting = batches.judging, batches.fitting
         self.gradient = torch.zeros_like(parameters)
-        self.graph, *self._layers = self._split(parameters)
-        self.graph_gradient, *self._layer_gradients = self._split(self.gradient)
-        self._complete = bool(usable.all())
+        self._dtype, self._device = parameters[:0].cpu().numpy().dtype, parameters.device
+        self.graph, self._unmasked, *others = self._split(parameters)
+        self.graph_gradient, *gradients = self._split(self.gradient)
+        # Masking the first weights is masking the inputs, at a cost that is free of the rows.
+        used = [torch.empty_like(self._unmasked), *others]
+        inputs = parameters.new_empty(*design.inputs.shape, fitting + batches.judging)
+        self._inputs, self._layers = inputs.flatten(0, 1), list[Layer]()
+        for layer in (slice(at, at + 2) for at in range(0, len(used), 2)):
+            self._layers.append(Layer(inputs, used[layer], gradients[layer], fitting))
+            inputs = self._layers[-1].outputs
+        self._scratch = torch.empty_like(self._layers[0].outputs)
 
         columns = np.where(design.inputs < 0, len(design.owners), design.inputs)
         self._input_columns = torch.as_tensor(columns.ravel(), device=parameters.device)
         position = np.zeros(design.candidates.shape, np.int64)
         position[design.entries] = np.arange(design.graph_size)
         # Padding reads zeros, so it may borrow any gate: it adds nothing to that one's gradient.
-        self._input_gates = position[design.owners[design.inputs], np.arange(design.size)[:, None]]
+        gates = position[design.owners[design.inputs], np.arange(design.size)[:, None]]
+        self._input_gates = gates[:, None, :]
 
         discrete = np.flatnonzero(design.levels)
         self._discrete = torch.as_tensor(discrete, device=parameters.device)
@@ -76,81 +133,65 @@ class MaskedNetworks:
         return [part.view(shape) for part, shape in zip(parts, shapes, strict=True)]
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self.gradient)
+        return torch.from_numpy(array.astype(self._dtype, copy=False)).to(self._device)
 
-    def losses(self, mask: np.ndarray, batch: np.ndarray) -> np.ndarray:
-        """Each variable's mean loss on the rows of `batch`, with `mask` on the candidate edges."""
-        return self._loss(self._forward(mask, batch)[1][-1], batch)[0].cpu().numpy()
+    def losses(self, mask: np.ndarray) -> np.ndarray:
+        """Each variable's mean loss on the next batch, with `mask` on the candidate edges."""
+        return self._forward(self.tensor(mask[self._input_gates]), next(self._batches)).cpu().numpy()
 
-    def backpropagate(
-        self, mask: np.ndarray, batch: np.ndarray, fitting: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Fill in the networks' gradients. Return each variable's loss, and the mask's gradient.
-
-        The first `fitting` rows train the networks. Any others alone give the mask's gradient.
-        """
-        used, (*activations, outputs) = self._forward(mask, batch)
-        losses, upstream = self._loss(outputs, batch)
-        by_weights, by_biases = self._layer_gradients[::2], self._layer_gradients[1::2]
-        for layer in reversed(range(len(used))):
-            fitted, inputs = upstream[:, :, :fitting], activations[layer]
-            torch.bmm(fitted, inputs[:, :, :fitting].mT, out=by_weights[layer])
-            torch.sum(fitted, 2, keepdim=True, out=by_biases[layer])
-            if layer:
-                upstream = torch.bmm(used[layer].mT, upstream)
-                upstream = torch.ops.aten.leaky_relu_backward(upstream, inputs, LEAK, True)
-        by_used = by_weights[0]
-        if judging := len(batch) - fitting:
-            by_used = torch.bmm(upstream[:, :, fitting:], inputs[:, :, fitting:].mT)
-            by_used *= len(batch) / judging
-        by_input = (by_used * self._layers[0]).sum(1).cpu().numpy()
-        by_weights[0].mul_(self._input_mask(mask))
+    def backpropagate(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fill in the networks' gradients. Return each variable's loss, and the mask's gradient."""
+        input_mask, batch = self.tensor(mask[self._input_gates]), next(self._batches)
+        losses = self._forward(input_mask, batch)
+        first = self._layers[0]
+        for layer in self._layers[:0:-1]:
+            layer.differentiate()
+            layer.backward(self._scratch)
+        first.differentiate()
+        by_used = torch.bmm(*first.judged) if self._judging else first.by_weights
+        by_input = (by_used * self._unmasked).sum(1).cpu().numpy()
+        first.by_weights.mul_(input_mask)
         by_mask = np.bincount(self._input_gates.ravel(), by_input.ravel(), len(mask))
-        return losses.cpu().numpy(), by_mask
+        return losses.cpu().numpy(), by_mask * (len(batch) / (self._judging or len(batch)))
 
-    def _input_mask(self, mask: np.ndarray) -> torch.Tensor:
-        return self.tensor(mask[self._input_gates][:, None, :])
+    def _forward(self, input_mask: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+        columns = self.tensor(self._rows.inputs.take(batch, axis=1))
+        torch.index_select(columns, 0, self._input_columns, out=self._inputs)
+        torch.mul(self._unmasked, input_mask, out=self._layers[0].weights)
+        for layer in self._layers[:-1]:
+            leaky_relu_(layer.forward(), LEAK)
+        return self._loss(self._layers[-1].forward(), batch)
 
-    def _forward(
-        self, mask: np.ndarray, batch: np.ndarray
-    ) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
-        """Return the weights as used, and the inputs followed by each layer's outputs."""
-        inputs = self.tensor(self._rows.inputs.take(batch, axis=1))
-        inputs = inputs.index_select(0, self._input_columns).view(self.design.size, -1, len(batch))
-        # Masking the first weights is masking the inputs, at a cost that is free of the rows.
-        used = [self._layers[0] * self._input_mask(mask), *self._layers[2::2]]
-        activations = [inputs]
-        for weight, bias in zip(used, self._layers[1::2], strict=True):
-            outputs = torch.bmm(weight, activations[-1]).add_(bias)
-            activations.append(outputs if weight is used[-1] else leaky_relu_(outputs, LEAK))
-        return used, activations
-
-    def _loss(self, outputs: torch.Tensor, batch: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return each variable's loss, and the gradient of their sum by `outputs`."""
-        targets = self.tensor(self._rows.targets.take(batch, axis=1))
+    def _loss(self, outputs: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+        """Return each variable's loss, and replace `outputs` with the gradient of their sum."""
+        targets = self.tensor(self._rows.targets.take(batch, axis=1)[:, None])
         shares: torch.Tensor | float = 1 / len(batch)
         if not self._complete:
-            usable = self.usable.take(batch, axis=1)
-            shares = self.tensor(usable / np.maximum(usable.sum(axis=1, keepdims=True), 1))
-        residuals = outputs[:, 0] - targets
-        slopes = residuals * shares
-        losses = (slopes * residuals).sum(1)
-        if not self.design.squared_error:
-            empty = losses == 0
-            losses = (losses + VARIANCE_FLOOR).masked_fill_(empty, 1)
-            slopes /= losses[:, None]
-            losses.log_()
-        losses /= 2
+            usable = self.usable.take(batch, axis=1)[:, None]
+            shares = self.tensor(usable / np.maximum(usable.sum(axis=2, keepdims=True), 1))
         if not len(self._discrete):
-            return losses, slopes[:, None]
+            return self._regress(outputs, targets, shares)
 
-        by_outputs = torch.zeros_like(outputs)
-        by_outputs[:, 0] = slopes
-        if isinstance(shares, torch.Tensor):
-            shares = shares[self._discrete, None]
-        levels = targets[self._discrete, None].long()
         log_chances = (outputs[self._discrete] + self._absent_levels).log_softmax(1)
+        losses = self._regress(outputs[:, :1], targets, shares)
+        outputs[:, 1:] = 0
+        if isinstance(shares, torch.Tensor):
+            shares = shares[self._discrete]
+        levels = targets[self._discrete].long()
         losses[self._discrete] = -(log_chances.gather(1, levels) * shares).sum((1, 2))
-        errors = log_chances.exp_().scatter_add_(1, levels, -torch.ones_like(targets[:, None]))
-        by_outputs[self._discrete] = errors * shares
-        return losses, by_outputs
+        errors = log_chances.exp_().scatter_add_(1, levels, -torch.ones_like(targets))
+        outputs[self._discrete] = errors * shares
+        return losses
+
+    def _regress(
+        self, outputs: torch.Tensor, targets: torch.Tensor, shares: torch.Tensor | float
+    ) -> torch.Tensor:
+        residuals = outputs - targets
+        torch.mul(residuals, shares, out=outputs)
+        losses = residuals.mul_(outputs).sum(2, keepdim=True)
+        if not self.design.squared_error:
+            # A variable without a usable row has no loss.
+            losses += VARIANCE_FLOOR if self._complete else torch.where(losses > 0, VARIANCE_FLOOR, 1)
+            outputs /= losses
+            losses.log_()
+        return losses.view(-1).mul_(0.5)
