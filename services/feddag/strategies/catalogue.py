@@ -1,7 +1,7 @@
 """The closed set of queries that a site answers."""
 
 from feddag.federation.interface import Query
-from feddag.strategies.feddag.queries import Covariances, EdgeGains, FamilyMoments, LocalSteps
+from feddag.strategies.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.strategies.preparation_queries import Comparison, Scale, Support
 from feddag.strategies.private.queries import ClippedMoments, Histograms
 from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows, Counts, Entropies
@@ -23,7 +23,6 @@ QUERIES: dict[str, type[Query]] = {
         ClippedMoments,
         LocalSteps,
         EdgeGains,
-        FamilyMoments,
         Covariances,
         Moments,
         BlanketVotes,

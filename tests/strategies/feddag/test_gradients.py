@@ -6,12 +6,15 @@ import torch
 from torch.nn.functional import cross_entropy, leaky_relu
 
 from feddag.federation.interface import SiteData
+from feddag.strategies.feddag.batches import Batches
 from feddag.strategies.feddag.gated import GatedModel
 from feddag.strategies.feddag.linear import LinearModel, covariance_root
-from feddag.strategies.feddag.networks import MaskedNetworks, NetworkRows
+from feddag.strategies.feddag.network_rows import NetworkRows
+from feddag.strategies.feddag.networks import MaskedNetworks
+from feddag.strategies.feddag.planning import make_design
 from feddag.strategies.feddag.recipe import resolve
 from feddag.strategies.feddag.rows import site_rows
-from feddag.strategies.feddag.start import Beginning, make_design
+from feddag.strategies.feddag.start import Beginning
 from feddag.strategies.feddag.structure import Coefficients, Gates, Penalty
 from tests.strategies.feddag.studies import GS, LINEAR, collider, watched_study
 
@@ -67,9 +70,8 @@ def test_the_published_linear_objective():
 def test_the_published_objective_of_the_networks():
     frame = collider(0, 60, curved=True) * 2 + 1
     design, rows, parameters = one_site(frame, strategy=GS, preset="paper", gumbel=False)
-    networks = MaskedNetworks(
-        design, NetworkRows.of(design, rows), rows.observed, parameters.clone()
-    )
+    table, batches = NetworkRows.of(design, rows), Batches(60, 0, np.arange(60)[None])
+    networks = MaskedNetworks(design, table, rows.observed, parameters.clone(), batches)
     model = GatedModel(Gates(design), networks, np.random.default_rng(0), 1)
     model.differentiate(Penalty(model.structure, RHO, ALPHA))
 
@@ -87,9 +89,10 @@ def test_the_likelihood_of_a_mixed_table_with_gaps():
     frame.loc[:20, "c"] = frame.loc[100:, "b"] = np.nan
     design, rows, parameters = one_site(frame, strategy=GS)
     table, usable = NetworkRows.of(design, rows), rows.usable(np.triu(design.candidates))
-    networks = MaskedNetworks(design, table, usable, parameters.clone())
+    batches = Batches(120, 0, np.arange(120)[None])
+    networks = MaskedNetworks(design, table, usable, parameters.clone(), batches)
     mask = torch.linspace(0.1, 1, design.graph_size, dtype=torch.float64)
-    losses, by_mask = networks.backpropagate(mask.numpy(), np.arange(120), 120)
+    losses, by_mask = networks.backpropagate(mask.numpy())
 
     columns, targets = (torch.tensor(x.T).double() for x in (table.inputs, table.targets))
     matrix, expected = as_matrix(design, mask.requires_grad_()), []

@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import feddag
 from feddag.errors import InputError, RunError
@@ -189,3 +190,17 @@ def test_the_published_linear_strategy_at_one_site_agrees_with_gcastle():
     ours = feddag.discover([frame], strategy=LINEAR, preset="paper").weights
     np.testing.assert_array_equal(ours != 0, theirs != 0)
     np.testing.assert_allclose(ours, theirs, atol=0.05)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@every_strategy
+def test_a_gpu_repeats_itself_and_agrees_with_the_cpu(strategy, preset):
+    frames = colliders(strategy)
+    frames[0].loc[:40, "a"] = np.nan
+    frames = [frame.assign(e=np.where(frame.e > frame.d, "yes", "no")) for frame in frames]
+    keys = {"strategy": strategy, "preset": preset, "required": [["a", "c"], ["c", "d"]], **BRIEF}
+    cpu, gpu, again = (feddag.discover(frames, device=x, **keys) for x in ("cpu", "cuda", "auto"))
+    np.testing.assert_array_equal(gpu.raw_weights, again.raw_weights)
+    np.testing.assert_allclose(gpu.raw_weights, cpu.raw_weights, atol=0.02)
+    assert pairs(gpu) == pairs(cpu)

@@ -22,6 +22,11 @@ def column_owners(levels: np.ndarray) -> np.ndarray:
     return np.repeat(np.arange(len(levels)), np.maximum(levels - 1, 1))
 
 
+def level_spans(levels: np.ndarray) -> np.ndarray:
+    """Per model column, its scale against `search`'s: a level is -1 or 1 here, and 0 or 1 there."""
+    return np.where(levels, 2, 1)[column_owners(levels)]
+
+
 def check_edges(layout: Layout, *matrices: np.ndarray) -> None:
     if any(m.shape != (len(layout.variables),) * 2 or m.dtype != bool for m in matrices):
         raise ValueError("a set of edges is a d x d matrix of bools")
@@ -127,13 +132,23 @@ class Design(Value):
     def network_size(self) -> int:
         return sum(map(math.prod, self.network_shapes))
 
+    @property
+    def shares_networks(self) -> bool:
+        return bool(self.networks and self.networks.shared)
+
+    @cached_property
+    def is_weight(self) -> np.ndarray:
+        """Marks the networks' weights among all parameters."""
+        sizes = [self.graph_size, *map(math.prod, self.network_shapes)]
+        return np.repeat(np.arange(len(sizes)) % 2 == 1, sizes)
+
     @cached_property
     def sent(self) -> np.ndarray:
         """The positions of the parameters that are averaged. Padding is never among them."""
         if not self.networks:
             return np.arange(self.graph_size)
         parts = [~self.required[self.entries]]
-        if self.networks.shared:
+        if self.shares_networks:
             layers = [np.ones(shape, bool) for shape in self.network_shapes]
             layers[0] &= (self.inputs >= 0)[:, None, :]
             outputs = np.arange(layers[-1].shape[1]) < np.maximum(self.levels, 1)[:, None]

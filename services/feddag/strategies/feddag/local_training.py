@@ -11,11 +11,13 @@ import torch
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
+from feddag.strategies.feddag.adam import Adam
 from feddag.strategies.feddag.batches import Batches
 from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.gated import GatedModel
 from feddag.strategies.feddag.linear import MAX_GAPPY_ROWS, LinearModel, covariance_root
-from feddag.strategies.feddag.networks import MaskedNetworks, NetworkRows
+from feddag.strategies.feddag.network_rows import NetworkRows
+from feddag.strategies.feddag.networks import MaskedNetworks
 from feddag.strategies.feddag.rows import Rows, site_rows
 from feddag.strategies.feddag.structure import Coefficients, Gates, Penalty
 
@@ -23,14 +25,6 @@ if TYPE_CHECKING:
     from feddag.strategies.feddag.queries import EdgeGains, LocalSteps
 
 STATE = ("parameters", "mean", "square", "steps", "unsent")
-MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8  # Adam's, from Kingma and Ba (2015)
-# Adam would scale up the faint gradient behind a shut gate, and those weights would run away.
-NETWORK_EPSILON = 3e-3
-# What an edge gains changes a hundredfold as other edges move; a long memory would freeze its gate.
-NETWORK_SQUARE_DECAY = 0.99
-# At an optimum the gradient vanishes. Adam's step size must not grow past the inverse of the
-# curvature, which is about 1, or the proximal step would wipe out good edges.
-LINEAR_EPSILON = 3e-2
 
 
 def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
@@ -54,7 +48,9 @@ def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
             model = GatedModel(Gates(design), networks, random, query.strictness)
         else:
             model = _linear_model(design, site, usable, live["parameters"], random)
-        loss = _descend(query, model, int(state["steps"]), **live)
+        first = int(state["steps"]) + 1
+        penalty = Penalty(model.structure, query.rho, query.alpha)
+        loss = _adam(query, site).descend(model, penalty, range(first, first + query.steps), **live)
     room, quantum = query.quantiser(site.consortium)
     after = {name: tensor.cpu().numpy() for name, tensor in live.items()}
     if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in after.values())):
@@ -93,7 +89,7 @@ def _resume(query: "LocalSteps", site: SiteData, rows: Rows) -> Arrays:
     """Return the private state to train from, after the checkpoint that the query asks for."""
     design = query.design
     if query.checkpoint == "begin":
-        own = [] if design.networks and design.networks.shared else [rows.fingerprint]
+        own = [] if design.shares_networks else [rows.fingerprint]
         parameters = design.fresh_parameters(np.random.default_rng([design.seed, *own]))
         zeros = np.zeros_like(parameters)
         fresh = (parameters, zeros, zeros, np.zeros((), np.int64), np.zeros(len(design.sent)))
@@ -110,6 +106,14 @@ def _resume(query: "LocalSteps", site: SiteData, rows: Rows) -> Arrays:
         if query.checkpoint in ("begin", "keep"):
             site.state[f"checkpoint-{name}"] = array
     return state
+
+
+def _adam(query: "LocalSteps", site: SiteData) -> Adam:
+    design = query.design
+    rates = query.rates(np.arange(design.graph_size + design.network_size))
+    return Adam.of(
+        design, rates, site.consortium.rows if design.shares_networks else site.table.rows
+    )
 
 
 def _device(name: str) -> torch.device:
@@ -137,7 +141,7 @@ def _networks(
     design: Design, site: SiteData, usable: np.ndarray, parameters: torch.Tensor, batches: Batches
 ) -> MaskedNetworks:
     rows = site_rows(site, design.layout)
-    key = (rows, design.published, design.networks)
+    key = (rows, design.published)
     scaled = site.remember("network rows", key, lambda: NetworkRows.of(design, rows))
     return MaskedNetworks(design, scaled, usable, parameters, batches)
 
@@ -156,31 +160,3 @@ def _linear_model(
     drawn = random.permutation(rows.count)[:MAX_GAPPY_ROWS]
     columns = site.remember("centred rows", rows, rows.centred)[:, drawn]
     return LinearModel(Coefficients(design), columns, usable[:, drawn][design.owners], parameters)
-
-
-def _descend(
-    query: "LocalSteps",
-    model: LinearModel | GatedModel,
-    steps_before: int,
-    parameters: torch.Tensor,
-    mean: torch.Tensor,
-    square: torch.Tensor,
-) -> float:
-    """Take the round's Adam steps in place, and return their mean loss."""
-    rates = parameters.new_tensor(query.rates(np.arange(len(parameters))))
-    epsilon = torch.full_like(rates, EPSILON)
-    square_decay = SQUARE_DECAY
-    if query.design.networks and not query.design.published:
-        epsilon[query.design.graph_size :], square_decay = NETWORK_EPSILON, NETWORK_SQUARE_DECAY
-    elif not query.design.published:
-        epsilon[:] = LINEAR_EPSILON
-    penalty, total = Penalty(model.structure, query.rho, query.alpha), 0.0
-    for step in range(steps_before + 1, steps_before + query.steps + 1):
-        total += model.differentiate(penalty)
-        mean.lerp_(model.gradient, 1 - MEAN_DECAY)
-        square.lerp_(model.gradient.square(), 1 - square_decay)
-        unbiasing = math.sqrt(1 - square_decay**step)
-        step_sizes = rates / square.sqrt().div_(unbiasing).add_(epsilon)
-        parameters.addcmul_(mean, step_sizes, value=-1 / (1 - MEAN_DECAY**step))
-        model.shrink(step_sizes)
-    return total / query.steps

@@ -19,7 +19,7 @@ MAX_OVERFLOWS = 5
 RATE_CUT = 4  # each overflow divides the learning rate by this
 
 # The default preset's schedule, chosen on simulations with seeds under 1000.
-NETWORK_RATE_SHARE = 0.1
+NETWORK_RATE_SHARE = 0.125
 NETWORK_MOMENTUM = 0.6  # on the averaged updates of shared networks (Hsu et al. 2019)
 STRICT_AFTER = 0.6  # of the rounds. An edge that is priced early shuts before it has been learned.
 LINEAR_RATE_FALL = 30  # over all rounds: Adam's jitter must end up below the threshold

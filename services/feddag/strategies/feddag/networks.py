@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
@@ -11,44 +10,11 @@ from torch.nn.functional import leaky_relu_
 
 from feddag.strategies.feddag.batches import Batches
 from feddag.strategies.feddag.design import Design
-from feddag.strategies.feddag.rows import Rows
+from feddag.strategies.feddag.network_rows import NetworkRows
 
-OWN = 1
 LEAK = 0.05  # the slope of LeakyReLU below zero, as in the paper
 LEAKY_BACKWARD = torch.ops.aten.leaky_relu_backward.grad_input
 VARIANCE_FLOOR = 1e-4
-
-
-@dataclass(frozen=True)
-class NetworkRows:
-    """What the networks read and predict, in the units of training."""
-
-    inputs: np.ndarray
-    """Model columns x rows, and a last row of zeros for the padding."""
-    targets: np.ndarray
-    """Variables x rows: a value or the index of a level."""
-
-    @classmethod
-    def of(cls, design: Design, rows: Rows) -> "NetworkRows":
-        assert design.networks
-        columns, observed = rows.columns, rows.observed[design.owners]
-        continuous = (design.levels == 0)[design.owners, None]
-        if design.published:
-            layout, owners = design.layout, design.owners[:, None]
-            columns = (columns * layout.scale[owners] + layout.centre[owners]) * observed
-        elif not design.networks.shared or OWN:
-            centred = rows.centred()
-            variance = np.square(centred).sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
-            spread = np.sqrt(np.maximum(variance, 1e-12))[:, None]
-            columns = np.where(continuous, centred / spread, columns)
-        first = np.searchsorted(design.owners, np.arange(design.size))
-        level = np.arange(len(columns)) - first[design.owners] + 1
-        targets = np.add.reduceat(
-            np.where(continuous, columns, (columns > 0) * level[:, None]), first
-        )
-        with np.errstate(over="ignore"):  # reported as divergence
-            inputs = np.vstack([columns, np.zeros(rows.count)]).astype(np.float32)
-            return cls(inputs, targets.astype(np.float32))
 
 
 class Layer:
@@ -137,7 +103,9 @@ class MaskedNetworks:
 
     def losses(self, mask: np.ndarray) -> np.ndarray:
         """Each variable's mean loss on the next batch, with `mask` on the candidate edges."""
-        return self._forward(self.tensor(mask[self._input_gates]), next(self._batches)).cpu().numpy()
+        return (
+            self._forward(self.tensor(mask[self._input_gates]), next(self._batches)).cpu().numpy()
+        )
 
     def backpropagate(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fill in the networks' gradients. Return each variable's loss, and the mask's gradient."""
@@ -191,7 +159,9 @@ class MaskedNetworks:
         losses = residuals.mul_(outputs).sum(2, keepdim=True)
         if not self.design.squared_error:
             # A variable without a usable row has no loss.
-            losses += VARIANCE_FLOOR if self._complete else torch.where(losses > 0, VARIANCE_FLOOR, 1)
+            losses += (
+                VARIANCE_FLOOR if self._complete else torch.where(losses > 0, VARIANCE_FLOOR, 1)
+            )
             outputs /= losses
             losses.log_()
         return losses.view(-1).mul_(0.5)

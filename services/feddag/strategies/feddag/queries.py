@@ -21,7 +21,6 @@ Checkpoint = Literal["begin", "keep", "restore", "none"]
 # Adam moves a parameter by about its rate per step at most, and by more only while the gradient
 # jumps. What exceeds this many times that reach waits for the next round.
 HEADROOM = {8: 2, 16: 8, 32: 64}
-MAX_FAMILY_ENTRIES = 20_000_000
 
 
 def selection_size(fraction: float, consortium: Consortium) -> int:
@@ -114,53 +113,6 @@ class EdgeGains(Query):
         from feddag.strategies.feddag.local_training import appraise_edges
 
         return appraise_edges(self, site)
-
-
-class FamilyMoments(Query):
-    """Per variable, the Gram matrix of its parents' columns and its own, on rows with them all."""
-
-    phase: ClassVar[str] = "refit"
-
-    layout: Layout
-    parents: np.ndarray
-
-    @model_validator(mode="after")
-    def _check_size(self) -> Self:
-        check_edges(self.layout, self.parents)
-        if sum(len(family) ** 2 for family in self.families()) > MAX_FAMILY_ENTRIES:
-            raise ValueError("the families are too large")
-        return self
-
-    def families(self) -> list[np.ndarray]:
-        """The model columns of each family, with those of the effect last."""
-        owners = column_owners(self.layout.levels)
-        return [
-            np.concatenate([np.flatnonzero(causes[owners]), np.flatnonzero(owners == effect)])
-            for effect, causes in enumerate(self.parents.T)
-        ]
-
-    def fields(self, consortium: Consortium) -> dict[str, Field]:
-        families, rows = self.families(), consortium.rows
-        return {
-            "grams": Field((sum(len(family) ** 2 for family in families),), 2 * rows),
-            "rows": Field((len(families),), rows),
-            "sites": votes(len(families)),
-        }
-
-    def answer(self, site: SiteData) -> Arrays:
-        rows, families = site_rows(site, self.layout), self.families()
-        if max(len(family) for family in families) > site.consortium.max_columns:
-            raise Refusal("rows-per-column", "a family has too many columns for the rows")
-        usable, grams = rows.usable(self.parents), []
-        for family, chosen in zip(families, usable, strict=True):
-            columns = rows.columns[family][:, chosen]
-            columns -= columns.sum(axis=1, keepdims=True) / max(chosen.sum(), 1)
-            grams.append((columns @ columns.T).ravel())
-        return {
-            "grams": np.concatenate(grams),
-            "rows": usable.sum(axis=1),
-            "sites": usable.any(axis=1),
-        }
 
 
 class Covariances(Query):

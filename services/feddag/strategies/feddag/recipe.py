@@ -24,12 +24,12 @@ class Recipe:
     num_rounds: int = 40
     it_fl: int = 45
     it_fl_cap: int = 0
-    lr: float = 0.1
+    lr: float = 0.07
     lambda1: float = 0.0
     l1_graph_penalty: float = 0.0
     graph_thres: float = 0.5
     prune_cyclic: bool = True
-    temperature: float = 0.5
+    temperature: float = 0.25
     gumbel: bool = True
     w_init: float = 0.0
     hidden_size: int = 16
@@ -90,6 +90,9 @@ def _default(spec: RunSpec, variables: int, consortium: Consortium) -> Recipe:
     subproblems = (spec.num_rounds or base.num_rounds) / tries / (spec.al_every or 1)
     pace = base.rho_scale ** (Recipe.num_rounds / max(subproblems, 8))
     if spec.strategy not in LINEAR:
+        if spec.warm_start is False:
+            # Gates have far to go, and a softer mask lets more of them learn on the way.
+            base = replace(base, lr=0.1, temperature=0.5)
         return replace(
             base,
             l1_graph_penalty=EDGE_NATS / rows,

@@ -4,8 +4,11 @@ import math
 
 import numpy as np
 
-from feddag.strategies.feddag.design import Design
-from feddag.strategies.feddag.queries import FamilyMoments
+from feddag.strategies.feddag.design import Design, level_spans
+from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows
+from feddag.strategies.search.design import Design as Blocks
+from feddag.strategies.search.families import MAX_PARENTS, Families, from_matrix
+from feddag.strategies.search.moments import square
 from feddag.strategies.study import Study
 
 RIDGE = 1e-10  # per row: enough to solve where a column copies another
@@ -17,15 +20,20 @@ def refit(study: Study, design: Design, dag: np.ndarray, trained: np.ndarray) ->
 
     A family that too few sites hold whole keeps its `trained` coefficients.
     """
-    query = FamilyMoments(layout=design.layout, parents=dag)
-    total, families = study.federation.sum(query), query.families()
-    grams = np.split(total["grams"], np.cumsum([len(family) ** 2 for family in families]))
+    blocks = Blocks(layout=design.layout, width=1)
+    families = [f for f in enumerate(from_matrix(dag)) if 0 < len(f[1]) <= MAX_PARENTS]
+    counts = _complete_rows(study, blocks, Families.of(families))
+    held = {family: rows for family, rows in zip(families, counts, strict=True) if rows}
     coefficients = trained.copy()
-    for effect, (family, gram) in enumerate(zip(families, grams, strict=False)):
-        if total["sites"][effect] < study.consortium.floors.min_partners:
-            continue
-        rows, owners = total["rows"][effect], design.owners[family]
-        covariance = gram.reshape(len(family), -1) / rows + RIDGE * np.eye(len(family))
+    if not held:
+        return coefficients
+    total = study.federation.sum(CompleteMoments(design=blocks, families=Families.of(list(held))))
+    spans = level_spans(design.levels)
+    for ((effect, parents), rows), entries in zip(held.items(), total.values(), strict=True):
+        family = np.concatenate([np.flatnonzero(design.owners == x) for x in (effect, *parents)])
+        covariance = square(entries) * np.outer(spans[family], spans[family]) / rows
+        covariance += RIDGE * np.eye(len(family))
+        owners = design.owners[family]
         causes = _eliminate(covariance, owners, rows, design.required[:, effect])
         own = owners == effect
         coefficients[:, family[own]] = 0
@@ -35,11 +43,18 @@ def refit(study: Study, design: Design, dag: np.ndarray, trained: np.ndarray) ->
     return coefficients
 
 
+def _complete_rows(study: Study, blocks: Blocks, families: Families) -> np.ndarray:
+    if not len(families) or (blocks.layout.observed == 1).all():
+        return np.full(len(families), study.consortium.rows)
+    total = study.federation.sum(CompleteRows(design=blocks, families=families))
+    return np.rint(total["rows"]) * (total["sites"] >= study.consortium.floors.min_partners)
+
+
 def _eliminate(
     covariance: np.ndarray, owners: np.ndarray, rows: float, required: np.ndarray
 ) -> np.ndarray:
     """Drop the parent that pays least for itself, until all do. Return the columns left."""
-    own = owners == owners[-1]
+    own = owners == owners[0]
 
     def score(causes: np.ndarray) -> float:
         both, given = (

@@ -3,21 +3,13 @@
 from dataclasses import dataclass, fields
 
 import numpy as np
-from pydantic import ValidationError
 
-from feddag.errors import InputError
 from feddag.spec.keys import LINEAR
-from feddag.strategies.feddag.design import (
-    MAX_PARAMETERS,
-    Design,
-    Networks,
-    column_owners,
-)
+from feddag.strategies.feddag.design import column_owners
 from feddag.strategies.feddag.queries import Covariances
-from feddag.strategies.feddag.recipe import Recipe
 from feddag.strategies.study import Study
 
-START_LOGIT = 2.0  # an edge of the start is open seven times in eight
+LINKED_STANDARD_ERRORS = 3.0  # chosen on simulations with seeds under 1000
 
 
 @dataclass(frozen=True)
@@ -36,9 +28,10 @@ class Beginning:
     def from_nothing(cls, study: Study) -> "Beginning":
         size = len(study.layout.variables)
         empty = np.zeros((size, size), bool)
-        scaled = study.spec.strategy in LINEAR and study.spec.preset == "default"
-        noise = _unexplained(study) if scaled else np.ones(size)
-        return cls(empty, empty, ~empty, empty.astype(float), noise)
+        candidates, noise = ~empty, np.ones(size)
+        if study.spec.strategy in LINEAR and study.spec.preset == "default":
+            candidates, noise = _given_all_others(study)
+        return cls(empty, empty, candidates, empty.astype(float), noise)
 
     @classmethod
     def from_search(cls, study: Study) -> "Beginning":
@@ -51,71 +44,19 @@ class Beginning:
         return cls(**{field.name: getattr(found, field.name) for field in fields(cls)})
 
 
-def _unexplained(study: Study) -> np.ndarray:
-    """Each variable's residual SD given all others: without a graph, the nearest to its noise."""
-    layout = study.layout
-    covariance = study.federation.sum(Covariances(layout=layout))["gram"] / study.consortium.rows
-    values, vectors = np.linalg.eigh(covariance)
-    precision = np.square(vectors) @ (1 / values.clip(1e-6))
-    first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
-    return 1 / np.sqrt(precision[first])
+def _given_all_others(study: Study) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs that stay correlated given all other columns, and each one's residual SD.
 
-
-def make_design(study: Study, recipe: Recipe, beginning: Beginning) -> Design:
-    spec, layout, knowledge = study.spec, study.layout, study.knowledge
-    published, linear = spec.preset == "paper", spec.strategy in LINEAR
-    networks = Networks(
-        shared=spec.strategy == "AS_FedDAG",
-        hidden_size=recipe.hidden_size,
-        hidden_layers=recipe.num_hidden_layers,
-        temperature=recipe.temperature,
-        gumbel=recipe.gumbel,
+    Those pairs are the edges and the parents of a common child. Among all pairs, descent ends in
+    a dense graph of a wrong order. Without a graph, that SD is the nearest to a variable's noise.
+    """
+    layout, rows = study.layout, study.consortium.rows
+    values, vectors = np.linalg.eigh(
+        study.federation.sum(Covariances(layout=layout))["gram"] / rows
     )
-    candidates = (beginning.candidates & ~knowledge.forbidden) | knowledge.required
-    try:
-        return Design(
-            layout=layout,
-            candidates=candidates,
-            required=knowledge.required,
-            favoured=beginning.dag,
-            networks=None if linear else networks,
-            published=published,
-            units=_units(study, beginning),
-            # Without a start, only the columns' units say anything about a linear order.
-            squared_error=published or spec.equal_variance or (linear and not recipe.warm_start),
-            sparsity=recipe.lambda1 if linear else recipe.l1_graph_penalty,
-            acyclicity=recipe.acyclicity,
-            seed=recipe.model_seed,
-        )
-    except ValidationError:
-        raise InputError(
-            f"{spec.strategy} would need more than {MAX_PARAMETERS:,} parameters at each site; "
-            "use the warm start, smaller networks or fewer columns"
-        ) from None
-
-
-def _units(study: Study, beginning: Beginning) -> np.ndarray:
-    """The linear strategy's unit of each variable, in standard deviations."""
-    layout, continuous = study.layout, study.layout.levels == 0
-    if study.spec.preset == "paper":
-        return 1 / layout.scale
-    noise = np.where(continuous, beginning.noise.clip(1e-3, 1), 1)
-    if study.spec.equal_variance and continuous.any():
-        # One unit for all columns keeps their ratios; the least noise makes it free of the scale.
-        return np.where(continuous, (noise * layout.scale)[continuous].min() / layout.scale, 1)
-    return noise
-
-
-def first_parameters(
-    study: Study, design: Design, recipe: Recipe, beginning: Beginning
-) -> np.ndarray:
-    parameters = design.fresh_parameters(np.random.default_rng([design.seed]))
-    graph, chosen = parameters[: design.graph_size], beginning.dag[design.edges]
-    if design.networks:
-        graph[:] = np.where(chosen, START_LOGIT, recipe.w_init)
-    else:
-        causes, effects = design.edges
-        numeric = (design.levels[causes] == 0) & (design.levels[effects] == 0)
-        coefficients = beginning.coefficients[design.edges]
-        graph[:] = coefficients * (chosen & numeric) * design.units[causes] / design.units[effects]
-    return parameters
+    precision = vectors / values.clip(1e-6) @ vectors.T
+    noise = 1 / np.sqrt(precision.diagonal())
+    partial = np.abs(precision) * np.outer(noise, noise)
+    linked = partial > LINKED_STANDARD_ERRORS / np.sqrt(rows)
+    first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
+    return np.logical_or.reduceat(np.logical_or.reduceat(linked, first), first, 1), noise[first]

@@ -1,20 +1,13 @@
 """`AS_FedDAG_linear`, `GS_FedDAG` and `AS_FedDAG`: start, train, and read off the graph."""
 
-import io
-
 import numpy as np
 import torch
 
-from feddag.errors import RunError
-from feddag.graph.dag import cut_cycles, find_cycle
-from feddag.graph.equivalence import cpdag
-from feddag.strategies.feddag.collapse import find_collapse
-from feddag.strategies.feddag.design import Design
 from feddag.strategies.feddag.loop import Trained, train
-from feddag.strategies.feddag.queries import EdgeGains
-from feddag.strategies.feddag.recipe import Recipe, resolve, spec_keys
-from feddag.strategies.feddag.refit import refit
-from feddag.strategies.feddag.start import Beginning, first_parameters, make_design
+from feddag.strategies.feddag.planning import first_parameters, make_design
+from feddag.strategies.feddag.reading import oriented, read_off
+from feddag.strategies.feddag.recipe import resolve, spec_keys
+from feddag.strategies.feddag.start import Beginning
 from feddag.strategies.feddag.structure import Coefficients, Gates
 from feddag.strategies.study import Estimate, Study
 
@@ -24,7 +17,6 @@ ASSUMPTIONS = {
     "GS_FedDAG": "Each variable is a function of its causes plus noise. The causes are the same "
     "at every site; the functions may differ.",
 }
-TOKEN_WEIGHT = 1e-12  # for a required edge that the data give nothing
 EQUAL_VARIANCE = "All noise has one variance in the data's own units, so the graph depends on them."
 GAPS = (
     "A variable is fitted on the rows that hold it and its causes. Whether a cell is missing "
@@ -49,7 +41,7 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
         if design.candidates.any():
             parameters = first_parameters(study, design, recipe, beginning)
             trained = train(study, structure, recipe, parameters)
-        raw, weights = _read_off(study, structure, recipe, trained)
+        raw, weights = read_off(study, structure, recipe, trained)
     finally:
         torch.set_num_threads(threads)
 
@@ -57,7 +49,7 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
     start = beginning.dag
     return Estimate(
         weights=weights,
-        oriented=_oriented(study, design, dag, beginning),
+        oriented=oriented(study, design, dag, beginning),
         stop_reason=trained.stop_reason,
         raw_weights=raw,
         model={
@@ -74,95 +66,3 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
             *[GAPS] * bool((study.layout.observed < 1).any()),
         ),
     )
-
-
-def _read_off(
-    study: Study, structure: Gates | Coefficients, recipe: Recipe, trained: Trained
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights before and after thresholding."""
-    design = structure.design
-    raw = strengths = structure.strengths(trained.graph)
-    if not design.networks:
-        units = design.units[design.owners]
-        coefficients = np.zeros((len(units), len(units)))
-        coefficients[design.entries] = trained.graph
-        coefficients *= units / units[:, None]
-        raw = _edge_weights(design, coefficients)
-
-    dag = (strengths > recipe.graph_thres) | design.required
-    if cycle := find_cycle(dag):
-        if not recipe.prune_cyclic:
-            path = " -> ".join(study.layout.names[index] for index in cycle)
-            message = f"Training left a cycle, and 'prune-cyclic' is off: {path}."
-            raise _failure(study, message, raw)
-        acyclic = cut_cycles((strengths + 1 + design.favoured) * dag, design.required) != 0
-        study.log.notice(
-            f"Training stopped ({trained.stop_reason}) with cycles left; "
-            f"their {dag.sum() - acyclic.sum()} weakest edges were cut."
-        )
-        dag = acyclic
-
-    weights = raw
-    if dag.any() and not design.published:
-        weights = (
-            _paying_edges(study, design, dag, trained)
-            if design.networks
-            else _edge_weights(design, refit(study, design, dag, coefficients))
-        )
-    weights = np.where(design.required & (weights == 0), TOKEN_WEIGHT, weights * dag)
-    if reason := find_collapse(study, design, weights != 0):
-        raise _failure(study, reason, raw)
-    return raw, weights
-
-
-def _paying_edges(study: Study, design: Design, dag: np.ndarray, trained: Trained) -> np.ndarray:
-    """Return the nats that each edge gains, where they exceed its price.
-
-    A gate that is wide open has almost no gradient, and can outlast its use.
-    """
-    total = study.federation.sum(
-        EdgeGains(design=design, edges=dag, parents=dag & ~trained.filled_in)
-    )
-    gains = np.zeros(dag.shape)
-    gains[dag] = total["gains"].clip(0) * (
-        (total["gains"] > total["prices"]) | design.required[dag]
-    )
-    return gains
-
-
-def _edge_weights(design: Design, coefficients: np.ndarray) -> np.ndarray:
-    """From standardised coefficients: one in the data's units, or the norm of a discrete edge's."""
-    first = np.searchsorted(design.owners, np.arange(design.size))
-    squares = np.add.reduceat(np.add.reduceat(np.square(coefficients), first), first, axis=1)
-    scale, continuous = design.layout.scale, design.levels == 0
-    in_units = coefficients[np.ix_(first, first)] * scale / scale[:, None]
-    return (
-        np.where(np.outer(continuous, continuous), in_units, np.sqrt(squares)) * design.candidates
-    )
-
-
-def _failure(study: Study, message: str, raw: np.ndarray) -> RunError:
-    """An error that keeps the weights before thresholding, over all the result's variables."""
-    names = [column.name for column in study.columns]
-    modelled = [names.index(name) for name in study.layout.names]
-    whole = np.zeros((len(names), len(names)))
-    whole[np.ix_(modelled, modelled)] = raw
-    file = io.BytesIO()
-    np.save(file, whole)
-    return RunError(message, files={"W_raw.npy": file.getvalue()})
-
-
-def _oriented(study: Study, design: Design, dag: np.ndarray, beginning: Beginning) -> np.ndarray:
-    """Mark the settled directions.
-
-    A network picks a direction even where the data are linear and Gaussian, and cannot tell.
-    So beyond the equivalence class, only what `search` tested counts, in unchanged families.
-    """
-    continuous = study.layout.levels == 0
-    settled = study.knowledge.settles(dag)
-    if (design.published or study.spec.equal_variance) and not design.networks:
-        settled |= np.outer(continuous, continuous)
-    unchanged = (dag == beginning.dag).all(axis=0)
-    tested = beginning.oriented & (unchanged.all() | cpdag(beginning.dag).T)
-    settled |= tested & np.outer(unchanged, unchanged)
-    return dag & ~cpdag(dag, settled).T

@@ -10,20 +10,22 @@ import numpy as np
 
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteDescription
-from feddag.strategies.feddag.design import column_owners
+from feddag.strategies.feddag.design import column_owners, level_spans
+from feddag.strategies.feddag.queries import Covariances
 from feddag.strategies.feddag.recipe import resolve
 from feddag.strategies.feddag.rows import Rows, StandIn
 from feddag.strategies.feddag.start import Beginning
 from feddag.strategies.feddag.strategy import fit
 from feddag.strategies.private.preparation import PrivateStudy
+from feddag.strategies.search.count_queries import CompleteMoments
 from feddag.strategies.search.families import from_matrix
+from feddag.strategies.search.moments import triangle
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.search.strategy import from_moments
 from feddag.strategies.study import Estimate
 from feddag.tables.table import Table
 
 NAME = "the release"
-PER_ROW = ("gram", "grams", "rows")  # the sums that grow with the number of rows
 
 
 class Replica:
@@ -31,10 +33,8 @@ class Replica:
 
     def __init__(self, study: PrivateStudy, worth: float) -> None:
         owners, floors = column_owners(study.layout.levels), Floors(min_partners=1)
-        # Training codes a level as -1 or 1, and the release as 0 or 1.
-        root = (
-            np.linalg.cholesky(study.covariance) * np.where(study.layout.levels, 2, 1)[owners, None]
-        )
+        self._covariance, self._owners = study.covariance, owners
+        root = np.linalg.cholesky(study.covariance) * level_spans(study.layout.levels)[:, None]
         columns = np.hstack([root, -root]) * np.sqrt(len(root))
         count = columns.shape[1]
         rows = Rows(columns, np.ones((len(study.layout.names), count), bool), owners, 0, 1)
@@ -49,8 +49,17 @@ class Replica:
         return [SiteDescription(name=NAME, rows=rows, columns=(), floors=floors)]
 
     def sum(self, query: Query) -> Arrays:
+        if isinstance(query, CompleteMoments):
+            families = enumerate(query.families.listed())
+            return {
+                str(index): self._gram((child, *parents)) for index, (child, parents) in families
+            }
         reply = query.answer(self._site)
-        return reply | {name: reply[name] * self._factor for name in PER_ROW if name in reply}
+        return {"gram": reply["gram"] * self._factor} if isinstance(query, Covariances) else reply
+
+    def _gram(self, members: tuple[int, ...]) -> np.ndarray:
+        columns = np.concatenate([np.flatnonzero(self._owners == member) for member in members])
+        return triangle(self._covariance[np.ix_(columns, columns)]) * self.consortium.rows
 
 
 def train_on_release(study: PrivateStudy, score: GramScore) -> Estimate:
