@@ -7,8 +7,8 @@ from functools import cache
 from numba.core import event
 
 MESSAGE = (
-    "Compiling the search for this machine, which takes 10 to 20 s. "
-    "The result is kept, so later runs start at once."
+    "Compiling the search for this machine and this kind of data, which takes up to about 20 s. "
+    "It is kept for later runs."
 )
 
 log = logging.getLogger(__name__)

@@ -34,6 +34,10 @@ def spreadsheet_text(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
 def listing(names: Iterable[str], most: int = 8) -> str:
     """Name a few things in a message."""
     quoted = [repr(name) for name in names]

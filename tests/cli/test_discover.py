@@ -97,6 +97,10 @@ def test_heavy_libraries_load_only_where_they_are_used(arguments, heavy, tmp_pat
     assert heavy not in imported
 
 
+def test_the_version(command):
+    assert command("--version") == (0, f"feddag {feddag.__version__}\n", "")
+
+
 def test_the_manual_lists_the_keys_of_this_version(command):
     manual = Path(__file__).parents[2] / "docs" / "run-spec.md"
     assert manual.read_text().endswith(command("keys")[1])

@@ -3,6 +3,8 @@
 import sys
 from typing import TYPE_CHECKING
 
+from feddag.names import count
+
 if TYPE_CHECKING:
     from feddag.federation.rounds import Round
     from feddag.result import Result
@@ -38,10 +40,11 @@ def show_result(result: "Result") -> None:
         print(plain(f"{edge.cause} {arrow} {edge.effect}  {edge.weight:.3g}"))
     if len(edges) > MOST_EDGES_SHOWN:
         print(f"... and {len(edges) - MOST_EDGES_SHOWN} more in edges.csv")
+    rows = sum(site.rows for site in summary.sites)
     print(
-        f"{len(edges)} edges ({sum(not edge.oriented for edge in edges)} without a settled "
-        f"direction) among {len(summary.variables)} variables, from "
-        f"{sum(site.rows for site in summary.sites)} rows at {len(summary.sites)} sites"
+        f"{count(len(edges), 'edge')} ({sum(not edge.oriented for edge in edges)} without a "
+        f"settled direction) among {len(summary.variables)} variables, from {rows} rows at "
+        f"{count(len(summary.sites), 'site')}"
     )
     if scores := result.metrics:
         print(

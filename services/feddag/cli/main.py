@@ -2,9 +2,11 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+import feddag
 from feddag.cli import (
     bench,
     discover,
@@ -45,6 +47,21 @@ app.add_typer(runs.app, name="runs")
 app.command()(serve.serve)
 app.command()(serve.migrate)
 app.add_typer(serve.tokens, name="token")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"feddag {feddag.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

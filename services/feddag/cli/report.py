@@ -12,7 +12,7 @@ Folder = Annotated[Path, typer.Argument(help="A result folder.")]
 
 
 def report(folder: Folder) -> None:
-    """Rewrite a result's report.html, and write its figures as PNG and SVG."""
+    """Redraw a result's report, and its figures as PNG and SVG."""
     from feddag.report.files import write_report
 
     print(*write_report(folder), sep="\n")

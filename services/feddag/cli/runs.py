@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from feddag.client import Client, Event
 
 app = typer.Typer(
-    help="Submit, follow and fetch runs on the hub of FEDDAG_URL and FEDDAG_TOKEN, "
+    help="Submit, follow and fetch runs. The hub is that of FEDDAG_URL and FEDDAG_TOKEN, "
     "or else of a `feddag up` in this folder.",
     no_args_is_help=True,
 )

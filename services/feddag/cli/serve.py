@@ -18,7 +18,7 @@ def serve(
     host: Annotated[str | None, typer.Option(help="By default FEDDAG_HOST, or 127.0.0.1.")] = None,
     port: Annotated[int | None, typer.Option(help="By default FEDDAG_PORT, or 8000.")] = None,
 ) -> None:
-    """Run the control plane: REST API, web pages, metrics and the queue."""
+    """Run a hub's REST API, web pages, metrics and queue."""
     from feddag.api import app
     from feddag.api.settings import Settings
 
@@ -28,7 +28,7 @@ def serve(
 def migrate(
     wait: Annotated[float, typer.Option(help="Seconds to wait for the database.")] = 30,
 ) -> None:
-    """Create the control plane's database, or upgrade it to this release."""
+    """Create a hub's database, or upgrade it to this release."""
     from feddag.api.migration import open_database, revisions
     from feddag.api.settings import Settings
 

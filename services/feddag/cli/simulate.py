@@ -22,7 +22,7 @@ def simulate(
         SiteFormat, typer.Option("--format", help="The sites' file format.")
     ] = SiteFormat.CSV,
 ) -> None:
-    """Write simulated sites, or samples of a benchmark network, and their true graph."""
+    """Write sites and their true graph. They are simulated, or drawn from a benchmark network."""
     from feddag.lab.datasets import generate
     from feddag.lab.site_files import TRUE_EDGES, write_sites
     from feddag.spec.load import collect_keys

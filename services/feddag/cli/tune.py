@@ -34,7 +34,7 @@ def tune(
         typer.Option(min=1, max=256, help="Processes. One per core by default, up to 4."),
     ] = None,
 ) -> None:
-    """Search the keys that are not set for the best score against the true graph."""
+    """Tune the keys that are not set, against the true graph."""
     from feddag.folders import replace_file
     from feddag.lab.workbench import tuning
     from feddag.lab.workbench.grids import csv_bytes

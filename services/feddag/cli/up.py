@@ -26,7 +26,7 @@ def up(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     state_dir: StateDir = Path(".feddag"),
 ) -> None:
-    """Run a real federation on this machine, with its API and web pages, until interrupted."""
+    """Run a real federation on this machine, until interrupted. It has an API and web pages."""
     with suppress(KeyboardInterrupt), _running(files or [], state_dir, port) as (hub, _):
         where = "" if state_dir == Path(".feddag") else f" --state-dir {state_dir}"
         print(f"Ready at {hub.connection.url}")
@@ -39,7 +39,7 @@ def demo(
     output_dir: Annotated[Path, typer.Option(help="Gets a folder per run.")] = Path("results/demo"),
     state_dir: StateDir = Path(".feddag/demo"),
 ) -> None:
-    """Start a federation of simulated sites, run two strategies on it over REST, and stop."""
+    """Try two strategies on a real federation of simulated sites."""
     from feddag.client import Client
 
     # Networks tell directions by the effects' curves, so these sites have some.

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from feddag.report.rendering import count
+from feddag.names import count
 
 if TYPE_CHECKING:
     from feddag.result import Summary

@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 
 from feddag.graph.export import xml_safe
+from feddag.names import count
 
 
 def number(value: float | None, pad: bool = True) -> str:
@@ -17,10 +18,6 @@ def number(value: float | None, pad: bool = True) -> str:
     whole = isinstance(value, int) or value == 0 or 99.95 <= abs(value) < 1e9
     text = f"{value:,.0f}" if whole else f"{value:{'#' * pad}.3g}"
     return text.replace("e-0", "e-").replace("e+0", "e+").replace("-", "\N{MINUS SIGN}")
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def render(template: str, **values: Any) -> str:
