@@ -1,12 +1,11 @@
 """The curves that a continuous cause may act through: waves, and a square."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
 
 from feddag.strategies.marginals import QUANTILE_SCORES
-from feddag.strategies.search.kernel_scores import entry, inlined
+from feddag.strategies.search.kernel_scores import entry
 
 # Cosines over a variable's range, as in Hilbert-space Gaussian processes (Solin and Sarkka
 # 2020), most useful first. Unlike splines they have no knot that few rows could stand behind.
@@ -19,15 +18,17 @@ _SCORES = np.array([-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
 _SLOTS = tuple(1 + WAVES.index(wave) for wave in sorted(WAVES))
 
 
-def warp(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """Approximate normal scores, from the outline of the distribution."""
-    return np.interp(values, knots, _SCORES)
-
-
 def knots(quantiles: np.ndarray) -> np.ndarray:
     """The outline along the last axis, carried on in a straight line to `MAX_REACH`."""
     low, high = (2 * quantiles[..., [end]] - quantiles[..., [at]] for end, at in ((0, 2), (-1, -3)))
     return np.ascontiguousarray(np.concatenate([low, quantiles, high], axis=-1))
+
+
+def warp(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Approximate normal scores of each variable's values, from its knots. NaN stays NaN."""
+    scores = np.empty(values.shape)
+    _interpolate(np.ascontiguousarray(values), knots, scores)
+    return scores
 
 
 def smooth_blocks(
@@ -37,54 +38,52 @@ def smooth_blocks(
 
     The block of a variable that is not `smooth` is left for the caller to fill.
     """
+    if (widths == 1).all():
+        return values.copy()
     # The flat ends hold about ten rows each, so that no wave can pick out the most extreme one.
     reach = min(MAX_REACH, NormalDist().inv_cdf(1 - min(10 / rows, 0.2)))
-    columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((3, values.shape[1]))
+    angles = (warp(values, knots).clip(-reach, reach) + reach) * (np.pi / 2 / reach)
+    first = np.cos(angles, dtype=np.float32)  # many times quicker than in double precision
+    columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((2, values.shape[1]))
     starts = np.cumsum(widths) - widths
-    _fill(np.ascontiguousarray(values), knots, starts, widths * smooth, reach, work, columns)
+    _fill(np.ascontiguousarray(values), first, starts, widths * smooth, work, columns)
     return columns
 
 
-@inlined
-def _first_wave(values: np.ndarray, knots: np.ndarray, reach: float, into: np.ndarray) -> None:
-    """`warp` as a sum of ramps, which the processor can work out for several rows at once."""
-    for row in range(len(values)):
-        into[row] = _SCORES[0] + 0 * values[row]  # NaN stays NaN
-    for knot in range(1, len(knots)):
-        start, step = knots[knot - 1], _SCORES[knot] - _SCORES[knot - 1]
-        slope = step / max(knots[knot] - start, 1e-9)
-        for row in range(len(values)):
-            into[row] += min(step, max(0.0, (values[row] - start) * slope))
-    for row in range(len(values)):
-        into[row] = 0 * into[row] - math.sin(min(1.0, max(-1.0, into[row] / reach)) * math.pi / 2)
+@entry
+def _interpolate(values: np.ndarray, knots: np.ndarray, into: np.ndarray) -> None:
+    """A sum of ramps, which unlike a search of the knots runs on several rows at once."""
+    for variable in range(len(values)):
+        own, total = values[variable], into[variable]
+        for row in range(len(own)):
+            total[row] = _SCORES[0] + 0 * own[row]
+        for knot in range(1, len(_SCORES)):
+            start, step = knots[variable, knot - 1], _SCORES[knot] - _SCORES[knot - 1]
+            slope = step / max(knots[variable, knot] - start, 1e-9)
+            for row in range(len(own)):
+                total[row] += min(step, max(0.0, (own[row] - start) * slope))
 
 
 @entry
 def _fill(
     values: np.ndarray,
-    knots: np.ndarray,
+    first: np.ndarray,
     starts: np.ndarray,
     widths: np.ndarray,
-    reach: float,
     work: np.ndarray,
     columns: np.ndarray,
 ) -> None:
-    rows, first, wave, earlier = values.shape[1], work[0], work[1], work[2]
+    """Each wave follows from the two before it, by Chebyshev's recurrence."""
+    rows, wave, earlier = values.shape[1], work[0], work[1]
     for variable in range(len(widths)):
-        own, start, width = values[variable], starts[variable], widths[variable]
+        own, cosine = values[variable], first[variable]
+        start, width = starts[variable], widths[variable]
         for row in range(rows if width else 0):
-            columns[start, row], wave[row], earlier[row] = own[row], 1.0, 0.0
-        if width > 1:
-            _first_wave(own, knots[variable], reach, first)
-            twice = 1.0
-            for slot in _SLOTS:
-                for row in range(rows):  # Chebyshev's recurrence
-                    wave[row], earlier[row] = (
-                        twice * first[row] * wave[row] - earlier[row],
-                        wave[row],
-                    )
-                twice = 2.0
-                for row in range(rows if slot < width else 0):
-                    columns[start + slot, row] = wave[row]
+            columns[start, row], wave[row], earlier[row] = own[row], 1.0, cosine[row]
+        for slot in _SLOTS:
+            for row in range(rows if width > 1 else 0):
+                wave[row], earlier[row] = 2 * cosine[row] * wave[row] - earlier[row], wave[row]
+            for row in range(rows if slot < width else 0):
+                columns[start + slot, row] = wave[row]
         for row in range(rows if width == MAX_WIDTH else 0):
             columns[start + width - 1, row] = 0 * own[row] + min(POWER_REACH, abs(own[row])) ** 2

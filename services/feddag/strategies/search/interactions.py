@@ -12,10 +12,10 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
-from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.search.curves import POWER_REACH, warp
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Dag, Families, Family, Parents
+from feddag.strategies.search.kernel_scores import entry
 from feddag.strategies.search.moments import square, triangle
 from feddag.strategies.search.refinement import Evidence, pools
 from feddag.strategies.search.scoring import GramScore, in_parallel
@@ -23,6 +23,7 @@ from feddag.strategies.search.site_queries import OverFamilies
 from feddag.strategies.study import Study
 
 POOL_SIZE = 8
+CHUNK_ROWS = 1024  # one pool's columns then stay in the processor's cache
 MOST_IN_PRODUCTS = 9
 MOST_IN_TRIPLES = 6
 # The harmonics that a pair or a triple multiplies. They follow the ranks, so only the product of
@@ -62,6 +63,14 @@ def products(members: int) -> Products:
     )
 
 
+@entry
+def _multiply(base: np.ndarray, factors: np.ndarray, into: np.ndarray) -> None:
+    for column in range(len(factors)):
+        first, second, third = factors[column, 0], factors[column, 1], factors[column, 2]
+        for row in range(base.shape[1]):
+            into[column, row] = base[first, row] * base[second, row] * base[third, row]
+
+
 def smooth_members(design: Design, pool: Parents) -> list[int]:
     """Those whose values are many enough for harmonics."""
     return [
@@ -95,11 +104,12 @@ class JointMoments(OverFamilies):
             raise Refusal("rows-per-column", f"{max(sizes)} columns over {rows} rows")
         grams = [np.zeros(size * (size + 1) // 2) for size in sizes]
         totals = [np.zeros(size) for size in sizes]
+        room = np.empty(max(sizes) * CHUNK_ROWS, np.float32)
         for start in range(0, site.table.rows, CHUNK_ROWS):
             values = design.values(site, slice(start, start + CHUNK_ROWS))
             blocks = np.split(design.columns(values, rows).astype(np.float32), design.start[1:])
             # Cosines of the rank are orthonormal, and bounded, so no row dominates a product.
-            angles = np.pi * ndtr(list(map(warp, values, design.knots))).astype(np.float32)
+            angles = np.pi * ndtr(warp(values, design.knots)).astype(np.float32)
             waves = math.sqrt(2) * np.cos([angles, 2 * angles])
             harmonics = np.stack(
                 [values.clip(-POWER_REACH, POWER_REACH), *waves], 1, dtype=np.float32
@@ -107,12 +117,13 @@ class JointMoments(OverFamilies):
             ones = np.ones((1, values.shape[1]), np.float32)
             for (child, pool), gram, total in zip(families, grams, totals, strict=True):
                 smooth = smooth_members(design, pool)
-                base = np.concatenate([ones, *harmonics[smooth]])
-                first, second, third = products(len(smooth)).factors.T
-                crossed = base[first] * base[second] * base[third]
-                columns = np.concatenate([blocks[child][:1], *(blocks[m] for m in pool), crossed])
+                factors = products(len(smooth)).factors
+                columns = room[: len(total) * values.shape[1]].reshape(len(total), -1)
+                plain, crossed = np.split(columns, [len(total) - len(factors)])
+                np.concatenate([blocks[child][:1], *(blocks[member] for member in pool)], out=plain)
+                _multiply(np.concatenate([ones, *harmonics[smooth]]), factors, crossed)
                 gram += triangle(columns @ columns.T)
-                total += columns.sum(axis=1)
+                total += columns @ ones[0]
         return {
             str(index): gram - triangle(np.outer(total, total / site.table.rows))
             for index, (gram, total) in enumerate(zip(grams, totals, strict=True))

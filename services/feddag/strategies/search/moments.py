@@ -17,15 +17,13 @@ def gram_field(columns: int, consortium: Consortium) -> Field:
 
 
 def triangle(matrix: np.ndarray) -> np.ndarray:
-    return np.concatenate([row[index:] for index, row in enumerate(matrix)])
+    return matrix[~np.tri(len(matrix), k=-1, dtype=bool)]
 
 
 def square(entries: np.ndarray) -> np.ndarray:
     size = int(np.sqrt(2 * len(entries)))
-    matrix, end = np.empty((size, size)), 0
-    for index in range(size):
-        start, end = end, end + size - index
-        matrix[index, index:] = matrix[index:, index] = entries[start:end]
+    matrix, upper = np.empty((size, size)), ~np.tri(size, k=-1, dtype=bool)
+    matrix[upper] = matrix.T[upper] = entries
     return matrix
 
 

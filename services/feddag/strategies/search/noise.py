@@ -19,6 +19,8 @@ from feddag.strategies.search.shape import DEGREES
 from feddag.strategies.search.sharing import residuals
 from feddag.strategies.study import Study
 
+CURVED_SHARE = 1 / 3  # of families: with more, the straight graph is only a start
+
 
 def chance(study: Study) -> float:
     """The standard deviation of a family's summed shape, if its noise is normal."""
@@ -48,11 +50,15 @@ class NoiseShapes:
         return np.array([self._known[family] for family in families])
 
     def orient(self, score: GramScore, dag: Dag) -> Dag:
-        """The graph whose residuals fit best: of this class, or a few reversals away from it.
+        """The graph whose residuals fit best: of this class, or a few reversals away from it."""
+        straight = score.linear()
+        dag = settle(Evidence(self._study, straight), dag, self.scores, self.margin)[0]
+        if (score.bases(list(enumerate(dag))) > 0).mean() > CURVED_SHARE:
+            return dag
+        return self._turned(straight, dag)
 
-        Where two paths nearly cancel, the best normal fit drops an edge and turns another round.
-        """
-        dag = settle(Evidence(self._study, score), dag, self.scores, self.margin)[0]
+    def _turned(self, score: GramScore, dag: Dag) -> Dag:
+        """Where two paths nearly cancel, the best normal fit drops an edge and reverses another."""
         continuous, own = self._study.layout.levels == 0, list(enumerate(dag))
         turned = {
             _pruned(score, family)

@@ -92,7 +92,7 @@ def _checked(
         return dag, affordable(study, own, mechanisms), None
     shapes = NoiseShapes(study, pooled.design, pooled.score)
     if not (own.all() and checkup.beyond_doubt(study.consortium.rows)):
-        dag, unoriented = shapes.orient(pooled.score.linear(), dag), dag
+        dag, unoriented = shapes.orient(pooled.score, dag), dag
         # Read backwards, an effect with heavy-tailed noise seems to differ from site to site.
         if own.any() and mechanisms == "auto" and dag != unoriented:
             own = check_up(study, pooled, dag).own_mechanisms(mechanisms)
