@@ -33,6 +33,23 @@ def test_weights_equal_pooled_least_squares_with_site_intercepts():
         np.testing.assert_allclose(weights[parents], fit[: len(parents)], rtol=1e-7)
 
 
+def test_skewed_noise_shows_an_edge_that_another_path_cancels():
+    frames = []
+    for site in range(3):
+        a, b, c = np.random.default_rng(site).exponential(size=(3, 800))
+        frames.append(pd.DataFrame({"a": a, "b": a + b, "c": (a + b) - a + c}))
+    assert arrows(feddag.discover(frames)) == {("a", "b", True), ("b", "c", True), ("a", "c", True)}
+
+
+def test_a_product_of_skewed_causes_draws_no_edge_from_their_relatives():
+    frames = []
+    for site in range(3):
+        random = np.random.default_rng(site)
+        (a, b), (c, d) = random.gamma(3, size=(2, 1500)), random.normal(size=(2, 1500))
+        frames.append(pd.DataFrame({"a": a, "b": b, "c": a * b + c, "d": a**2 + b**2 + d}))
+    assert skeleton(feddag.discover(frames)) == set(map(frozenset, ["ac", "bc", "ad", "bd"]))
+
+
 def test_normal_linear_data_orient_a_collider_but_not_a_chain():
     frames = chain(normal)
     assert [edge.oriented for edge in feddag.discover(frames).edges] == [False, False]

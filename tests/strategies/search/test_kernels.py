@@ -8,7 +8,9 @@ import pytest
 from scipy.special import gammaln
 
 from feddag.graph.knowledge import resolve_knowledge
+from feddag.strategies.marginals import QUANTILE_SCORES
 from feddag.strategies.search.count_queries import table_figures
+from feddag.strategies.search.curves import POWER_REACH, WAVES, knots, smooth_blocks
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import to_matrix
 from feddag.strategies.search.gaps import expected_gram
@@ -130,6 +132,18 @@ def test_gaps_get_their_conditional_mean_and_covariance():
     left = covariance[np.ix_(gap, gap)] - slopes @ covariance[np.ix_(held, gap)]
     np.testing.assert_allclose(spread[np.ix_(gap, gap)], 2 * left)
     assert not spread[held].any()
+
+
+@pytest.mark.parametrize("width", [1, 4, 10])
+def test_curves_are_cosines_of_the_normal_score_and_a_capped_square(width):
+    values = np.append(np.linspace(-7, 7, 99), np.nan)
+    outline = np.sinh(QUANTILE_SCORES[None] / 2)
+    score = np.interp(values, knots(outline)[0], [-3, *QUANTILE_SCORES, 3])
+    waves = [np.cos(wave * np.pi * (score + 3) / 6) for wave in WAVES]
+    expected = [values, *waves, values.clip(-POWER_REACH, POWER_REACH) ** 2][:width]
+    widths = np.array([width], np.int32)
+    block = smooth_blocks(values[None], knots(outline), widths, np.array([True]), 10**6)
+    np.testing.assert_allclose(block, expected, atol=1e-4)
 
 
 def test_shape_is_chance_for_normal_samples_even_if_rounded():
