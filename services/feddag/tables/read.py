@@ -119,7 +119,7 @@ def _cells(series: "pandas.Series | pandas.Index") -> np.ndarray:
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuc":
         return series.to_numpy()
-    return np.where(series.isna(), None, series.astype(object))
+    return series.to_numpy(dtype=object, na_value=None)
 
 
 def _column(source: str, name: str, cells: np.ndarray) -> Column:

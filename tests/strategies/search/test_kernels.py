@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from feddag.graph.knowledge import resolve_knowledge
 from feddag.strategies.marginals import QUANTILE_SCORES
 from feddag.strategies.search.count_queries import table_figures
-from feddag.strategies.search.curves import POWER_REACH, WAVES, knots, smooth_blocks
+from feddag.strategies.search.curves import WAVES, knots, smooth_blocks
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import to_matrix
 from feddag.strategies.search.gaps import expected_gram
@@ -136,11 +136,11 @@ def test_gaps_get_their_conditional_mean_and_covariance():
 
 @pytest.mark.parametrize("width", [1, 4, 10])
 def test_curves_are_cosines_of_the_normal_score_and_a_capped_square(width):
-    values = np.append(np.linspace(-7, 7, 99), np.nan)
+    values = np.append(np.linspace(-9, 9, 99), np.nan)
     outline = np.sinh(QUANTILE_SCORES[None] / 2)
     score = np.interp(values, knots(outline)[0], [-3, *QUANTILE_SCORES, 3])
     waves = [np.cos(wave * np.pi * (score + 3) / 6) for wave in WAVES]
-    expected = [values, *waves, values.clip(-POWER_REACH, POWER_REACH) ** 2][:width]
+    expected = [values, *waves, values.clip(-8, 8) ** 2][:width]
     widths = np.array([width], np.int32)
     block = smooth_blocks(values[None], knots(outline), widths, np.array([True]), 10**6)
     np.testing.assert_allclose(block, expected, atol=1e-4)

@@ -13,7 +13,7 @@ WAVES = (2, 3, 4, 5, 1, 6, 7, 8)
 # Waves follow the ranks, so they cannot follow a long tail. The square, which comes last, can.
 MAX_WIDTH = 2 + len(WAVES)
 MAX_REACH = 3.0  # normal scores beyond which the waves are flat
-POWER_REACH = 5.0  # standard deviations beyond which squares and products of values are flat
+MAX_POWER_REACH = 8.0  # with more, a sum of fourth powers could leave its field
 _SCORES = np.array([-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
 _SLOTS = tuple(1 + WAVES.index(wave) for wave in sorted(WAVES))
 
@@ -22,6 +22,14 @@ def knots(quantiles: np.ndarray) -> np.ndarray:
     """The outline along the last axis, carried on in a straight line to `MAX_REACH`."""
     low, high = (2 * quantiles[..., [end]] - quantiles[..., [at]] for end, at in ((0, 2), (-1, -3)))
     return np.ascontiguousarray(np.concatenate([low, quantiles, high], axis=-1))
+
+
+def power_reach(rows: int) -> float:
+    """The standard deviations beyond which squares and products of values are flat.
+
+    No patient's term is then larger than what a sum over `rows` rows varies by chance.
+    """
+    return min(MAX_POWER_REACH, rows**0.25)
 
 
 def warp(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -46,7 +54,15 @@ def smooth_blocks(
     first = np.cos(angles, dtype=np.float32)  # many times quicker than in double precision
     columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((2, values.shape[1]))
     starts = np.cumsum(widths) - widths
-    _fill(np.ascontiguousarray(values), first, starts, widths * smooth, work, columns)
+    _fill(
+        np.ascontiguousarray(values),
+        first,
+        starts,
+        widths * smooth,
+        power_reach(rows),
+        work,
+        columns,
+    )
     return columns
 
 
@@ -70,6 +86,7 @@ def _fill(
     first: np.ndarray,
     starts: np.ndarray,
     widths: np.ndarray,
+    cap: float,
     work: np.ndarray,
     columns: np.ndarray,
 ) -> None:
@@ -86,4 +103,4 @@ def _fill(
             for row in range(rows if slot < width else 0):
                 columns[start + slot, row] = wave[row]
         for row in range(rows if width == MAX_WIDTH else 0):
-            columns[start + width - 1, row] = 0 * own[row] + min(POWER_REACH, abs(own[row])) ** 2
+            columns[start + width - 1, row] = 0 * own[row] + min(cap, abs(own[row])) ** 2

@@ -12,7 +12,7 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
-from feddag.strategies.search.curves import POWER_REACH, warp
+from feddag.strategies.search.curves import power_reach, warp
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Dag, Families, Family, Parents
 from feddag.strategies.search.kernel_scores import entry
@@ -104,6 +104,7 @@ class JointMoments(OverFamilies):
             raise Refusal("rows-per-column", f"{max(sizes)} columns over {rows} rows")
         grams = [np.zeros(size * (size + 1) // 2) for size in sizes]
         totals = [np.zeros(size) for size in sizes]
+        cap = power_reach(rows)
         room = np.empty(max(sizes) * CHUNK_ROWS, np.float32)
         for start in range(0, site.table.rows, CHUNK_ROWS):
             values = design.values(site, slice(start, start + CHUNK_ROWS))
@@ -111,9 +112,7 @@ class JointMoments(OverFamilies):
             # Cosines of the rank are orthonormal, and bounded, so no row dominates a product.
             angles = np.pi * ndtr(warp(values, design.knots)).astype(np.float32)
             waves = math.sqrt(2) * np.cos([angles, 2 * angles])
-            harmonics = np.stack(
-                [values.clip(-POWER_REACH, POWER_REACH), *waves], 1, dtype=np.float32
-            )
+            harmonics = np.stack([values.clip(-cap, cap), *waves], 1, dtype=np.float32)
             ones = np.ones((1, values.shape[1]), np.float32)
             for (child, pool), gram, total in zip(families, grams, totals, strict=True):
                 smooth = smooth_members(design, pool)

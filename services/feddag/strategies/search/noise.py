@@ -53,24 +53,12 @@ class NoiseShapes:
         """The graph whose residuals fit best: of this class, or a few reversals away from it."""
         straight = score.linear()
         dag = settle(Evidence(self._study, straight), dag, self.scores, self.margin)[0]
-        if (score.bases(list(enumerate(dag))) > 0).mean() > CURVED_SHARE:
+        own, others = list(enumerate(dag)), turned_families(self._study, score, dag)
+        if not others:
             return dag
-        return self._turned(straight, dag)
-
-    def _turned(self, score: GramScore, dag: Dag) -> Dag:
-        """Where two paths nearly cancel, the best normal fit drops an edge and reverses another."""
-        continuous, own = self._study.layout.levels == 0, list(enumerate(dag))
-        turned = {
-            _pruned(score, family)
-            for effect, parents in own
-            for cause in parents
-            if continuous[cause] and continuous[effect]
-            for family in reversal(dag, cause, effect)
-        }
-        others = sorted(family for family in turned - set(own) if len(family[1]) <= MAX_PARENTS)
-        table = self._credited(own + others, score.scores(own + others))
+        table = self._credited(own + others, straight.scores(own + others))
         table |= {family: table[family] + self.margin / 2 for family in others}
-        return best_of(self._study, score, dag, table)
+        return best_of(self._study, straight, dag, table)
 
     def blend(self, evidence: Evidence, curved: Dag, straight: Dag) -> Dag:
         """The best graph of both graphs' families, so that only real curves are kept."""
@@ -86,6 +74,24 @@ class NoiseShapes:
         continuous = [not self._study.layout.levels[child] for child, _ in families]
         scores[continuous] += self.scores(list(compress(families, continuous)))
         return dict(zip(families, scores.tolist(), strict=True))
+
+
+def turned_families(study: Study, score: GramScore, dag: Dag) -> list[Family]:
+    """What a mostly straight graph's families become if one continuous edge is reversed.
+
+    Where two paths nearly cancel, the best normal fit drops an edge and reverses another.
+    """
+    continuous, own, straight = study.layout.levels == 0, list(enumerate(dag)), score.linear()
+    if (score.bases(own) > 0).mean() > CURVED_SHARE:
+        return []
+    turned = {
+        _pruned(straight, family)
+        for effect, parents in own
+        for cause in parents
+        if continuous[cause] and continuous[effect]
+        for family in reversal(dag, cause, effect)
+    }
+    return sorted(family for family in turned - set(own) if len(family[1]) <= MAX_PARENTS)
 
 
 def _pruned(score: GramScore, family: Family) -> Family:

@@ -51,13 +51,13 @@ class OrderSearch:
             listed_scores=np.zeros(0),
         )
 
-    def over_all(self, dag: Dag, hints: np.ndarray) -> Dag:
+    def over_all(self, dag: Dag, hints: np.ndarray, turns: int = MAX_TURNS) -> Dag:
         """Improve `dag` with any parents, looking first among the pairs marked in `hints`."""
         graph = self._graph(dag, self.score.scores(list(enumerate(dag))))
         gains = np.zeros((self.size, self.size))
         scanned: Dag = [(-1,)] * self.size
         idle, descending = 0, True
-        for _ in range(MAX_TURNS):
+        for _ in range(turns):
             dag = unpack(graph.families)
             stale = [(c, parents) for c, parents in enumerate(dag) if parents != scanned[c]]
             gains[[child for child, _ in stale]] = self.score.gains(stale)

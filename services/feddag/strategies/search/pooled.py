@@ -16,6 +16,7 @@ from feddag.strategies.search.scoring import GramScore, edge_price
 from feddag.strategies.study import Study
 
 HINTS = 12  # per variable: about the size of a Markov blanket in a sparse graph
+QUICK_TURNS = 3
 TWIN = 0.003  # the share of variance that one of two near copies leaves of the other
 COLLINEAR = 1e-11  # a residual variance that only rounding can explain
 
@@ -26,6 +27,8 @@ class Pooled:
     score: GramScore
     discord: np.ndarray
     """Per pair, how much more the sites' own associations show than the pooled one."""
+    straight: Dag | None = None
+    """The best straight-line graph, if it has been searched for already."""
 
 
 def gather(study: Study, design: Design) -> Pooled:
@@ -64,7 +67,7 @@ def complete(study: Study, pooled: Pooled) -> Pooled:
             gram = gaps.credible(gram, withheld)
     discrete = design.layout.levels > 0
     completed = GramScore.of(gram, pooled.score.scorer.rows, design.widths, discrete)
-    return replace(pooled, score=pooled.score.changed(gram=completed.scorer.gram))
+    return Pooled(design, pooled.score.changed(gram=completed.scorer.gram), pooled.discord)
 
 
 def notice_twins(study: Study, score: GramScore) -> None:
@@ -83,13 +86,17 @@ def notice_twins(study: Study, score: GramScore) -> None:
         )
 
 
-def straight_search(study: Study, score: GramScore) -> Dag:
+def straight_search(study: Study, score: GramScore, near: Dag | None = None) -> Dag:
+    """The best straight-line graph, or in a few turns a good one `near` another."""
     straight = score.linear()
     for family in enumerate(from_matrix(study.knowledge.required)):
         if len(family[1]) > MAX_PARENTS or (family[1] and np.isinf(straight.scores([family])[0])):
             raise InputError(f"{study.layout.names[family[0]]!r} has too many required causes")
     search = OrderSearch(straight, study.knowledge, study.spec.seed)
-    return search.over_all(from_matrix(study.knowledge.required), _blanket_hints(study, straight))
+    hints = _blanket_hints(study, straight)
+    if near:
+        return search.over_all(near, hints, QUICK_TURNS)
+    return search.over_all(from_matrix(study.knowledge.required), hints)
 
 
 def curved_search(

@@ -54,7 +54,7 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
         _check_continuous(study)
         form, mechanisms = "linear", "shared"
     pooled = _moments(study, form)
-    dag = straight_search(study, pooled.score)
+    dag = pooled.straight or straight_search(study, pooled.score)
     study.log.report(score=pooled.score.total(dag), edges=sum(map(len, dag)))
 
     notice_twins(study, pooled.score)
