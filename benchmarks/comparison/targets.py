@@ -24,6 +24,15 @@ def _orients(standing: "Standing") -> bool:
     return oriented > 0 and standing.ours.total("rightly") >= 0.9 * oriented
 
 
+def _half_of_flop(clock: str, name: str) -> Target:
+    return Target(
+        f"half FLOP's {name}",
+        lambda standing: standing.beats(
+            lambda ours, peer: ours.mean(clock) <= peer.mean(clock) / 2, "flop"
+        ),
+    )
+
+
 HALF = Target(
     "half the best peer, or ≤ 2",
     lambda standing: standing.beats(lambda ours, peer: ours.error <= max(peer.error / 2, 2)),
@@ -43,12 +52,8 @@ FLOP = (
         "no worse than FLOP",
         lambda standing: standing.beats(lambda ours, peer: ours.error <= peer.error, "flop"),
     ),
-    Target(
-        "half FLOP's CPU time",
-        lambda standing: standing.beats(
-            lambda ours, peer: ours.mean("cpu") <= peer.mean("cpu") / 2, "flop"
-        ),
-    ),
+    _half_of_flop("wall", "time"),
+    _half_of_flop("cpu", "CPU time"),
 )
 LARGE_GP = (
     Target("F1 ≥ 0.9", lambda standing: standing.ours.mean("f1") >= 0.9),
