@@ -220,3 +220,8 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 3)
     with pytest.raises(InputError, match="more than 3 rows"):
         read(CLEAN)
+
+
+def test_a_missing_date_in_a_frame_is_an_empty_cell():
+    frame = pd.DataFrame({"seen": pd.to_datetime(["2020-01-01", None]), "age": [50.0, 60.0]})
+    assert read_table(frame).column("seen").labels == ("2020-01-01",)

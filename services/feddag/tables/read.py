@@ -119,7 +119,9 @@ def _cells(series: "pandas.Series | pandas.Index") -> np.ndarray:
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuc":
         return series.to_numpy()
-    return series.to_numpy(dtype=object, na_value=None)
+    cells = np.array(series.astype(object), object)
+    cells[np.asarray(series.isna())] = None
+    return cells
 
 
 def _column(source: str, name: str, cells: np.ndarray) -> Column:
