@@ -3,6 +3,7 @@
 Python is `feddag.discover`: cold with the interpreter's start, warm in the same process again.
 CLI is `feddag discover`, report included. REST runs from submission to the fetched result, on the
 stack of `feddag up`. Flower is the same nodes without the control plane, as under `flwr run`.
+For these two, memory is that of all processes together.
 """
 
 import argparse
@@ -109,6 +110,7 @@ class Stack:
 
     def close(self) -> None:
         self._running.close()
+        self._files = []
 
     def over_rest(self, keys: dict[str, Any]) -> Cost:
         with Client(self._hub.connection.url, self._hub.connection.token) as client:
@@ -178,12 +180,14 @@ def _measure(case: Case, through: tuple[str, ...], folder: Path, stack: Stack) -
     keys = tomllib.loads((folder / "sites" / "discover.toml").read_text()) | case.keys
     (folder / "run.toml").write_text(tomli_w.dumps(keys))
     cold = warm = command = None
+    if not (federated := {"rest", "flower"} & set(through)):
+        stack.close()  # idle nodes poll, which would slow the rest
     if "python" in through:
         meter.python("-c", TWICE, time.time(), *files, folder=folder)
         cold, warm = (Cost(*cost) for cost in json.loads((folder / "costs.json").read_text()))
     if "cli" in through:
         command = meter.feddag("discover", *files, "--config=run.toml", folder=folder)
-    if {"rest", "flower"} & set(through):
+    if federated:
         stack.serve(files)
     rest = stack.over_rest(keys) if "rest" in through else None
     return [cold, warm, command, rest, stack.over_flower(keys) if "flower" in through else None]

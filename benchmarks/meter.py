@@ -13,6 +13,15 @@ from pathlib import Path
 import psutil
 
 SAMPLE_SECONDS = 0.5
+# Linux counts a parent's memory towards its child's peak, so a small process is put between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+sys.exit(code)
+"""
 
 
 @dataclass(frozen=True)
@@ -24,21 +33,17 @@ class Cost:
 
 def python(*arguments: object, folder: str | Path | None = None, **environment: str) -> Cost:
     """Run Python to its end, as a user would: with its start-up and its workers."""
-    command, started = [sys.executable, *map(str, arguments)], time.perf_counter()
-    with subprocess.Popen(
-        command,
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", LAUNCHER, *command],
         cwd=folder,
         env=os.environ | environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+        capture_output=True,
         text=True,
-    ) as process:
-        complaints = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)[:300]} failed:\n{complaints[-2000:]}")
-    seconds = time.perf_counter() - started
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(command)[:300]} failed:\n{done.stderr[-2000:]}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def feddag(*arguments: object, folder: str | Path | None = None, **environment: str) -> Cost:
