@@ -75,7 +75,8 @@ def main(argv: list[str]) -> None:
 
 def accuracy(options: argparse.Namespace) -> None:
     """With `--set warm-start=false`, the start is the empty graph."""
-    _header("Case", "Start's SHD", "SHD", "Each seed", "Class SHD", "F1", "Rounds", "s", "CPU s")
+    costs = ("Most rounds", "s", "CPU s", "Most CPU s")
+    _header("Case", "Start's SHD", "SHD", "Each seed", "Class SHD", "F1", *costs)
     for case in options.cases or CASES:
         runs = [_run(data, keys) for data, keys in _draws(options, case)]
         _row(
@@ -88,6 +89,7 @@ def accuracy(options: argparse.Namespace) -> None:
             max(len(run.training) for run in runs),
             _mean(run.seconds for run in runs),
             _mean(run.cpu_seconds for run in runs),
+            f"{max(run.cpu_seconds for run in runs):.1f}",
         )
     print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB")
 
@@ -115,15 +117,17 @@ def messages(options: argparse.Namespace) -> None:
 
 
 def paper(options: argparse.Namespace) -> None:
-    _header("Case, raw units", "SHD", "TPR", "Rounds", "CPU s")
+    _header("Case, raw units", "SHD", "Each seed", "TPR", "Most rounds", "s", "CPU s")
     for case in options.cases or ("linear", "gp-AS", "gp-GS"):
         draws = _draws(options, case, 10, units="raw")
         runs = [_run(data, keys | {"preset": "paper"}) for data, keys in draws]
         _row(
             case,
             _mean(run.end.shd for run in runs),
+            " ".join(str(run.end.shd) for run in runs),
             _mean((run.end.tpr for run in runs), 2),
             max(len(run.training) for run in runs),
+            _mean(run.seconds for run in runs),
             _mean(run.cpu_seconds for run in runs),
         )
 

@@ -23,7 +23,7 @@ class Batches:
     judging: int
     """With none, the fitting rows also judge."""
     rows: np.ndarray
-    """Steps x the indices of a batch's rows. One line serves all steps if they are alike."""
+    """Steps x the indices of a batch's rows. The last batch also serves any further steps."""
 
     @classmethod
     def for_training(

@@ -13,7 +13,7 @@ from feddag.federation.interface import Value
 from feddag.spec.training import MAX_HIDDEN_LAYERS, MAX_HIDDEN_SIZE, Acyclicity
 from feddag.strategies.layout import Layout
 
-FIRST_WEIGHT, FAINT_WEIGHT = 0.7, 0.1
+FIRST_WEIGHT, FAINT_WEIGHT = 0.7, 0.2
 MAX_PARAMETERS = 20_000_000  # with Adam's moments and a rollback copy, about 0.7 GB at a site
 
 

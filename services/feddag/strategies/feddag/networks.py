@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 import torch
@@ -65,18 +64,18 @@ class MaskedNetworks:
         batches: Batches,
     ) -> None:
         self.design, self.usable, self._rows = design, usable, rows
-        self._batches, self._complete = cycle(batches.rows), bool(usable.all())
-        self._judging, fitting = batches.judging, batches.fitting
+        self._batches, self._waiting = batches, iter(batches.rows)
+        self._complete = bool(usable.all())
         self.gradient = torch.zeros_like(parameters)
         self._dtype, self._device = parameters[:0].cpu().numpy().dtype, parameters.device
         self.graph, self._unmasked, *others = self._split(parameters)
         self.graph_gradient, *gradients = self._split(self.gradient)
         # Masking the first weights is masking the inputs, at a cost that is free of the rows.
         used = [torch.empty_like(self._unmasked), *others]
-        inputs = parameters.new_empty(*design.inputs.shape, fitting + batches.judging)
+        inputs = parameters.new_empty(*design.inputs.shape, batches.rows.shape[1])
         self._inputs, self._layers = inputs.flatten(0, 1), list[Layer]()
         for layer in (slice(at, at + 2) for at in range(0, len(used), 2)):
-            self._layers.append(Layer(inputs, used[layer], gradients[layer], fitting))
+            self._layers.append(Layer(inputs, used[layer], gradients[layer], batches.fitting))
             inputs = self._layers[-1].outputs
         self._scratch = torch.empty_like(self._layers[0].outputs)
 
@@ -103,46 +102,50 @@ class MaskedNetworks:
 
     def losses(self, mask: np.ndarray) -> np.ndarray:
         """Each variable's mean loss on the next batch, with `mask` on the candidate edges."""
-        return (
-            self._forward(self.tensor(mask[self._input_gates]), next(self._batches)).cpu().numpy()
-        )
+        return self._forward(self.tensor(mask[self._input_gates])).cpu().numpy()
 
     def backpropagate(self, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fill in the networks' gradients. Return each variable's loss, and the mask's gradient."""
-        input_mask, batch = self.tensor(mask[self._input_gates]), next(self._batches)
-        losses = self._forward(input_mask, batch)
+        input_mask = self.tensor(mask[self._input_gates])
+        losses = self._forward(input_mask)
         first = self._layers[0]
         for layer in self._layers[:0:-1]:
             layer.differentiate()
             layer.backward(self._scratch)
         first.differentiate()
-        by_used = torch.bmm(*first.judged) if self._judging else first.by_weights
+        fitting, judging = self._batches.fitting, self._batches.judging
+        by_used = torch.bmm(*first.judged) if judging else first.by_weights
         by_input = (by_used * self._unmasked).sum(1).cpu().numpy()
         first.by_weights.mul_(input_mask)
         by_mask = np.bincount(self._input_gates.ravel(), by_input.ravel(), len(mask))
-        return losses.cpu().numpy(), by_mask * (len(batch) / (self._judging or len(batch)))
+        return losses.cpu().numpy(), by_mask * (1 + fitting / judging if judging else 1)
 
-    def _forward(self, input_mask: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+    def _load(self, batch: np.ndarray) -> None:
         columns = self.tensor(self._rows.inputs.take(batch, axis=1))
         torch.index_select(columns, 0, self._input_columns, out=self._inputs)
+        self._targets = self.tensor(self._rows.targets.take(batch, axis=1)[:, None])
+        self._shares: torch.Tensor | float = 1 / len(batch)
+        if not self._complete:
+            usable = self.usable.take(batch, axis=1)[:, None]
+            self._shares = self.tensor(usable / np.maximum(usable.sum(axis=2, keepdims=True), 1))
+
+    def _forward(self, input_mask: torch.Tensor) -> torch.Tensor:
+        if (batch := next(self._waiting, None)) is not None:
+            self._load(batch)
         torch.mul(self._unmasked, input_mask, out=self._layers[0].weights)
         for layer in self._layers[:-1]:
             leaky_relu_(layer.forward(), LEAK)
-        return self._loss(self._layers[-1].forward(), batch)
+        return self._loss(self._layers[-1].forward())
 
-    def _loss(self, outputs: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+    def _loss(self, outputs: torch.Tensor) -> torch.Tensor:
         """Return each variable's loss, and replace `outputs` with the gradient of their sum."""
-        targets = self.tensor(self._rows.targets.take(batch, axis=1)[:, None])
-        shares: torch.Tensor | float = 1 / len(batch)
-        if not self._complete:
-            usable = self.usable.take(batch, axis=1)[:, None]
-            shares = self.tensor(usable / np.maximum(usable.sum(axis=2, keepdims=True), 1))
         if not len(self._discrete):
-            return self._regress(outputs, targets, shares)
+            return self._regress(outputs)
 
         log_chances = (outputs[self._discrete] + self._absent_levels).log_softmax(1)
-        losses = self._regress(outputs[:, :1], targets, shares)
+        losses = self._regress(outputs[:, :1])
         outputs[:, 1:] = 0
+        targets, shares = self._targets, self._shares
         if isinstance(shares, torch.Tensor):
             shares = shares[self._discrete]
         levels = targets[self._discrete].long()
@@ -151,17 +154,13 @@ class MaskedNetworks:
         outputs[self._discrete] = errors * shares
         return losses
 
-    def _regress(
-        self, outputs: torch.Tensor, targets: torch.Tensor, shares: torch.Tensor | float
-    ) -> torch.Tensor:
-        residuals = outputs - targets
-        torch.mul(residuals, shares, out=outputs)
+    def _regress(self, outputs: torch.Tensor) -> torch.Tensor:
+        residuals = outputs - self._targets
+        torch.mul(residuals, self._shares, out=outputs)
         losses = residuals.mul_(outputs).sum(2, keepdim=True)
         if not self.design.squared_error:
             # A variable without a usable row has no loss.
-            losses += (
-                VARIANCE_FLOOR if self._complete else torch.where(losses > 0, VARIANCE_FLOOR, 1)
-            )
+            losses += torch.where(losses > 0, VARIANCE_FLOOR, 1)
             outputs /= losses
             losses.log_()
         return losses.view(-1).mul_(0.5)

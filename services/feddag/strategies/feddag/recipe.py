@@ -90,10 +90,7 @@ def _default(spec: RunSpec, variables: int, consortium: Consortium) -> Recipe:
     subproblems = (spec.num_rounds or base.num_rounds) / tries / (spec.al_every or 1)
     pace = base.rho_scale ** (Recipe.num_rounds / max(subproblems, 8))
     if spec.strategy not in LINEAR:
-        if spec.warm_start is False:
-            # Gates have far to go, and a softer mask lets more of them learn on the way.
-            base = replace(base, lr=0.1, temperature=0.5)
-        return replace(
+        networks = replace(
             base,
             l1_graph_penalty=EDGE_NATS / rows,
             rho_init=0.002 / variables,
@@ -101,6 +98,11 @@ def _default(spec: RunSpec, variables: int, consortium: Consortium) -> Recipe:
             h_tol=0.0025 * variables,
             update_bits=32 if spec.strategy == "GS_FedDAG" else 16,  # U alone is small as it is
         )
+        if spec.warm_start is False:
+            # All gates start half open, and h would shut the weak edges before they are learned.
+            gentle = replace(networks, rho_init=networks.rho_init / 10, rho_scale=pace ** (4 / 3))
+            return replace(gentle, it_fl=60, lr=0.1, temperature=0.5)
+        return networks
     standard_error = 1 / math.sqrt(rows)
     linear = replace(
         base,
