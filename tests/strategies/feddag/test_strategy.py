@@ -70,7 +70,8 @@ def test_training_adds_drops_and_reverses_edges(strategy, keys):
     at = study.layout.names.index
     start = np.zeros((5, 5), bool)
     start[[at("c"), at("b"), at("e")], [at("a"), at("c"), at("b")]] = True
-    begin = Beginning(start, start, ~np.eye(5, dtype=bool), start * 0.3, np.full(5, 0.7))
+    pairs, curved = ~np.eye(5, dtype=bool), np.ones(5, bool)
+    begin = Beginning(start, start, pairs, start * 0.3, np.full(5, 0.7), curved)
     estimate = fit(study, begin)
     names = study.layout.names
     assert {(names[i], names[j]) for i, j in np.argwhere(estimate.weights)} == COLLIDER
@@ -85,9 +86,9 @@ def test_units_and_the_order_of_rows_columns_and_files_have_no_effect(strategy):
     first, second = feddag.discover(frames, **keys), feddag.discover(other, **keys)
     assert pairs(first) == pairs(second)
     if strategy != LINEAR:
-        np.testing.assert_allclose(first.raw_weights, second.raw_weights[::-1, ::-1], atol=1e-4)
+        np.testing.assert_allclose(first.raw_weights, second.raw_weights[::-1, ::-1], rtol=1e-3)
         reseeded = feddag.discover(frames, model_seed=1, **keys)
-        assert np.abs(first.raw_weights - reseeded.raw_weights).max() > 0.01
+        assert not np.allclose(first.raw_weights, reseeded.raw_weights, rtol=0.1)
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ class Design(Value):
     required: np.ndarray
     favoured: np.ndarray
     """The edges of the start, which the penalty on h presses less."""
+    firm: np.ndarray
+    """Those of them whose direction no network can judge, and which it does not press at all."""
     networks: Networks | None
     published: bool
     """The objective of the paper: raw units, squared error and the plain h."""
@@ -67,7 +69,7 @@ class Design(Value):
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        check_edges(self.layout, self.candidates, self.required, self.favoured)
+        check_edges(self.layout, self.candidates, self.required, self.favoured, self.firm)
         if self.candidates.diagonal().any() or (self.required & ~self.candidates).any():
             raise ValueError("a required edge is a candidate, and a self-loop is not")
         if self.units.shape != (self.size,) or not (self.units > 0).all():

@@ -17,7 +17,7 @@ SHUT_LOGIT, SHUT_PRESSURE = -2.0, 4.0
 
 # The start has weighed whole graphs, which a gradient cannot. So the penalties press its edges
 # less, and the L1 penalty presses the edges that it rejected more.
-START_PRESSURE, START_SPARSITY, REJECTED_SPARSITY = 0.8, 0.3, 1.5
+START_PRESSURE, START_SPARSITY, REJECTED_SPARSITY = 0.5, 0.3, 1.5
 
 # What a small network fails to fit grows with what it explains, and any correlated column then
 # seems to help. So an edge's price rises with the square of the nats that its effect has gained.
@@ -36,7 +36,9 @@ class GatedModel:
         self._effects = design.edges[1]
         self._informed = networks.usable.sum(axis=1)[self._effects] > 0
         favoured = design.favoured[design.entries]
-        self._pressure = np.where(favoured, START_PRESSURE, 1)
+        firm = design.firm[design.entries]
+        self._pressure = np.where(favoured, START_PRESSURE, 1) * ~firm
+        self._misfit = MISFIT_PRICE * ~firm
         self._sparsity = design.sparsity * np.where(
             favoured, START_SPARSITY, REJECTED_SPARSITY if favoured.any() else 1
         )
@@ -80,4 +82,4 @@ class GatedModel:
 
     def _price(self, losses: np.ndarray) -> np.ndarray:
         gained = np.minimum(np.maximum(-losses, 0), MISFIT_NATS)
-        return self._sparsity + (MISFIT_PRICE * gained**2)[self._effects]
+        return self._sparsity + self._misfit * np.square(gained)[self._effects]

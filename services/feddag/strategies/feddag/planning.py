@@ -30,6 +30,8 @@ def make_design(study: Study, recipe: Recipe, beginning: Beginning) -> Design:
             candidates=candidates,
             required=knowledge.required,
             favoured=beginning.dag,
+            # Straight lines, like tables of levels, fit a pair equally well in both directions.
+            firm=beginning.dag & ~(beginning.curved & (layout.levels == 0)),
             networks=None if linear else networks,
             published=published,
             units=_units(study, beginning),

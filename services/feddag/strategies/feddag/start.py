@@ -23,6 +23,8 @@ class Beginning:
     """Linear weights between standardised columns."""
     noise: np.ndarray
     """Each standardised column's residual standard deviation."""
+    curved: np.ndarray
+    """The variables that a sum of straight lines, alike at all sites, may not describe."""
 
     @classmethod
     def from_nothing(cls, study: Study) -> "Beginning":
@@ -31,7 +33,7 @@ class Beginning:
         candidates, noise = ~empty, np.ones(size)
         if study.spec.strategy in LINEAR and study.spec.preset == "default":
             candidates, noise = _given_all_others(study)
-        return cls(empty, empty, candidates, empty.astype(float), noise)
+        return cls(empty, empty, candidates, empty.astype(float), noise, np.ones(size, bool))
 
     @classmethod
     def from_search(cls, study: Study) -> "Beginning":

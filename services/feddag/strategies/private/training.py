@@ -78,4 +78,6 @@ def _beginning(study: PrivateStudy, score: GramScore) -> Beginning:
     for child, parents in families:
         coefficients[list(parents), child] = score.fit_by_parent((child, parents), 0)[:, 0]
     noise = np.sqrt([score.noise(family) for family in families])
-    return Beginning(edges, found.oriented, edges | edges.T, coefficients, noise)
+    return Beginning(
+        edges, found.oriented, edges | edges.T, coefficients, noise, np.zeros(len(edges), bool)
+    )

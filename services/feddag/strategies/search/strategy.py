@@ -163,6 +163,8 @@ class Start:
     coefficients: np.ndarray
     """Least-squares weights on standardised columns."""
     noise: np.ndarray
+    curved: np.ndarray
+    """The children that a sum of straight lines, alike at all sites, does not describe."""
 
 
 def warm_start(study: Study, form: str = "auto", mechanisms: str = "auto") -> Start:
@@ -175,4 +177,5 @@ def warm_start(study: Study, form: str = "auto", mechanisms: str = "auto") -> St
         coefficients[list(parents), child] = score.fit_by_parent((child, parents), 0)[:, 0]
     noise = np.sqrt([score.noise(family) for family in enumerate(dag)])
     allowed = (candidates | candidates.T) & ~study.knowledge.forbidden
-    return Start(edges, found.oriented, allowed, coefficients, noise)
+    curved = found.evidence.curved(list(enumerate(dag))) | found.own
+    return Start(edges, found.oriented, allowed, coefficients, noise, curved)
