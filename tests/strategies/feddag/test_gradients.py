@@ -1,11 +1,14 @@
 """The written-out gradients against autograd, on objectives that are stated afresh."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from torch.nn.functional import cross_entropy, leaky_relu
 
 from feddag.federation.interface import SiteData
+from feddag.strategies.feddag.adam import Adam
 from feddag.strategies.feddag.batches import Batches
 from feddag.strategies.feddag.gated import GatedModel
 from feddag.strategies.feddag.linear import LinearModel, covariance_root
@@ -108,3 +111,34 @@ def test_the_likelihood_of_a_mixed_table_with_gaps():
     np.testing.assert_allclose(losses, [loss.item() for loss in expected], atol=1e-9)
     np.testing.assert_allclose(by_mask, mask.grad, atol=1e-9)
     np.testing.assert_allclose(networks.gradient, parameters.grad, atol=1e-9)
+
+
+def test_fitting_rows_alone_train_the_networks_and_judging_rows_alone_the_mask():
+    design, rows, parameters = one_site(collider(0, 60, curved=True), strategy=GS, preset="paper")
+    table, mask = NetworkRows.of(design, rows), np.linspace(0.1, 1, design.graph_size)
+
+    def gradients(batch, judging=0):
+        batches = Batches(len(batch) - judging, judging, batch[None])
+        networks = MaskedNetworks(design, table, rows.observed, parameters, batches)
+        return networks.backpropagate(mask)[1], networks.gradient
+
+    by_mask, by_networks = gradients(np.arange(60), judging=20)
+    np.testing.assert_allclose(by_mask, gradients(np.arange(40, 60))[0], atol=1e-12)
+    np.testing.assert_allclose(by_networks, gradients(np.arange(40))[1] * 40 / 60, atol=1e-12)
+
+
+def test_the_steps_are_those_of_adamw():
+    start, rate, decay = torch.linspace(-1, 2, 7, dtype=torch.float64), 0.05, 0.4
+    ours, theirs = start.clone(), start.clone().requires_grad_()
+    model = SimpleNamespace(gradient=torch.zeros_like(ours), shrink=lambda _: None)
+    model.differentiate = lambda _: float(torch.cos(ours, out=model.gradient).sum())
+    adam = Adam(np.full(7, rate), np.full(7, 1e-3), 0.99, np.full(7, 1 - rate * decay))
+    mean, square = torch.zeros(2, 7, dtype=torch.float64)
+    for steps in (range(1, 4), range(4, 21)):
+        adam.descend(model, None, steps, ours, mean, square)
+
+    optimiser = torch.optim.AdamW([theirs], rate, (0.9, 0.99), 1e-3, decay)
+    for _ in range(20):
+        theirs.grad = theirs.detach().cos()
+        optimiser.step()
+    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-12)

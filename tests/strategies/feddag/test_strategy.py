@@ -57,6 +57,34 @@ def test_linear_weights_are_least_squares_in_the_data_s_units_whatever_the_sites
     )
 
 
+@pytest.mark.parametrize("strategy", [GS, pytest.param(AS, marks=pytest.mark.slow)])
+def test_the_networks_keep_a_right_start_on_linear_normal_data(strategy):
+    data = {"num_nodes": 10, "num_clients": 3, "num_samples": 1000}
+    result, start = feddag.discover(strategy=strategy, **data), feddag.discover(**data)
+    assert result.metrics.class_shd == start.metrics.class_shd == 0
+    assert sum(edge.oriented for edge in result.edges) == sum(e.oriented for e in start.edges)
+
+
+@pytest.mark.slow
+def test_shared_networks_find_effects_whose_sign_and_size_differ_by_site():
+    frames = [collider(seed, curved=True) for seed in range(4)]
+    frames = [frame * [1, 1, x, 1, 1] for frame, x in zip(frames, (1, -1, 9, -0.1), strict=True)]
+    assert pairs(feddag.discover(frames, strategy=AS, warm_start=False)) == COLLIDER
+
+
+def test_the_linear_strategy_from_nothing_beats_the_empty_graph_in_any_units():
+    data = {"num_nodes": 20, "num_clients": 1, "num_samples": 6000, "units": "rescaled"}
+    assert feddag.discover(strategy=LINEAR, warm_start=False, **data).metrics.shd < 20  # of 40
+
+
+def test_the_refit_of_a_discrete_cause_is_least_squares_on_its_signs():
+    frames = [frame.assign(a=frame.a > 0)[["a", "c"]] for frame in colliders(LINEAR)]
+    result = feddag.discover(frames, strategy=LINEAR, required=[["a", "c"]])
+    pooled = pd.concat([frame - frame.mean() for frame in frames])
+    slope = pooled.a @ pooled.c / (pooled.a @ pooled.a)
+    assert result.weights[0, 1] == pytest.approx(slope / 2 / pooled.c.std(), rel=0.01)
+
+
 def test_one_site_that_starts_at_its_own_optimum_stays_there():
     data = {"num_nodes": 12, "num_clients": 1, "num_samples": 20000, "units": "iscm"}
     assert feddag.discover(strategy=LINEAR, graph_seed=0, **data).metrics.class_shd == 0

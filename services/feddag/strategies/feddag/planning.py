@@ -11,6 +11,8 @@ from feddag.strategies.feddag.start import Beginning
 from feddag.strategies.study import Study
 
 START_LOGIT = 2.0  # an edge of the start is open seven times in eight
+# A network that is still learning a steep line comes to lean on any correlated column that it sees.
+SETTLED_LOGIT = -4.0
 
 
 def make_design(study: Study, recipe: Recipe, beginning: Beginning) -> Design:
@@ -66,7 +68,8 @@ def first_parameters(
     parameters = design.fresh_parameters(np.random.default_rng([design.seed]))
     graph, chosen = parameters[: design.graph_size], beginning.dag[design.edges]
     if design.networks:
-        graph[:] = np.where(chosen, START_LOGIT, recipe.w_init)
+        settled = design.firm.any(axis=0)[design.edges[1]]
+        graph[:] = np.where(chosen, START_LOGIT, recipe.w_init + SETTLED_LOGIT * settled)
     else:
         causes, effects = design.edges
         numeric = (design.levels[causes] == 0) & (design.levels[effects] == 0)

@@ -17,7 +17,7 @@ from feddag.strategies.feddag.start import Beginning
 from feddag.strategies.feddag.structure import Coefficients, Gates
 from feddag.strategies.study import Study
 
-TOKEN_WEIGHT = 1e-12  # for a required edge that the data give nothing
+TOKEN_WEIGHT = 1e-12  # for an edge that is kept though the data give it nothing
 
 
 def read_off(
@@ -68,9 +68,9 @@ def _paying_edges(study: Study, design: Design, dag: np.ndarray, trained: Traine
         EdgeGains(design=design, edges=dag, parents=dag & ~trained.filled_in)
     )
     gains = np.zeros(dag.shape)
-    gains[dag] = total["gains"].clip(0) * (
-        (total["gains"] > total["prices"]) | design.required[dag]
-    )
+    # For a firm edge, the start's test on all rows at once has more power than this one.
+    kept = (total["gains"] > total["prices"]) | (design.required | design.firm)[dag]
+    gains[dag] = total["gains"].clip(TOKEN_WEIGHT) * kept
     return gains
 
 
