@@ -6,6 +6,7 @@ from feddag.strategies.preparation_queries import Comparison, Scale, Support
 from feddag.strategies.private.queries import ClippedMoments, Histograms
 from feddag.strategies.search.count_queries import CompleteMoments, CompleteRows, Counts, Entropies
 from feddag.strategies.search.interactions import JointMoments
+from feddag.strategies.search.modifiers import Modifiers
 from feddag.strategies.search.moments import Moments
 from feddag.strategies.search.site_queries import BlanketVotes, Residuals, SiteScores
 from feddag.strategies.search.stability import Resampled
@@ -28,6 +29,7 @@ QUERIES: dict[str, type[Query]] = {
         BlanketVotes,
         SiteScores,
         Residuals,
+        Modifiers,
         JointMoments,
         Entropies,
         Counts,

@@ -50,6 +50,16 @@ def test_a_product_of_skewed_causes_draws_no_edge_from_their_relatives():
     assert skeleton(feddag.discover(frames)) == set(map(frozenset, ["ac", "bc", "ad", "bd"]))
 
 
+def test_a_cause_that_only_modifies_an_effect_is_found_among_many_columns():
+    frames = []
+    for site in range(3):
+        frame = pd.DataFrame(np.random.default_rng(site).normal(size=(800, 60))).add_prefix("x")
+        frames.append(
+            frame.assign(y=frame.x0 + np.sin(2 * frame.x1) + frame.x1 * frame.x2).drop(columns="x0")
+        )
+    assert skeleton(feddag.discover(frames)) == {frozenset(["x1", "y"]), frozenset(["x2", "y"])}
+
+
 def test_normal_linear_data_orient_a_collider_but_not_a_chain():
     frames = chain(normal)
     assert [edge.oriented for edge in feddag.discover(frames).edges] == [False, False]

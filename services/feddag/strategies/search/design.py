@@ -9,9 +9,11 @@ from pydantic import model_validator
 
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, SiteData, Value
+from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.layout import Layout
 from feddag.strategies.marginals import QUANTILE_SCORES
-from feddag.strategies.search.curves import MAX_WIDTH, knots, smooth_blocks
+from feddag.strategies.search.curves import MAX_WIDTH, knots, power_reach, smooth_blocks, warp
+from feddag.strategies.search.families import Parents
 
 VALUES_PER_COLUMN = 3  # with fewer distinct values, a block could spell out a single one
 
@@ -40,6 +42,11 @@ class Design(Value):
     def widths(self) -> np.ndarray:
         smooth = np.clip(self.layout.resolution // VALUES_PER_COLUMN, 1, self.width)
         return np.where(self.layout.levels, self.layout.levels - 1, smooth).astype(np.int32)
+
+    @cached_property
+    def smooth(self) -> np.ndarray:
+        """Marks the continuous variables whose values are many enough for harmonics."""
+        return (self.layout.levels == 0) & (self.widths > 2)
 
     @cached_property
     def start(self) -> np.ndarray:
@@ -105,6 +112,29 @@ class Design(Value):
             marks = codes == np.arange(1, levels[slot])[:, None]
             columns[start : start + len(marks)] = np.where(np.isnan(codes), np.nan, marks)
         return columns
+
+    def residual(
+        self, values: np.ndarray, rows: int, parents: Parents, fit: np.ndarray
+    ) -> np.ndarray:
+        """What `fit`, a row per parent, leaves of `values[0]`. The parents' values follow it."""
+        weights = fit[np.arange(fit.shape[1]) < self.widths[list(parents), None]]
+        residual = values[0].copy()
+        for chunk in (slice(at, at + CHUNK_ROWS) for at in range(0, len(residual), CHUNK_ROWS)):
+            residual[chunk] -= weights @ self.columns(
+                values[1:, chunk], rows, parents, fit.shape[1]
+            )
+        return residual
+
+    def harmonics(self, values: np.ndarray, rows: int) -> np.ndarray:
+        """[variable, 3, row]: the capped value, and two cosines of its rank.
+
+        The cosines are orthonormal, and all three are bounded, so no row dominates a product.
+        """
+        from scipy.special import ndtr
+
+        angles, cap = np.pi * ndtr(warp(values, self.knots)).astype(np.float32), power_reach(rows)
+        waves = np.sqrt(2) * np.cos([angles, 2 * angles])
+        return np.stack([values.clip(-cap, cap), *waves], 1, dtype=np.float32)
 
     @cached_property
     def knots(self) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Causes that act jointly: moments of products of each child's likeliest parents."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,10 +11,10 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
-from feddag.strategies.search.curves import power_reach, warp
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Dag, Families, Family, Parents
 from feddag.strategies.search.kernel_scores import entry
+from feddag.strategies.search.modifiers import modifier_gains
 from feddag.strategies.search.moments import square, triangle
 from feddag.strategies.search.refinement import Evidence, pools
 from feddag.strategies.search.scoring import GramScore, in_parallel
@@ -72,10 +71,7 @@ def _multiply(base: np.ndarray, factors: np.ndarray, into: np.ndarray) -> None:
 
 
 def smooth_members(design: Design, pool: Parents) -> list[int]:
-    """Those whose values are many enough for harmonics."""
-    return [
-        member for member in pool if not design.layout.levels[member] and design.widths[member] > 2
-    ]
+    return [member for member in pool if design.smooth[member]]
 
 
 def joint_size(design: Design, pool: Parents) -> int:
@@ -96,23 +92,17 @@ class JointMoments(OverFamilies):
         }
 
     def answer(self, site: SiteData) -> Arrays:
-        from scipy.special import ndtr
-
         design, families, rows = self.design, self.families.listed(), site.consortium.rows
         sizes = [joint_size(design, pool) for _, pool in families]
         if max(sizes) > site.consortium.max_columns:
             raise Refusal("rows-per-column", f"{max(sizes)} columns over {rows} rows")
         grams = [np.zeros(size * (size + 1) // 2) for size in sizes]
         totals = [np.zeros(size) for size in sizes]
-        cap = power_reach(rows)
         room = np.empty(max(sizes) * CHUNK_ROWS, np.float32)
         for start in range(0, site.table.rows, CHUNK_ROWS):
             values = design.values(site, slice(start, start + CHUNK_ROWS))
             blocks = np.split(design.columns(values, rows).astype(np.float32), design.start[1:])
-            # Cosines of the rank are orthonormal, and bounded, so no row dominates a product.
-            angles = np.pi * ndtr(warp(values, design.knots)).astype(np.float32)
-            waves = math.sqrt(2) * np.cos([angles, 2 * angles])
-            harmonics = np.stack([values.clip(-cap, cap), *waves], 1, dtype=np.float32)
+            harmonics = design.harmonics(values, rows)
             ones = np.ones((1, values.shape[1]), np.float32)
             for (child, pool), gram, total in zip(families, grams, totals, strict=True):
                 smooth = smooth_members(design, pool)
@@ -168,10 +158,13 @@ class Joint(Evidence):
         self.design = design
         self._joint: list[list[JointScore]] = [[] for _ in range(pooled.size)]
         self._parents: Dag = [(-1,)] * pooled.size
+        self._modifying: np.ndarray | None = None
         self.misfit = np.zeros(pooled.size)
 
     def promise(self, dag: Dag) -> np.ndarray:
-        promise = super().promise(dag)
+        if self._modifying is None:
+            self._modifying = modifier_gains(self.study, self.design, self.pooled, dag)
+        promise = super().promise(dag) + self._modifying
         wanted = []
         for child, pool in enumerate(
             map(tuple, pools(dag, promise, self.study.knowledge, POOL_SIZE))

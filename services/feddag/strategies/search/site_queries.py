@@ -1,6 +1,5 @@
 """What moments cannot give: the sites' own scores, and the shape of their residuals."""
 
-from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,7 +7,6 @@ from pydantic import model_validator
 
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
-from feddag.strategies.filling import CHUNK_ROWS
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Families, Family, plus
 from feddag.strategies.search.own_model import own_model
@@ -112,11 +110,7 @@ class Residuals(OverFamilies):
             if design.layout.levels[child]:
                 continue
             values = np.array(list(design.each_column(site, (child, *parents))))
-            blocks = partial(design.columns, rows=rows, variables=parents, most=fit.shape[1])
-            weights = fit[np.arange(fit.shape[1]) < design.widths[list(parents), None]]
-            target, residual = values[0], values[0].copy()
-            for chunk in (slice(at, at + CHUNK_ROWS) for at in range(0, len(target), CHUNK_ROWS)):
-                residual[chunk] -= weights @ blocks(values[1:, chunk])
+            target, residual = values[0], design.residual(values, rows, parents, fit)
             if child not in plain_shapes:
                 plain_shapes[child] = shape_of(target)
             left, whole = shape_of(residual), plain_shapes[child]
@@ -126,7 +120,8 @@ class Residuals(OverFamilies):
                 reply["given"][index] = len(held) * np.log(max(left.variance / variance, 1e-13))
                 if left.rows < len(held):
                     # The own score counts incomplete rows too, so compare on the complete ones.
-                    refit = _refit_gain(blocks(values[1:, held]), residual[held])
+                    used = design.columns(values[1:, held], rows, parents, fit.shape[1])
+                    refit = _refit_gain(used, residual[held])
                     reply["given"][index] = scores[index] + refit
                 reply["shape"][index], reply["plain_shape"][index] = left.departure, whole.departure
             elif parents:
