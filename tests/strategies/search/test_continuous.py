@@ -50,14 +50,14 @@ def test_a_product_of_skewed_causes_draws_no_edge_from_their_relatives():
     assert skeleton(feddag.discover(frames)) == set(map(frozenset, ["ac", "bc", "ad", "bd"]))
 
 
-def test_a_cause_that_only_modifies_an_effect_is_found_among_many_columns():
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("unrelated", [0, 4])
+def test_a_lone_curved_effect_with_skewed_noise_points_the_right_way(seed, unrelated):
     frames = []
-    for site in range(3):
-        frame = pd.DataFrame(np.random.default_rng(site).normal(size=(800, 60))).add_prefix("x")
-        frames.append(
-            frame.assign(y=frame.x0 + np.sin(2 * frame.x1) + frame.x1 * frame.x2).drop(columns="x0")
-        )
-    assert skeleton(feddag.discover(frames)) == {frozenset(["x1", "y"]), frozenset(["x2", "y"])}
+    for rows in np.random.default_rng(seed).gumbel(size=(3, 800, 2 + unrelated)) / 1.3:
+        frame = pd.DataFrame(rows).add_prefix("x")
+        frames.append(frame.assign(x1=frame.x0 + 0.3 * frame.x0**2 + frame.x1))
+    assert arrows(feddag.discover(frames)) == {("x0", "x1", True)}
 
 
 def test_normal_linear_data_orient_a_collider_but_not_a_chain():

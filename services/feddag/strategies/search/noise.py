@@ -19,6 +19,9 @@ from feddag.strategies.search.shape import DEGREES
 from feddag.strategies.search.sharing import residuals
 from feddag.strategies.study import Study
 
+# Without curves, a curved effect read backwards would win by its odd residuals. At their full
+# weight, a straight one read backwards would, since a histogram misses a part of a shape's worth.
+CURVE_WEIGHT = 0.5
 CURVED_SHARE = 1 / 3  # of families: with more, the straight graph is only a start
 
 
@@ -52,11 +55,16 @@ class NoiseShapes:
     def orient(self, score: GramScore, dag: Dag) -> Dag:
         """The graph whose residuals fit best: of this class, or a few reversals away from it."""
         straight = score.linear()
-        dag = settle(Evidence(self._study, straight), dag, self.scores, self.margin)[0]
-        own, others = list(enumerate(dag)), turned_families(self._study, score, dag)
-        if not others:
+
+        def curves(families: Sequence[Family]) -> np.ndarray:
+            return CURVE_WEIGHT * (score.scores(families) - straight.scores(families))
+
+        evidence = Evidence(self._study, straight)
+        dag = settle(evidence, dag, lambda f: self.scores(f) + curves(f), self.margin)[0]
+        if not (others := turned_families(self._study, score, dag)):
             return dag
-        table = self._credited(own + others, straight.scores(own + others))
+        families = [*enumerate(dag), *others]
+        table = self._credited(families, straight.scores(families) + curves(families))
         table |= {family: table[family] + self.margin / 2 for family in others}
         return best_of(self._study, straight, dag, table)
 
