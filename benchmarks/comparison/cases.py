@@ -135,6 +135,7 @@ def _noises() -> list[Case]:
         ),
         *(simulated("gp", 20, n, *targets.ROBUST, noise_type=n) for n in ("exp", "student")),
         *(simulated(f, 20, "unequal", *targets.ROBUST, noise_spread=2) for f in ("linear", "gp")),
+        simulated("gp", 20, "offsets", site_shift=1.0),
     ]
 
 

@@ -60,6 +60,22 @@ def test_a_lone_curved_effect_with_skewed_noise_points_the_right_way(seed, unrel
     assert arrows(feddag.discover(frames)) == {("x0", "x1", True)}
 
 
+@pytest.mark.parametrize("instruments_differ", [True, False])
+def test_a_curve_is_shared_whether_instruments_or_patients_differ_by_site(instruments_differ):
+    frames = []
+    for offset, (x, noise) in zip(
+        [-1, 0, 1], normal(np.random.default_rng(0), (3, 2, 800)), strict=True
+    ):
+        acting = x if instruments_differ else x + offset
+        frames.append(pd.DataFrame({"x": x + offset, "y": np.sin(2 * acting) + acting / 2 + noise}))
+    result = feddag.discover(frames)
+    assert arrows(result) == {("x", "y", True)}
+    assert result.summary.model["mechanisms"] == "shared"
+    assert (
+        any("own site's mean" in text for text in result.summary.assumptions) == instruments_differ
+    )
+
+
 def test_normal_linear_data_orient_a_collider_but_not_a_chain():
     frames = chain(normal)
     assert [edge.oriented for edge in feddag.discover(frames).edges] == [False, False]

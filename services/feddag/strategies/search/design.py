@@ -24,6 +24,8 @@ class Design(Value):
     """The most columns that a continuous variable gets."""
     ranks: bool = False
     """Replace each site's continuous values by the normal scores of their ranks."""
+    centred: bool = False
+    """Take each site's own mean off its continuous values before any curve is applied."""
 
     @model_validator(mode="after")
     def _check_width(self) -> Self:
@@ -76,12 +78,19 @@ class Design(Value):
         """Variables x rows, on this design's scale."""
         if self.ranks:
             return self._ranks(site)[:, rows].astype(np.float64)
-        return self.layout.values(site, rows)
+        return self._aligned(site).values(site, rows)
 
     def each_column(self, site: SiteData, chosen: Iterable[int]) -> Iterator[np.ndarray]:
         if self.ranks:
             return (self._ranks(site)[index].astype(np.float64) for index in chosen)
-        return self.layout.each_column(site, chosen)
+        return self._aligned(site).each_column(site, chosen)
+
+    def _aligned(self, site: SiteData) -> Layout:
+        layout = self.layout
+        if not self.centred:
+            return layout
+        own = layout.cleaned(site).marginals.mean[layout.source]
+        return layout.model_copy(update={"centre": np.where(layout.levels, 0, own)})
 
     def _ranks(self, site: SiteData) -> np.ndarray:
         def compute() -> np.ndarray:

@@ -21,6 +21,7 @@ ADDITIVE_NOISE = (
     "Directions beyond the equivalence class assume that noise adds to the effect of the causes."
 )
 RANKS = "Continuous variables relate through their ranks within each site."
+CENTRED = "Curved effects act on how far a value lies from its own site's mean."
 MISSING = (
     "Whether a cell is missing does not depend on its own value, given the rest of its row "
     "(missing at random)."
@@ -59,6 +60,7 @@ def estimate(found: Found) -> Estimate:
     nonlinear = curved.any() or (found.own.any() and found.design.width > 1)
     assumptions = [*ASSUMPTIONS, *([] if layout.levels.all() else [ADDITIVE_NOISE])]
     assumptions += [RANKS] if found.design.ranks else []
+    assumptions += [CENTRED] if found.design.centred and curved.any() else []
     assumptions += [MISSING] * any(0 < c.rows < study.consortium.rows for c in study.columns)
     return Estimate(
         weights,

@@ -103,16 +103,25 @@ def curved_search(
     study: Study, score: GramScore, dag: Dag, insist: bool = False
 ) -> tuple[GramScore, Dag]:
     """Go on from the best straight-line graph, if any family of it gains by curves."""
-    straight, families = score.linear(), list(enumerate(dag))
-    if score.scorer.bases.max() > 1:
-        # Not descendants: unless its noise is normal, a straight effect is curved in reverse.
-        barred = study.knowledge.forbidden.T | descendants(dag)
-        added = np.where(barred, -np.inf, score.gains(families))
-        bent = straight.scores(families) - score.scores(families)
-        if insist or max(added.max(), bent.max()) > edge_price(score.size) / 2:
-            search = OrderSearch(score, without_new_mixed_edges(study, dag), study.spec.seed)
-            return score, search.over_all(dag, np.zeros(added.shape, bool))
-    return straight, dag
+    if (insist and score.scorer.bases.max() > 1) or curves_pay(study, score, dag):
+        search = OrderSearch(score, without_new_mixed_edges(study, dag), study.spec.seed)
+        return score, search.over_all(dag, np.zeros((score.size, score.size), bool))
+    return score.linear(), dag
+
+
+def curves_pay(study: Study, score: GramScore, dag: Dag) -> bool:
+    return bool(curve_gains(study, score, dag).max() > edge_price(score.size) / 2)
+
+
+def curve_gains(study: Study, score: GramScore, dag: Dag) -> np.ndarray:
+    """Per child of a straight graph, the gain by curves, and by one more parent with curves."""
+    if score.scorer.bases.max() == 1:
+        return np.zeros((2, score.size))
+    families = list(enumerate(dag))
+    # Not descendants: unless its noise is normal, a straight effect is curved in reverse.
+    barred = study.knowledge.forbidden.T | descendants(dag)
+    added = np.where(barred, 0, score.gains(families)).max(axis=1)
+    return np.array([score.linear().scores(families) - score.scores(families), added])
 
 
 def without_new_mixed_edges(study: Study, dag: Dag) -> Knowledge:

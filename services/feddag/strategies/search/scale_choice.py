@@ -1,4 +1,4 @@
-"""Skewed laboratory values often relate by their ranks rather than by their sizes."""
+"""The scale on which curves are shared: values, ranks, or departures from each site's mean."""
 
 from dataclasses import replace
 
@@ -6,20 +6,53 @@ import numpy as np
 
 from feddag.graph.equivalence import cpdag
 from feddag.strategies.search.design import Design
-from feddag.strategies.search.directions import class_families
+from feddag.strategies.search.directions import DECISIVE, class_families
 from feddag.strategies.search.families import Dag, to_matrix
 from feddag.strategies.search.noise import turned_families
-from feddag.strategies.search.pooled import Pooled, curved_search, gather, straight_search
+from feddag.strategies.search.pooled import (
+    Pooled,
+    curve_gains,
+    curved_search,
+    curves_pay,
+    gather,
+    straight_search,
+)
 from feddag.strategies.search.refinement import best_of
 from feddag.strategies.search.scoring import edge_price
 from feddag.strategies.search.sharing import residuals
 from feddag.strategies.study import Study
 
+OFFSET_SHARE = 0.02  # of a variance that lies between sites: offsets of a seventh of an SD
 SKEWED = 0.3  # (high + low - 2 middle) / (high - low) at 2 SD: a log-normal with a CV of 32%
 
 
 def better_scale(study: Study, raw: Pooled) -> Pooled:
-    """Choose between values and ranks, by how much dependence each one's best graph explains."""
+    chosen = _values_or_ranks(study, raw)
+    return chosen if chosen.design.ranks else _aligned_if_better(study, chosen)
+
+
+def _aligned_if_better(study: Study, raw: Pooled) -> Pooled:
+    """Where sites' means differ, either their patients do, or their instruments read differently.
+
+    A curve is shared as it stands in the first case, and only after centring in the second.
+    """
+    design, layout, consortium = raw.design, study.layout, study.consortium
+    within = np.diag(raw.score.scorer.gram)[design.start] / consortium.rows
+    by_chance = 3 * len(consortium.sites) / (consortium.rows * layout.observed)
+    if not (design.smooth & (within < 1 - OFFSET_SHARE - by_chance)).any():
+        return raw
+    dag = raw.straight or straight_search(study, raw.score)
+    raw = replace(raw, straight=dag)
+    if not curves_pay(study, raw.score, dag):
+        return raw
+    narrowed = layout.model_copy(update={"quantiles": layout.quantiles * np.sqrt(within)[:, None]})
+    aligned = gather(study, Design(layout=narrowed, width=design.width, centred=True))
+    gain, to_beat = (curve_gains(study, each.score, dag).sum() for each in (aligned, raw))
+    return replace(aligned, straight=dag) if gain > to_beat + DECISIVE else raw
+
+
+def _values_or_ranks(study: Study, raw: Pooled) -> Pooled:
+    """Skewed laboratory values often relate by their ranks. Keep the scale that explains more."""
     quantiles = study.layout.quantiles
     low, middle, high = quantiles[:, [0, quantiles.shape[1] // 2, -1]].T
     if not (np.abs(high + low - 2 * middle) > SKEWED * (high - low)).any():
