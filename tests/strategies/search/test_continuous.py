@@ -76,6 +76,20 @@ def test_a_curve_is_shared_whether_instruments_or_patients_differ_by_site(instru
     )
 
 
+def test_noise_that_grows_with_the_effect_draws_few_false_edges():
+    random, size = np.random.default_rng(0), 15
+    weights = np.triu(random.random((size, size)) < 0.25, 1) * random.uniform(0.4, 1, (size, size))
+    weights *= random.choice([-1, 1], (size, size))
+    rows = random.normal(size=(3000, size))
+    for child in range(size):
+        effect = rows @ weights[:, child]
+        rows[:, child] = effect + rows[:, child] * np.exp(0.4 * effect / (effect.std() or 1))
+    truth = [(f"x{cause}", f"x{effect}") for cause, effect in np.argwhere(weights)]
+    frames = [pd.DataFrame(part).add_prefix("x") for part in np.split(rows, 5)]
+    metrics = feddag.discover(frames, true_edges=truth).metrics
+    assert metrics.skeleton_f1 > 0.9
+
+
 def test_normal_linear_data_orient_a_collider_but_not_a_chain():
     frames = chain(normal)
     assert [edge.oriented for edge in feddag.discover(frames).edges] == [False, False]

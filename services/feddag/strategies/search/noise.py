@@ -30,27 +30,44 @@ def chance(study: Study) -> float:
     return math.sqrt(2 * DEGREES * len(study.consortium.sites))
 
 
-def non_normal(study: Study, shapes: np.ndarray) -> bool:
-    scores = shapes / chance(study)
+def beyond_chance(study: Study, gains: np.ndarray) -> np.ndarray:
+    return np.maximum(gains - 2 * chance(study), 0)
+
+
+def abnormal(study: Study, gains: np.ndarray) -> bool:
+    """Whether the gains of a graph's families rule out normal noise of one spread."""
+    scores = gains / chance(study)
     return bool(scores.sum() > 5 * math.sqrt(len(scores)) or scores.max(initial=0) > 8)
 
 
 class NoiseShapes:
-    """What families gain if their noise need not be normal."""
+    """What families gain if their noise need not be normal, nor of one spread throughout."""
 
     def __init__(self, study: Study, design: Design, fits: GramScore | None) -> None:
         """Residuals are those of the pooled `fits`, or without them, of each site's own."""
         self._study, self._design, self._fits = study, design, fits
-        self._known: dict[Family, float] = {}
+        self._known: dict[Family, tuple[float, float]] = {}
+        self._uneven = False
         self.margin = DECISIVE + 4 * chance(study)
         """What a direction must win by: two standard deviations of a sum of four shapes."""
 
+    def at_sites(self) -> "NoiseShapes":
+        """The same for each site's own fits."""
+        shapes = NoiseShapes(self._study, self._design, None)
+        shapes._uneven = self._uneven
+        return shapes
+
     def scores(self, families: Sequence[Family]) -> np.ndarray:
+        shape, uneven = beyond_chance(self._study, self._gains(families))
+        return -shape - self._uneven * uneven
+
+    def _gains(self, families: Sequence[Family]) -> np.ndarray:
         if fresh := sorted(set(families) - self._known.keys()):
-            shapes = residuals(self._study, self._design, fresh, self._fits)["shape"]
-            beyond_chance = np.maximum(shapes - 2 * chance(self._study), 0)
-            self._known.update(zip(fresh, (-beyond_chance).tolist(), strict=True))
-        return np.array([self._known[family] for family in families])
+            sums = residuals(self._study, self._design, fresh, self._fits)
+            self._known.update(
+                zip(fresh, zip(sums["shape"], sums["uneven"], strict=True), strict=True)
+            )
+        return np.reshape([self._known[family] for family in families], (-1, 2)).T
 
     def orient(self, score: GramScore, dag: Dag) -> Dag:
         """The graph whose residuals fit best: of this class, or a few reversals away from it."""
@@ -59,8 +76,15 @@ class NoiseShapes:
         def curves(families: Sequence[Family]) -> np.ndarray:
             return CURVE_WEIGHT * (score.scores(families) - straight.scores(families))
 
-        evidence = Evidence(self._study, straight)
-        dag = settle(evidence, dag, lambda f: self.scores(f) + curves(f), self.margin)[0]
+        def best_member() -> Dag:
+            evidence = Evidence(self._study, straight)
+            return settle(evidence, dag, lambda f: self.scores(f) + curves(f), self.margin)[0]
+
+        # Even noise is uneven in reverse, so unevenness counts only if the best member shows it.
+        levels = self._study.layout.levels
+        effects = [f for f in enumerate(best_member()) if f[1] and not levels[f[0]]]
+        self._uneven = abnormal(self._study, self._gains(effects)[1])
+        dag = best_member()
         if not (others := turned_families(self._study, score, dag)):
             return dag
         families = [*enumerate(dag), *others]

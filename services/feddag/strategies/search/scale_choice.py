@@ -8,7 +8,7 @@ from feddag.graph.equivalence import cpdag
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.directions import DECISIVE, class_families
 from feddag.strategies.search.families import Dag, to_matrix
-from feddag.strategies.search.noise import turned_families
+from feddag.strategies.search.noise import beyond_chance, turned_families
 from feddag.strategies.search.pooled import (
     Pooled,
     curve_gains,
@@ -85,6 +85,8 @@ def _unexplained(study: Study, pooled: Pooled, dag: Dag) -> float:
     sums = residuals(study, pooled.design, families, None)
     prices = edge_price(len(dag)) * np.array([len(parents) for _, parents in families])
     scores = sums["own"] - sums["shape"] + sums["plain_shape"] + prices
+    if not pooled.design.ranks:  # Ranks bend every straight effect, which passes for uneven noise.
+        scores -= beyond_chance(study, sums["uneven"])
     table = dict(zip(families, scores.tolist(), strict=True))
     # Residuals show their true shape only where the edges point the right way.
     return sum(table[family] for family in enumerate(best_of(study, pooled.score, dag, table)))

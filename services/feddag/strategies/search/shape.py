@@ -1,4 +1,4 @@
-"""How far a sample is from normal, on the scale of the score."""
+"""How far residuals are from normal noise of one spread, on the scale of the score."""
 
 import math
 from statistics import NormalDist
@@ -11,6 +11,7 @@ from feddag.strategies.search.kernel_scores import entry, inlined
 CUTS = tuple(NormalDist().cdf(z) for z in (-2.4, -1.7, -1, -0.45, 0, 0.45, 1, 1.7, 2.4))
 DEGREES = len(CUTS) - 2  # of freedom, with the mean and the spread fitted
 FEWEST_ROWS = 20
+BANDS = DEGREES + 1  # so that both gains vary alike by chance
 
 
 class Shape(NamedTuple):
@@ -23,6 +24,21 @@ class Shape(NamedTuple):
 def shape_of(sample: np.ndarray) -> Shape:
     """Describe the values of `sample` that are not NaN."""
     return Shape(*_shape(np.sort(sample)))
+
+
+def uneven_gain(residual: np.ndarray, fitted: np.ndarray, rows: int) -> float:
+    """What the `rows` residuals that are not NaN gain by a spread per band of fitted values.
+
+    This is 2 log likelihood for Laplace noise, which heavy tails inflate little, less chance.
+    """
+    ordered = residual[np.argsort(fitted)[:rows]]
+    sizes, bands = np.abs(ordered - ordered.mean()), min(BANDS, rows // FEWEST_ROWS)
+    if bands < 2 or not sizes.any():
+        return 0.0
+    ends = np.arange(bands + 1) * rows // bands
+    counts = ends[1:] - ends[:-1]
+    spreads = np.add.reduceat(sizes, ends[:-1]) / counts / sizes.mean()
+    return float(-2 * counts @ np.log(spreads.clip(0.01)) - (bands - 1))
 
 
 @inlined

@@ -10,9 +10,10 @@ from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Families, Family, plus
 from feddag.strategies.search.own_model import own_model
-from feddag.strategies.search.shape import Shape, shape_of
+from feddag.strategies.search.shape import Shape, shape_of, uneven_gain
 
 BLANKET_STEPS = 8
+RESIDUAL_FIGURES = ("own", "given", "shape", "plain_shape", "uneven")
 SCORE_LIMIT = 1e3  # per row; a family that cannot be scored costs this much
 
 
@@ -94,7 +95,7 @@ class Residuals(OverFamilies):
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         field = score_field(consortium, len(self.families))
-        return dict.fromkeys(("own", "given", "shape", "plain_shape"), field)
+        return dict.fromkeys(RESIDUAL_FIGURES, field)
 
     def answer(self, site: SiteData) -> Arrays:
         own, families = own_model(site, self.design, self.families), self.families.listed()
@@ -103,7 +104,7 @@ class Residuals(OverFamilies):
         if fits is None:
             design, rows = own.design, site.table.rows
             fits = tuple(map(own.score.fit_by_parent, families, bases))
-        reply = {name: np.zeros(len(families)) for name in ("given", "shape", "plain_shape")}
+        reply = {name: np.zeros(len(families)) for name in RESIDUAL_FIGURES}
         plain_shapes: dict[int, Shape] = {}
         least = 2 * site.consortium.floors.min_count
         for index, ((child, parents), fit) in enumerate(zip(families, fits, strict=True)):
@@ -124,6 +125,8 @@ class Residuals(OverFamilies):
                     refit = _refit_gain(used, residual[held])
                     reply["given"][index] = scores[index] + refit
                 reply["shape"][index], reply["plain_shape"][index] = left.departure, whole.departure
+                if parents:
+                    reply["uneven"][index] = uneven_gain(residual, target - residual, left.rows)
             elif parents:
                 reply["given"][index] = scores[index]  # no rows here to tell the two apart
         return {name: bounded(v, site) for name, v in (reply | {"own": scores}).items()}

@@ -17,7 +17,7 @@ from feddag.strategies.search.directions import DECISIVE, equal_variances, settl
 from feddag.strategies.search.estimates import Found, estimate
 from feddag.strategies.search.families import Dag, from_matrix, to_matrix
 from feddag.strategies.search.interactions import Joint
-from feddag.strategies.search.noise import NoiseShapes, non_normal
+from feddag.strategies.search.noise import NoiseShapes, abnormal
 from feddag.strategies.search.orders import strongest
 from feddag.strategies.search.pooled import (
     Pooled,
@@ -88,7 +88,7 @@ def _checked(
     """Try the straight-line graph at the sites: who needs own mechanisms, and is noise normal?"""
     checkup = check_up(study, pooled, dag)
     own = checkup.own_mechanisms(mechanisms)
-    if pooled.design.ranks or not non_normal(study, checkup.shape):
+    if pooled.design.ranks or not abnormal(study, checkup.shape):
         return dag, affordable(study, own, mechanisms), None
     shapes = NoiseShapes(study, pooled.design, pooled.score)
     if not (own.all() and checkup.beyond_doubt(study.consortium.rows)):
@@ -97,7 +97,7 @@ def _checked(
         if own.any() and mechanisms == "auto" and dag != unoriented:
             own = check_up(study, pooled, dag).own_mechanisms(mechanisms)
     own = affordable(study, own, mechanisms)
-    return dag, own, NoiseShapes(study, pooled.design, None) if own.any() else shapes
+    return dag, own, shapes.at_sites() if own.any() else shapes
 
 
 def from_moments(study: Study, score: GramScore) -> Estimate:
