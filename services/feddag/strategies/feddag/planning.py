@@ -68,7 +68,7 @@ def first_parameters(
     parameters = design.fresh_parameters(np.random.default_rng([design.seed]))
     graph, chosen = parameters[: design.graph_size], beginning.dag[design.edges]
     if design.networks:
-        settled = design.firm.any(axis=0)[design.edges[1]]
+        settled = np.take(design.firm.any(axis=0), design.edges[1])
         graph[:] = np.where(chosen, START_LOGIT, recipe.w_init + SETTLED_LOGIT * settled)
     else:
         causes, effects = design.edges
