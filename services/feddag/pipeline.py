@@ -1,8 +1,6 @@
 """A whole run over any link to the sites: prepare, fit, and assemble the result."""
 
 import platform
-from collections.abc import Callable
-from importlib import import_module
 
 import numpy as np
 
@@ -16,18 +14,10 @@ from feddag.graph.metrics import score_graph
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
+from feddag.strategies.catalogue import analysis_of
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.preparation import column_names, prepare, with_knowledge_file
 from feddag.strategies.private.preparation import prepare_privately
-from feddag.strategies.study import Estimate, Study
-
-# Modules with a function `fit`, imported on use: one needs numba, the other torch.
-STRATEGY_MODULES = {
-    "search": "feddag.strategies.search.strategy",
-    "AS_FedDAG_linear": "feddag.strategies.feddag.strategy",
-    "GS_FedDAG": "feddag.strategies.feddag.strategy",
-    "AS_FedDAG": "feddag.strategies.feddag.strategy",
-}
-PRIVATE_MODULE = "feddag.strategies.private.strategy"
 
 
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:
@@ -38,9 +28,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
     study = (prepare_privately if spec.epsilon else prepare)(spec, federation, log)
     names = [column.name for column in study.columns]
     truth = _truth(spec, names, federation.describe())
-    module = PRIVATE_MODULE if spec.epsilon else STRATEGY_MODULES[spec.strategy]
-    fit: Callable[[Study], Estimate] = import_module(module).fit
-    estimate = fit(study)
+    estimate = analysis_of(spec).run(study)
     log.report()
 
     position = {name: index for index, name in enumerate(names)}

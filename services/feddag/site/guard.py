@@ -12,13 +12,11 @@ from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.names import listing, name_key
 from feddag.site.policy import Policy
-from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
+from feddag.strategies.catalogue import analysis_of
 from feddag.strategies.private.queries import check_kind
 from feddag.tables.series import subject_codes
 from feddag.tables.table import Table
-
-TRAINING_PACKAGE = "feddag.strategies.feddag."
 
 
 def permitted(policy: Policy, table: Table) -> Table:
@@ -90,7 +88,7 @@ def check_partners(policy: Policy, fingerprints: Collection[str]) -> None:
 def check_query(policy: Policy, spec: RunSpec, query: Query, consortium: Consortium) -> None:
     """Refuse one query, before any work is spent on it."""
     check_kind(spec, query)
-    if type(query).__module__.startswith(TRAINING_PACKAGE) and spec.strategy not in FEDDAG:
+    if type(query) not in analysis_of(spec).queries:
         raise Refusal("strategies", f"{type(query).__name__} is no part of {spec.strategy}")
     if (size := query.codec(consortium).size) > policy.max_reply_megabytes * 2**20:
         raise Refusal("max-reply-megabytes", f"the reply would have {size:,} bytes")

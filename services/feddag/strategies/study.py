@@ -1,9 +1,7 @@
-"""What every strategy starts from, and what it returns."""
+"""What every analysis starts from."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
 from pydantic import BaseModel
 
 from feddag.federation.interface import Consortium, Federation
@@ -42,23 +40,3 @@ class Study:
     design_effect: float = 1.0
     """How many rows are worth one independent row; above 1 once baselines are removed."""
     assumptions: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A strategy's answer, over `layout.variables`."""
-
-    weights: np.ndarray
-    """A DAG: coefficients in the data's units for linear edges, else positive strengths."""
-    oriented: np.ndarray
-    """True for each edge whose direction the data and the knowledge settle."""
-    stop_reason: str
-    raw_weights: np.ndarray | None = None
-    model: dict[str, Any] = field(default_factory=dict)
-    """What was chosen from the data."""
-    resolved: dict[str, Any] = field(default_factory=dict)
-    """Run-spec keys whose defaults the strategy filled in."""
-    assumptions: tuple[str, ...] = ()
-    stability: np.ndarray | None = None
-    direction_stability: np.ndarray | None = None
-    site_support: np.ndarray | None = None

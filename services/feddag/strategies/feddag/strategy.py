@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.feddag.loop import Trained, train
 from feddag.strategies.feddag.planning import first_parameters, make_design
 from feddag.strategies.feddag.reading import oriented, read_off
 from feddag.strategies.feddag.recipe import resolve, spec_keys
 from feddag.strategies.feddag.start import Beginning
 from feddag.strategies.feddag.structure import Coefficients, Gates
-from feddag.strategies.study import Estimate, Study
+from feddag.strategies.study import Study
 
 ASSUMPTIONS = {
     "AS_FedDAG_linear": "Effects are linear, and the same at every site.",

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.private.preparation import PrivateStudy
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.search.strategy import from_moments
-from feddag.strategies.study import Estimate
 
 CAUTION = 2.0  # the noise's size is itself estimated under noise; chosen on seeds under 1000
 NOISY = 4.0  # patients worth one, from which the user is told

@@ -10,6 +10,7 @@ import numpy as np
 
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteDescription
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.feddag.design import column_owners, level_spans
 from feddag.strategies.feddag.queries import Covariances
 from feddag.strategies.feddag.recipe import resolve
@@ -22,7 +23,6 @@ from feddag.strategies.search.families import from_matrix
 from feddag.strategies.search.moments import triangle
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.search.strategy import from_moments
-from feddag.strategies.study import Estimate
 from feddag.tables.table import Table
 
 NAME = "the release"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.graph.knowledge import Knowledge
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.search.design import Design
 from feddag.strategies.search.families import Dag, minus
 from feddag.strategies.search.refinement import Evidence
-from feddag.strategies.study import Estimate
 
 FAINTEST = 1e-12  # a required edge stays in the matrix even if the data show nothing of it
 

@@ -17,6 +17,7 @@ from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.graph.equivalence import cpdag
 from feddag.spec.run import MAX_RESAMPLES
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.preparation_queries import votes
 from feddag.strategies.search.directions import pinned_edges
 from feddag.strategies.search.estimates import Found
@@ -26,7 +27,6 @@ from feddag.strategies.search.orders import OrderSearch
 from feddag.strategies.search.own_model import own_model
 from feddag.strategies.search.refinement import allowed, nearby
 from feddag.strategies.search.site_queries import OverFamilies
-from feddag.strategies.study import Estimate
 
 FOLDS = 20
 SHIFT_LIMIT = 1e5

@@ -9,6 +9,7 @@ from feddag.errors import InputError
 from feddag.graph.equivalence import cpdag
 from feddag.graph.knowledge import Knowledge
 from feddag.names import listing
+from feddag.strategies.estimate import Estimate
 from feddag.strategies.search.confirmation import confirm
 from feddag.strategies.search.counts import Counted
 from feddag.strategies.search.curves import MAX_WIDTH
@@ -33,7 +34,7 @@ from feddag.strategies.search.scale_choice import better_scale
 from feddag.strategies.search.scoring import GramScore
 from feddag.strategies.search.sharing import PerSite, affordable, check_up
 from feddag.strategies.search.stability import with_stability
-from feddag.strategies.study import Estimate, Study
+from feddag.strategies.study import Study
 
 MOST_COLUMNS = 2000  # of the summed moments: 16 MB a site
 WIDTH_WITH_GAPS = 4  # each further column is one more that every gap must be predicted in
