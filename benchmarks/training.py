@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from feddag import discover
+from feddag.analyses.discover.feddag.start import Beginning
+from feddag.analyses.discover.feddag.strategy import fit
+from feddag.cohort.preparation import prepare
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import Round, RunLog
 from feddag.graph.dag import is_dag
@@ -20,9 +23,6 @@ from feddag.site.local import LocalLink
 from feddag.spec.data import DataKeys
 from feddag.spec.load import collect_keys
 from feddag.spec.run import parse_spec
-from feddag.strategies.feddag.start import Beginning
-from feddag.strategies.feddag.strategy import fit
-from feddag.strategies.preparation import prepare
 from feddag.tables.split import read_sites
 
 LINEAR, GS, AS = "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"

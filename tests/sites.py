@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
+from feddag.cohort.preparation import prepare
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
 from feddag.pipeline import run
@@ -17,7 +18,6 @@ from feddag.site.audit import Entry
 from feddag.site.holdings import SiteFiles
 from feddag.site.responder import Responder
 from feddag.spec.run import parse_spec
-from feddag.strategies.preparation import prepare
 
 
 def patients(rows, seed):

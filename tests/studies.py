@@ -1,5 +1,6 @@
 """Small simulated studies, and a federation that remembers every sum."""
 
+from feddag.cohort.preparation import prepare
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
 from feddag.graph.lookup import named_edges
@@ -7,7 +8,6 @@ from feddag.lab.datasets import generate
 from feddag.site.local import LocalLink
 from feddag.spec.data import DataKeys
 from feddag.spec.run import parse_spec
-from feddag.strategies.preparation import prepare
 from feddag.tables.split import read_sites
 
 

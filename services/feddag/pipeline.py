@@ -5,6 +5,10 @@ import platform
 import numpy as np
 
 from feddag import __version__
+from feddag.analyses.catalogue import analysis_of
+from feddag.analyses.discover.estimate import Estimate
+from feddag.cohort.preparation import column_names, prepare, with_knowledge_file
+from feddag.cohort.private.preparation import prepare_privately
 from feddag.compiling import announce_compilation
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
@@ -14,10 +18,6 @@ from feddag.graph.metrics import score_graph
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
-from feddag.strategies.catalogue import analysis_of
-from feddag.strategies.estimate import Estimate
-from feddag.strategies.preparation import column_names, prepare, with_knowledge_file
-from feddag.strategies.private.preparation import prepare_privately
 
 
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from feddag.analyses.discover.estimate import Shape
+from feddag.cohort.study import ColumnSummary
 from feddag.errors import InputError
 from feddag.federation.rounds import Round
 from feddag.folders import publish
 from feddag.graph.metrics import Metrics
 from feddag.names import spreadsheet_text
-from feddag.strategies.study import ColumnSummary
 
 if TYPE_CHECKING:
     import networkx
@@ -36,6 +37,9 @@ class Edge(NamedTuple):
     """How many sites' own rows support the edge."""
     direction_stability: float | None = None
     """The share of resamples in which the edge is oriented this way."""
+    strength: float | None = None
+    """From 0 to 1, and comparable across edges. None in a result of release 0.2.0."""
+    shape: Shape | None = None
 
 
 class Participant(BaseModel):
@@ -150,7 +154,7 @@ class Result:
             raise InputError(f"{folder} cannot be read as a result: {error}") from None
 
     def _edges_csv(self) -> bytes:
-        width = len(Edge._fields) if self.summary.spec.get("stability") else 4
+        width = 7 if self.summary.spec.get("stability") else 4
         return _csv(Edge._fields[:width], (edge[:width] for edge in self.edges))
 
 

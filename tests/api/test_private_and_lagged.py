@@ -7,7 +7,7 @@ import tomli_w
 from feddag import Result
 from feddag.client import Client
 from tests.api.processes import feddag, up
-from tests.strategies.series.test_longitudinal import KEYS, TRUTH, clinics, pairs
+from tests.cohort.series.test_longitudinal import KEYS, TRUTH, clinics, pairs
 
 pytestmark = pytest.mark.slow
 

@@ -25,7 +25,7 @@ def engine(tmp_path):
 @pytest.fixture(scope="session")
 def checkout(pytestconfig):
     # Numba notices a change to a kernel's own file, but not to the files that it calls into.
-    sources = sorted(ROOT.glob("services/feddag/strategies/search/kernel_*.py"))
+    sources = sorted(ROOT.glob("services/feddag/**/kernel_*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     return foreign_images() | checkout_images(pytestconfig.cache.mkdir(f"kernels-{digest[:12]}"))
 

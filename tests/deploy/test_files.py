@@ -22,7 +22,7 @@ NODE_WITHOUT = """
 import importlib, pkgutil, sys
 sys.modules.update(dict.fromkeys(sys.argv[2:]))
 import feddag.cli.main
-for part in ("site", "tables", "federation", "strategies"):
+for part in ("site", "tables", "federation", "cohort", "models", "analyses"):
     package = importlib.import_module(f"feddag.{part}")
     for module in pkgutil.walk_packages(package.__path__, f"feddag.{part}."):
         importlib.import_module(module.name)

@@ -1,6 +1,11 @@
 import numpy as np
 import pytest
 
+from feddag.analyses.catalogue import QUERIES
+from feddag.analyses.discover.search.design import Design
+from feddag.analyses.discover.search.families import Families
+from feddag.analyses.discover.search.moments import Moments
+from feddag.analyses.discover.search.site_queries import SiteScores
 from feddag.errors import Refusal, RunError
 from feddag.federation import wire
 from feddag.federation.interface import Floors
@@ -8,11 +13,6 @@ from feddag.federation.rounds import RunLog
 from feddag.pipeline import run
 from feddag.site.local import LocalLink
 from feddag.spec.run import parse_spec
-from feddag.strategies.catalogue import QUERIES
-from feddag.strategies.search.design import Design
-from feddag.strategies.search.families import Families
-from feddag.strategies.search.moments import Moments
-from feddag.strategies.search.site_queries import SiteScores
 from feddag.tables.split import read_sites
 from tests.studies import simulated, study_of
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
 from feddag.graph.equivalence import cpdag
 from feddag.graph.metrics import score_graph
 from feddag.result import Edge, Participant, Result, Summary
-from feddag.strategies.study import ColumnSummary
 
 ODD_NAMES = [
     "heart rate",

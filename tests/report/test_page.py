@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
 from feddag.report.charts import histogram, line_chart
 from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
 from feddag.report.graphs import graph_svg
 from feddag.report.page import render_report
-from feddag.strategies.study import ColumnSummary
 from tests.report.results import ODD_NAMES, make_result, odd_result
 
 SVG = "{http://www.w3.org/2000/svg}"

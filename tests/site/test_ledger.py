@@ -1,12 +1,12 @@
 import pytest
 
+from feddag.cohort.preparation_queries import Support
 from feddag.errors import RunError
 from feddag.site import protocol
 from feddag.site.ledger import Ledger
 from feddag.site.runs import RunFolder
-from feddag.strategies.preparation_queries import Support
+from tests.analyses.discover.private.test_private_runs import COLUMNS
 from tests.sites import three_sites
-from tests.strategies.private.test_private_runs import COLUMNS
 
 PRIVATE = {"epsilon": 1, "columns": COLUMNS}
 

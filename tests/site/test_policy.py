@@ -5,14 +5,14 @@ import tomllib
 import pytest
 from typer.testing import CliRunner
 
+from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.cli.main import app
+from feddag.cohort.preparation_queries import Scale
 from feddag.errors import InputError, RunError
 from feddag.federation.masking import fingerprint, public_key
 from feddag.result import Result
 from feddag.site.keys import SiteSecret
 from feddag.site.policy import TEMPLATE, Policy, read_policy
-from feddag.strategies.feddag.queries import Covariances
-from feddag.strategies.preparation_queries import Scale
 from tests.sites import three_sites
 
 

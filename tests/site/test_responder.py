@@ -2,11 +2,16 @@ import hashlib
 import os
 import shutil
 import time
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 import pytest
 
+from feddag.analyses import catalogue
+from feddag.analyses.catalogue import QUERIES, SEARCH
+from feddag.cohort.preparation import prepare
+from feddag.cohort.preparation_queries import Support
 from feddag.errors import RunError
 from feddag.federation import wire
 from feddag.federation.codec import Field
@@ -15,9 +20,6 @@ from feddag.federation.interface import Query
 from feddag.federation.rounds import RunLog
 from feddag.site import protocol, runs
 from feddag.site.local import LocalLink
-from feddag.strategies.catalogue import QUERIES
-from feddag.strategies.preparation import prepare
-from feddag.strategies.preparation_queries import Support
 from feddag.tables.read import read_table
 from tests.sites import audit_entries, patients, three_sites
 
@@ -46,6 +48,7 @@ class Tally(Query):
 @pytest.fixture(autouse=True)
 def tally(monkeypatch):
     monkeypatch.setitem(QUERIES, "Tally", Tally)
+    monkeypatch.setattr(catalogue, "SEARCH", replace(SEARCH, queries=SEARCH.queries | {Tally}))
 
 
 def rule(reply):

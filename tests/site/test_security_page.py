@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from feddag.analyses.catalogue import QUERIES
 from feddag.site.policy import Policy
-from feddag.strategies.catalogue import QUERIES
 
 
 def test_the_security_page_names_every_query_and_every_rule_of_the_policy():

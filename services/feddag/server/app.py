@@ -9,6 +9,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from feddag import pipeline
+from feddag.cohort.preparation import with_knowledge_file
 from feddag.compiling import announce_compilation
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
@@ -23,7 +24,6 @@ from feddag.server.link import FlowerLink
 from feddag.server.store import FolderStore, RunStore
 from feddag.site import protocol
 from feddag.spec.run import RunSpec
-from feddag.strategies.preparation import with_knowledge_file
 
 HEARTBEAT_SECONDS = 2.0
 FAREWELL_SECONDS = 10.0  # a site that misses the farewell tidies up by itself later

@@ -3,13 +3,13 @@
 from collections.abc import Hashable
 from functools import cached_property
 
+from feddag.cohort.private.cohort import count_patients, declared_profile
+from feddag.cohort.private.queries import check_kind
+from feddag.cohort.series.queries import SETTLED, profile_series, series_view, site_series
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
 from feddag.spec.run import RunSpec
-from feddag.strategies.private.cohort import count_patients, declared_profile
-from feddag.strategies.private.queries import check_kind
-from feddag.strategies.series.queries import SETTLED, profile_series, series_view, site_series
 from feddag.tables.profile import profile
 from feddag.tables.series import Series
 from feddag.tables.table import Table

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from feddag.analyses.catalogue import analysis_of
+from feddag.cohort.private.queries import check_kind
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.names import listing, name_key
 from feddag.site.policy import Policy
 from feddag.spec.run import RunSpec
-from feddag.strategies.catalogue import analysis_of
-from feddag.strategies.private.queries import check_kind
 from feddag.tables.series import subject_codes
 from feddag.tables.table import Table
 

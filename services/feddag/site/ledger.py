@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from feddag.cohort.private.noise import epsilon_of, rho_of
 from feddag.errors import Refusal
 from feddag.site.policy import Policy
 from feddag.site.storage import Stored, locked
-from feddag.strategies.private.noise import epsilon_of, rho_of
 
 ROUNDING = 1 + 1e-9  # a run's parts add up to its whole, but for the last bits
 

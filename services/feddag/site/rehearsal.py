@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from feddag.cohort.private.queries import run_rho
 from feddag.errors import InputError, Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.site import guard
@@ -10,7 +11,6 @@ from feddag.site.ledger import check_budget
 from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
 from feddag.spec.run import RunSpec
-from feddag.strategies.private.queries import run_rho
 from feddag.tables.table import Table
 
 

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from feddag.analyses.catalogue import QUERIES
+from feddag.cohort.preparation_queries import Scale
+from feddag.cohort.private.queries import PrivateQuery, run_rho
 from feddag.compiling import announce_compilation
 from feddag.errors import InputError, LimitError, Refusal
 from feddag.federation import wire
@@ -40,9 +43,6 @@ from feddag.site.runs import Answered, RunFolder, RunRecord, prune
 from feddag.site.session import Session, find_self, own_keys
 from feddag.site.storage import locked
 from feddag.spec.run import parse_spec
-from feddag.strategies.catalogue import QUERIES
-from feddag.strategies.preparation_queries import Scale
-from feddag.strategies.private.queries import PrivateQuery, run_rho
 
 SESSIONS_IN_MEMORY = 4
 IDLE_SESSION_SECONDS = 600

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from threadpoolctl import threadpool_limits
 
+from feddag.cohort.cleaning import clean
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.federation.masking import Keys, Masker, fingerprint, public_key
@@ -14,7 +15,6 @@ from feddag.site.keys import SiteSecret
 from feddag.site.protocol import Member, Term, pack
 from feddag.site.runs import Answered, RunFolder, RunRecord
 from feddag.spec.run import parse_spec
-from feddag.strategies.cleaning import clean
 from feddag.tables.schema import Variable
 
 

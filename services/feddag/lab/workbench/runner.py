@@ -10,10 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
+from feddag.analyses.catalogue import analysis_of
 from feddag.discovery import run_locally
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import Round, RunLog
-from feddag.pipeline import STRATEGY_MODULES
 from feddag.result import Summary
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
@@ -39,7 +39,7 @@ class Outcome:
 
 def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> Outcome:
     """Run `spec`. A failure is an outcome, so that it never stops the runs after it."""
-    import_module(STRATEGY_MODULES[spec.strategy])  # or a worker's first run would look slow
+    import_module(analysis_of(spec).module)  # or a worker's first run would look slow
     started = time.perf_counter()
     try:
         summary = run_locally((), spec, RunLog(on_round)).summary
@@ -98,8 +98,8 @@ def _content(file: Path, _modified: int) -> bytes:
 
 def preset_values(spec: RunSpec, variables: int, sites: int, rows: int) -> dict[str, Any]:
     """Return the training keys that `spec` comes to on data of this size."""
+    from feddag.analyses.discover.feddag.recipe import resolve, spec_keys
     from feddag.federation.interface import Consortium, Floors
-    from feddag.strategies.feddag.recipe import resolve, spec_keys
 
     if spec.strategy not in FEDDAG:
         return {}

@@ -1,0 +1,1 @@
+"""Learning a causal graph: `search`, and the FedDAG strategies."""

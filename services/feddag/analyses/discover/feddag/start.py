@@ -1,0 +1,64 @@
+"""Where training begins: at the graph of `search`, or at nothing."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from feddag.analyses.discover.feddag.design import column_owners
+from feddag.analyses.discover.feddag.queries import Covariances
+from feddag.cohort.study import Study
+from feddag.spec.keys import LINEAR
+
+LINKED_STANDARD_ERRORS = 3.0  # chosen on simulations with seeds under 1000
+
+
+@dataclass(frozen=True)
+class Beginning:
+    """Matrices over `layout.variables`."""
+
+    dag: np.ndarray
+    oriented: np.ndarray
+    candidates: np.ndarray
+    coefficients: np.ndarray
+    """Linear weights between standardised columns."""
+    noise: np.ndarray
+    """Each standardised column's residual standard deviation."""
+    curved: np.ndarray
+    """The variables that a sum of straight lines, alike at all sites, may not describe."""
+
+    @classmethod
+    def from_nothing(cls, study: Study) -> "Beginning":
+        size = len(study.layout.variables)
+        empty = np.zeros((size, size), bool)
+        candidates, noise = ~empty, np.ones(size)
+        if study.spec.strategy in LINEAR and study.spec.preset == "default":
+            candidates, noise = _given_all_others(study)
+        return cls(empty, empty, candidates, empty.astype(float), noise, np.ones(size, bool))
+
+    @classmethod
+    def from_search(cls, study: Study) -> "Beginning":
+        from feddag.analyses.discover.search.strategy import warm_start
+
+        linear = study.spec.strategy in LINEAR
+        found = warm_start(
+            study, form="linear" if linear else "auto", mechanisms="shared" if linear else "auto"
+        )
+        return cls(**{field.name: getattr(found, field.name) for field in fields(cls)})
+
+
+def _given_all_others(study: Study) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs that stay correlated given all other columns, and each one's residual SD.
+
+    Those pairs are the edges and the parents of a common child. Among all pairs, descent ends in
+    a dense graph of a wrong order. Without a graph, that SD is the nearest to a variable's noise.
+    """
+    layout, rows = study.layout, study.consortium.rows
+    values, vectors = np.linalg.eigh(
+        study.federation.sum(Covariances(layout=layout))["gram"] / rows
+    )
+    precision = vectors / values.clip(1e-6) @ vectors.T
+    noise = 1 / np.sqrt(precision.diagonal())
+    partial = np.abs(precision) * np.outer(noise, noise)
+    linked = partial > LINKED_STANDARD_ERRORS / np.sqrt(rows)
+    first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
+    return np.logical_or.reduceat(np.logical_or.reduceat(linked, first), first, 1), noise[first]

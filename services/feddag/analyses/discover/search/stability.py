@@ -1,0 +1,114 @@
+"""How often each edge is found again when the sites resample their rows.
+
+Moments of overlapping resamples would give rows away, so only sums of scores leave a site. Each
+site cuts its rows into private folds and finds what each fold adds to each family's score. A
+resample weights the folds as a bootstrap would, and so shifts every score to first order. The
+coordinator searches again under each set of shifted scores.
+"""
+
+import hashlib
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field as Bounded
+
+from feddag.analyses.discover.estimate import Estimate
+from feddag.analyses.discover.search.directions import pinned_edges
+from feddag.analyses.discover.search.estimates import Found
+from feddag.analyses.discover.search.families import Families, minus, to_matrix
+from feddag.analyses.discover.search.moments import site_gram
+from feddag.analyses.discover.search.orders import OrderSearch
+from feddag.analyses.discover.search.own_model import own_model
+from feddag.analyses.discover.search.refinement import allowed, nearby
+from feddag.analyses.discover.search.site_queries import OverFamilies
+from feddag.cohort.preparation_queries import votes
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, SiteData
+from feddag.graph.equivalence import cpdag
+from feddag.spec.run import MAX_RESAMPLES
+
+FOLDS = 20
+SHIFT_LIMIT = 1e5
+
+
+class Resampled(OverFamilies):
+    """Per resample, the shift of each family's score; and the site's vote on each edge."""
+
+    phase: ClassVar[str] = "stability"
+
+    resamples: int = Bounded(ge=1, le=MAX_RESAMPLES)
+    edges: np.ndarray
+    """Per edge, the positions in `families` of its family with it and without it."""
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        return {
+            "shifts": Field((self.resamples, len(self.families)), SHIFT_LIMIT, 32),
+            "support": votes(len(self.edges)),
+        }
+
+    def answer(self, site: SiteData) -> Arrays:
+        own, packed = own_model(site, self.design), (self.families.children, self.families.rows)
+        gram, rows = own.score.scorer.gram, site.table.rows
+        folds, random = _folds(site)
+        shares = []
+        for fold in np.unique(folds):
+            chosen = np.flatnonzero(folds == fold)
+            part = site_gram(own.design, site, rows, own.precision, chosen)[0] * (gram != 0)
+            rest = own.score.changed(gram=gram - part, rows=float(rows - len(chosen)))
+            shares.append(np.nan_to_num(rest.packed(*packed)[0], posinf=0))
+        weights = random.multinomial(
+            len(shares), np.full(len(shares), 1 / len(shares)), self.resamples
+        )
+        scores = own.score.packed(*packed)[0]
+        return {
+            "shifts": ((1 - weights) @ np.array(shares)).clip(-SHIFT_LIMIT, SHIFT_LIMIT),
+            "support": scores[self.edges[:, 0]] < scores[self.edges[:, 1]],
+        }
+
+
+def _folds(site: SiteData) -> tuple[np.ndarray, np.random.Generator]:
+    """Folds that depend only on the rows and the site's key, so a second run draws the same."""
+    hashes, subjects = np.unique(site.table.rank_hashes(), return_inverse=True)
+    key = hashlib.blake2b(hashes.tobytes(), key=site.secret[:64]).digest()
+    random = np.random.default_rng(int.from_bytes(key))
+    return random.permutation(len(hashes))[subjects] % FOLDS, random
+
+
+def with_stability(estimate: Estimate, found: Found) -> Estimate:
+    evidence, dag, study = found.evidence, found.dag, found.evidence.study
+    # A direction that rests on the noise's shape or size is not in these scores, and is kept.
+    rules = replace(found.searched, forbidden=found.searched.forbidden | found.kept.T)
+    families = sorted(set(nearby(evidence, dag, rules, core_size=4, pool_size=6)))
+    scores, position = evidence.scores(families), {f: at for at, f in enumerate(families)}
+    edges = [(parent, child) for child, parents in enumerate(dag) for parent in parents]
+    pairs = [[position[c, dag[c]], position[c, minus(dag[c], p)]] for p, c in edges]
+    query = Resampled(
+        design=found.design,
+        families=Families.of(families),
+        resamples=study.spec.stability,
+        edges=np.array(pairs, np.int64).reshape(-1, 2),
+    )
+    sums = study.federation.sum(query)
+
+    usable = [position[family] for family in allowed(families, rules)]
+    search = OrderSearch(evidence.pooled, rules, study.spec.seed)
+    adjacent, directed = np.zeros((2, len(dag), len(dag)))
+    for shifts in sums["shifts"]:
+        shifted = dict(zip(families, (scores + shifts).tolist(), strict=True))
+        again = search.over_listed(
+            dag, {families[at]: shifted[families[at]] for at in usable}, True
+        )
+        matrix = to_matrix(again)
+        settled = pinned_edges(study, again, evidence.known | shifted, found.margin) | found.kept
+        adjacent += matrix | matrix.T
+        directed += matrix & ~cpdag(matrix, settled | study.knowledge.settles(matrix)).T
+    support = np.zeros(adjacent.shape, np.int64)
+    for edge, count in zip(edges, sums["support"], strict=True):
+        support[edge] = round(count)
+    return replace(
+        estimate,
+        stability=adjacent / study.spec.stability,
+        direction_stability=directed / study.spec.stability,
+        site_support=support,
+    )

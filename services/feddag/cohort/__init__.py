@@ -1,0 +1,1 @@
+"""From the sites' tables to a study: coding, cleaning, gaps and series."""

@@ -1,0 +1,84 @@
+"""The common scale on which every site lays out its rows."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from feddag.cohort.cleaning import Cleaned, clean
+from feddag.cohort.marginals import QUANTILE_SCORES
+from feddag.federation.interface import SiteData, Value
+from feddag.tables.schema import Variable
+
+PER_VARIABLE = ("centre", "scale", "quantiles", "resolution", "observed", "source")
+
+
+class Layout(Value):
+    """Goes to the sites with each query, so a restarted site needs no memory of earlier rounds."""
+
+    variables: tuple[Variable, ...]
+    centre: np.ndarray
+    """Pooled means in the data's units; 0 for a discrete variable."""
+    scale: np.ndarray
+    """Pooled standard deviations; 1 for a discrete variable."""
+    quantiles: np.ndarray
+    """Standardised values at the normal scores `QUANTILE_SCORES`, a row per variable."""
+    resolution: np.ndarray
+    """Distinct values at a typical site, capped. It bounds the size of a variable's basis."""
+    observed: np.ndarray
+    """The share of all rows that hold a value, after cleaning."""
+    withheld: np.ndarray
+    """Pairs of variables, a row each, that too few sites hold together to be summed."""
+    source: np.ndarray
+    """Each variable's position in the table that the sites cleaned."""
+    whole: tuple[int, int] = (0, 0)
+    """How many sites hold every variable, and their rows."""
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        if any(len(getattr(self, name)) != len(self.variables) for name in PER_VARIABLE):
+            raise ValueError("a layout needs one entry per variable")
+        if self.quantiles.shape[1:] != QUANTILE_SCORES.shape:  # compiled code trusts this
+            raise ValueError(f"a layout needs {len(QUANTILE_SCORES)} quantiles per variable")
+        return self
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.variables)
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The number of levels of each variable; 0 for a continuous one."""
+        return np.array([len(variable.levels) for variable in self.variables])
+
+    def reordered(self, order: np.ndarray) -> "Layout":
+        return Layout(
+            variables=tuple(self.variables[index] for index in order),
+            whole=self.whole,
+            withheld=np.argsort(order)[self.withheld],
+            **{name: getattr(self, name)[order] for name in PER_VARIABLE},
+        )
+
+    def values(self, site: SiteData, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """A fresh variables x rows array: standardised values or level indices, NaN if missing."""
+        values = self.cleaned(site).values[:, rows][self.source]
+        values -= self.centre[:, None]
+        values /= self.scale[:, None]
+        return values
+
+    def each_column(
+        self, site: SiteData, chosen: Iterable[int] | None = None
+    ) -> Iterator[np.ndarray]:
+        """The rows of `values`, or the chosen ones, without a copy of the whole table."""
+        cleaned = self.cleaned(site).values
+        for index in range(len(self.variables)) if chosen is None else chosen:
+            yield (cleaned[self.source[index]] - self.centre[index]) / self.scale[index]
+
+    def cleaned(self, site: SiteData) -> Cleaned:
+        return clean(site, self._in_source_order)
+
+    @cached_property
+    def _in_source_order(self) -> tuple[Variable, ...]:
+        return tuple(self.variables[index] for index in np.argsort(self.source))

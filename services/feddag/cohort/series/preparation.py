@@ -1,0 +1,189 @@
+"""The coordinator half: which lags can be modelled, and whether baselines are removed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from feddag.cohort.series.queries import Settle, Visits
+from feddag.errors import InputError
+from feddag.federation.codec import Arrays
+from feddag.federation.interface import Consortium, Federation
+from feddag.federation.rounds import RunLog
+from feddag.graph.knowledge import Knowledge
+from feddag.names import listing
+from feddag.spec.run import RunSpec
+from feddag.tables.schema import Variable
+from feddag.tables.series import lagged_name
+
+SHORTEST_MEAN = 4  # usable rows per subject; with fewer, removing baselines leaves mostly bias
+STEP_TOLERANCE = 0.05  # SD of the sites' log steps; one site in 100 at half the pace gives 0.07
+BIAS_ALLOWANCE = 0.05  # chosen on seeds under 1000
+PLAIN_ONLY = 1.5  # a design effect; at 10 usable steps it is about this
+
+WITHIN = (
+    "Each subject has its own baseline in every variable, which adds to the effects and does not "
+    "change with time. Edges describe changes within a subject."
+)
+BETWEEN = (
+    "Subjects' baselines were not removed, so an edge may reflect lasting differences between "
+    "subjects, and not a change within one."
+)
+STATIONARY = "The effects are the same at every step, and none takes longer than the last lag."
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The variables of a run at all lags, and what their rows are worth."""
+
+    variables: tuple[Variable, ...]
+    design_effect: float = 1.0
+    assumptions: tuple[str, ...] = ()
+
+    def restrict(self, spec: RunSpec, log: RunLog) -> RunSpec:
+        """Keep `search` from taking the bias of short series for curves or site effects."""
+        if spec.strategy != "search" or self.design_effect < PLAIN_ONLY:
+            return spec
+        log.notice(
+            "The series are short for removing baselines. Edges need "
+            f"{self.design_effect:.1f} times the usual evidence, and some bias may remain."
+        )
+        plain = {"form": "linear", "mechanisms": "shared"}
+        return spec.updated(**{k: v for k, v in plain.items() if getattr(spec, k) == "auto"})
+
+
+def with_lagged(variables: Sequence[Variable], lags: int) -> tuple[Variable, ...]:
+    return tuple(
+        variable.model_copy(update={"name": lagged_name(variable.name, lag)})
+        for lag in range(lags + 1)
+        for variable in variables
+    )
+
+
+def with_times_arrow(knowledge: Knowledge, names: Sequence[str], lags: int) -> Knowledge:
+    """Forbid every edge into the past.
+
+    The present is then modelled given the past, whose own dependences need no edges.
+    """
+    past = np.arange(len(names)) >= len(names) // (lags + 1)
+    for cause, effect in np.argwhere(knowledge.required & past):
+        raise InputError(
+            f"the required edge {names[cause]} -> {names[effect]} ends in the past; name the "
+            "effect without a lag"
+        )
+    return Knowledge(knowledge.forbidden | past, knowledge.required, knowledge.tiers)
+
+
+def settle_series(
+    spec: RunSpec, federation: Federation, log: RunLog, present: Sequence[Variable]
+) -> Panel:
+    """Agree with the sites on the table that all later rounds see."""
+    consortium = Consortium.of(federation.describe())
+    visits = federation.sum(Visits(variables=tuple(present)))
+    _report_visits(spec, visits, consortium, log)
+    removing = _removes_baselines(spec, consortium.rows / float(visits["subjects"]), log)
+    partners = consortium.floors.min_partners
+    present = _with_common_levels(present, visits["levels"] >= partners, log)
+    varies, wanders = visits["varies"] >= partners, visits["wanders"] >= partners
+    if fixed := [v.name for v, moves in zip(present, varies, strict=True) if not moves]:
+        if removing:
+            log.notice(
+                f"The columns {listing(fixed)} do not change within subjects, so they are part of "
+                "the baselines. To find their edges, set 'baselines' to keep."
+            )
+        elif spec.lags:
+            log.notice(f"The columns {listing(fixed)} do not change in time, so they have no lags.")
+
+    variables = with_lagged(present, spec.lags)
+    usable = np.concatenate([varies | (not removing), *[varies & wanders] * spec.lags])
+    kept = tuple(variable for variable, use in zip(variables, usable, strict=True) if use)
+    levelled = tuple(v.name for v in kept if removing and _has_a_scale(v))
+    cost = federation.sum(Settle(variables=kept, levelled=levelled))
+    assumptions = (STATIONARY,) * bool(spec.lags)
+    if not removing:
+        return Panel(variables, assumptions=assumptions + (BETWEEN,) * bool(spec.subject_column))
+    _report_discrete([v for v in present if v.levels and v.name not in fixed], log)
+    return Panel(
+        tuple(
+            Variable(name=v.name, kind="continuous") if v.name in levelled else v for v in variables
+        ),
+        _design_effect(cost, consortium.rows),
+        (*assumptions, WITHIN),
+    )
+
+
+def _report_visits(spec: RunSpec, visits: Arrays, consortium: Consortium, log: RunLog) -> None:
+    mean, square = visits["log_step"] / len(consortium.sites)
+    if square - mean**2 > STEP_TOLERANCE**2:
+        raise InputError(
+            "the usual time between rows differs from site to site, so a lag would not mean one "
+            "thing; use one unit of time at all sites, and set 'time-step'"
+        )
+    subjects = f" of {visits['subjects']:,.0f} subjects" * bool(spec.subject_column)
+    lacks = "a subject, a time or an earlier step" if spec.lags else "a subject or a time"
+    used = f"Of {visits['rows_read']:,.0f} rows, {consortium.rows:,}{subjects} are modelled"
+    log.notice(
+        used
+        + f"; the others lack {lacks}" * (round(float(visits["rows_read"])) > consortium.rows)
+        + "."
+    )
+    if spec.lags and not spec.time_column:
+        log.notice("With no 'time-column', rows are taken as consecutive steps, in file order.")
+    elif spec.lags and not spec.time_step:
+        log.notice(
+            f"One lag is {math.exp(mean):.3g} in the unit of {spec.time_column!r} (days, for "
+            "dates), the usual time between rows. 'time-step' sets another."
+        )
+
+
+def _removes_baselines(spec: RunSpec, mean_length: float, log: RunLog) -> bool:
+    if spec.baselines == "remove" and mean_length < 2:
+        raise InputError(
+            "key 'baselines': to remove them needs a 'subject-column', and two usable rows for "
+            "each subject on average"
+        )
+    if spec.baselines == "auto" and spec.subject_column:
+        if mean_length >= (SHORTEST_MEAN if spec.lags else 2):
+            return True
+        log.notice(f"A subject has {mean_length:.1f} usable rows on average, too few. {BETWEEN}")
+    return spec.baselines == "remove"
+
+
+def _with_common_levels(
+    variables: Sequence[Variable], common: np.ndarray, log: RunLog
+) -> list[Variable]:
+    """Drop the levels that too few subjects hold, however many rows those have."""
+    verdicts, thinned, rare = iter(common), [], []
+    for variable in variables:
+        levels = tuple(level for level in variable.levels if next(verdicts))
+        rare += [f"{variable.name}={x}" for x in variable.levels if x not in levels]
+        thinned.append(variable.model_copy(update={"levels": levels}))
+    if rare:
+        log.notice(
+            f"Read as missing, since too few subjects hold them: the levels {listing(rare)}."
+        )
+    return thinned
+
+
+def _has_a_scale(variable: Variable) -> bool:
+    return variable.kind in ("continuous", "ordinal") or len(variable.levels) == 2
+
+
+def _report_discrete(discrete: Sequence[Variable], log: RunLog) -> None:
+    for variable in filter(_has_a_scale, discrete):
+        log.notice(
+            f"To remove its baselines, {variable.name!r} is read as a number: "
+            f"{listing(variable.levels)} count from 0."
+        )
+    if unordered := [v.name for v in discrete if not _has_a_scale(v)]:
+        log.notice(
+            f"Baselines cannot be removed from the categories of {listing(unordered)}. Their "
+            "edges may reflect lasting differences between subjects."
+        )
+
+
+def _design_effect(cost: Arrays, rows: int) -> float:
+    """By how much filtered rows overstate the evidence: through variance, and leftover bias."""
+    variance = rows * cost["squares"] / cost["weight"] ** 2
+    return float(variance + BIAS_ALLOWANCE * rows * (cost["bias"] / cost["weight"]) ** 2)

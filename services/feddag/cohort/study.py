@@ -1,0 +1,42 @@
+"""What every analysis starts from."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from feddag.cohort.layout import Layout
+from feddag.federation.interface import Consortium, Federation
+from feddag.federation.rounds import RunLog
+from feddag.graph.knowledge import Knowledge
+from feddag.spec.run import RunSpec
+
+
+class ColumnSummary(BaseModel):
+    """One variable of the pooled data, and how much informed it."""
+
+    name: str
+    kind: str
+    rows: int
+    sites: int
+    mean: float | None = None
+    sd: float | None = None
+    levels: dict[str, int] = {}
+    """Rows at each level of a discrete variable."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """A run after the preparing rounds. Matrices are over `layout.variables`."""
+
+    spec: RunSpec
+    federation: Federation
+    log: RunLog
+    consortium: Consortium
+    layout: Layout
+    """The variables that can be modelled; a constant column, for one, is not among them."""
+    knowledge: Knowledge
+    columns: tuple[ColumnSummary, ...]
+    """All variables of the result, in its order."""
+    design_effect: float = 1.0
+    """How many rows are worth one independent row; above 1 once baselines are removed."""
+    assumptions: tuple[str, ...] = ()

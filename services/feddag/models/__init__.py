@@ -1,0 +1,1 @@
+"""The fit of a variable given some others, which every analysis is made of."""

@@ -1,1 +1,0 @@
-"""Ways to learn a graph, each with a coordinator half and a site half."""

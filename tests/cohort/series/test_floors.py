@@ -1,0 +1,73 @@
+"""One subject has many rows, so no floor may count rows."""
+
+import numpy as np
+import pytest
+
+from feddag import InputError, discover
+from feddag.analyses.discover.search.count_queries import CompleteRows, Counts, table_sizes
+from feddag.analyses.discover.search.design import Design
+from feddag.analyses.discover.search.families import Families
+from feddag.analyses.discover.search.strategy import fit
+from feddag.tables.patients import Patients
+from tests.cohort.series.test_longitudinal import KEYS, clinics
+from tests.studies import study_of
+
+KEPT = KEYS | {"baselines": "keep"}
+
+
+def among(frame, first, last):
+    return frame.patient.str.split("-").str[1].astype(int).between(first, last)
+
+
+def gaps_after_cleaning(study, name):
+    site = study.federation.link.sites[0].data(study.consortium)
+    return np.isnan(study.layout.values(site)[study.layout.names.index(name)]).sum()
+
+
+def test_counts_agree_with_sets_of_subjects():
+    rng = np.random.default_rng(0)
+    subjects, marks = rng.integers(30, size=100), rng.random((4, 100)) < 0.3
+    expected = [[len(set(subjects[a & b])) for b in marks] for a in marks]
+    assert Patients(subjects).together(marks, marks).tolist() == expected
+    assert Patients().together(marks, marks).tolist() == (1 * marks @ marks.T).tolist()
+
+
+@pytest.mark.parametrize(("subjects", "left"), [(2, 0), (12, 12 * 15)])
+def test_gaps_that_set_a_few_subjects_apart_are_filled(subjects, left):
+    frames = clinics()
+    frames[0].loc[among(frames[0], 1, subjects), "strain"] = np.nan
+    assert gaps_after_cleaning(study_of(frames, **KEPT), "strain") == left
+
+
+def test_columns_that_few_subjects_hold_together_are_not_summed():
+    frames = clinics()
+    for frame in frames:
+        frame.loc[among(frame, 0, 18), "dose"] = np.nan
+        frame.loc[among(frame, 21, 39), "strain"] = np.nan
+    study = study_of(frames, **KEPT)
+    pair = [study.layout.names.index(name) for name in ("dose", "strain")]
+    assert sorted(pair) in np.sort(study.layout.withheld).tolist()
+    families = Families.of([(pair[0], (pair[1],))])
+    query = CompleteRows(design=Design(layout=study.layout, width=1), families=families)
+    assert study.federation.sum(query)["rows"] == 0
+
+
+def test_a_count_table_averages_five_subjects_a_cell():
+    rng, frames = np.random.default_rng(0), clinics(subjects=20, steps=40)
+    for frame in frames:
+        noise = rng.normal(size=(2, len(frame)))
+        frame["pain"] = np.array(list("abc"))[np.digitize(noise[0], [-0.5, 0.5])]
+        frame["mood"] = np.array(list("abc"))[np.digitize(noise.sum(axis=0), [-0.5, 0.5])]
+    study = study_of(frames, exclude=["dose", "pressure", "strain"], **KEPT)
+    fit(study)
+    counts = [query for query, _ in study.federation.seen if isinstance(query, Counts)]
+    sizes = np.hstack([table_sizes(study.layout.levels, query.families) for query in counts])
+    tabled = np.hstack([query.tabled for query in counts])
+    assert sizes[tabled].max() <= 60 / 5 < sizes.max()
+
+
+def test_few_subjects_allow_few_columns_however_long_their_series():
+    frames, rng = clinics(subjects=5, steps=100), np.random.default_rng(0)
+    wide = [f.assign(**{f"x{n}": rng.normal(size=len(f)) for n in range(3)}) for f in frames]
+    with pytest.raises(InputError, match=r"12 model columns, but sums over 15 subjects .* most 10"):
+        discover(wide, **KEYS)

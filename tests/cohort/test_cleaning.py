@@ -1,0 +1,153 @@
+"""No sum may single out a patient, and awkward columns get a notice or an error by name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feddag
+from feddag.analyses.discover.search import strategy
+from feddag.analyses.discover.search.design import Design
+from tests.studies import arrows, simulated, skeleton, study_of
+
+
+def site_data(study):
+    return [site.data(study.consortium) for site in study.federation.link.sites]
+
+
+def leverage(columns):
+    """Near 1 if a combination of the columns marks the first row, whose values sums then show."""
+    basis = np.linalg.qr((columns - columns.mean(axis=1, keepdims=True)).T)[0]
+    return float(basis[0] @ basis[0])
+
+
+def summed_columns(study):
+    design, rows = Design(layout=study.layout, width=9), study.consortium.rows
+    return np.hstack(
+        [design.columns(design.values(s, slice(None)), rows) for s in site_data(study)]
+    )
+
+
+@pytest.mark.parametrize("wild", [{"x2": 9999}, {"x2": -1e200}, {"x2": 9999, "x5": 9999}])
+def test_an_outlier_marks_no_row_and_changes_no_edge(wild):
+    frames, _ = simulated()
+    clean = feddag.discover(frames)
+    frames[0].loc[0, list(wild)] = list(wild.values())
+    assert leverage(np.vstack(frames).T.clip(-1e9, 1e9)) > 0.99
+    assert leverage(summed_columns(study_of(frames))) < 0.6
+    result = feddag.discover(frames)
+    assert any("Wild values" in notice and "'x2'" in notice for notice in result.summary.notices)
+    if len(wild) == 1:
+        assert arrows(result) == arrows(clean)
+
+
+@pytest.mark.parametrize("declared", [{}, {"ward": {"levels": ["east", "west", "isolation"]}}])
+def test_a_level_with_one_member_gets_no_column(declared):
+    frames = [f.assign(ward=np.resize(["east", "west"], len(f))) for f in simulated()[0]]
+    frames[0].loc[0, "ward"] = "isolation"
+    study = study_of(frames, columns=declared)
+    assert leverage(summed_columns(study)) < 0.3
+    described = "".join(site.model_dump_json() for site in study.federation.describe())
+    assert "east" in described
+    assert "isolation" not in described
+
+
+def test_a_lone_missing_cell_leaves_no_trace_but_a_count():
+    frames, _ = simulated()
+    frames[0].loc[0, "x2"] = np.nan
+    gappy = study_of(frames)
+    strategy.fit(gappy)
+    at = gappy.layout.names.index("x2")
+    filled = gappy.layout.values(site_data(gappy)[0])[at, 0]
+    frames[0].loc[0, "x2"] = gappy.layout.centre[at] + gappy.layout.scale[at] * filled
+    whole = study_of(frames)
+    strategy.fit(whole)
+    for (_, mine), (_, theirs) in zip(gappy.federation.seen, whole.federation.seen, strict=True):
+        for name in mine.keys() - {"observed", "gaps", "pairs", "levels_held"}:
+            np.testing.assert_allclose(
+                mine[name].astype(float), theirs[name].astype(float), rtol=1e-6, atol=1e-4
+            )
+
+
+def test_ordinary_rows_stay_as_they_are():
+    frames, _ = simulated(noise_type="exp")
+    study = study_of(frames)
+    for frame, site in zip(frames, site_data(study), strict=True):
+        np.testing.assert_array_equal(study.layout.cleaned(site).values, frame.to_numpy().T)
+
+
+def test_a_constant_column_stays_as_a_variable_without_edges():
+    frames, _ = simulated()
+    result = feddag.discover([frame.assign(unit=7.5) for frame in frames])
+    assert result.variables[-1] == "unit"
+    assert arrows(result) == arrows(feddag.discover(frames))
+    assert "'unit'" in result.summary.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: f.assign(twin=f.x1), "'twin', 'x1' are duplicates"),
+        (lambda f: f.assign(total=f.x1 + 2 * f.x2), "'total', 'x1', 'x2' are duplicates"),
+        (lambda f: f.assign(x3=f.x3 * 1e100), "column 'x3' has values beyond"),
+        (lambda f: f[:6], "'x0'.* 8 model columns.* 18 rows"),
+    ],
+)
+def test_what_cannot_be_modelled_is_named(change, message):
+    with pytest.raises(feddag.InputError, match=message):
+        feddag.discover([change(frame) for frame in simulated()[0]])
+
+
+def test_a_site_too_small_to_count_is_named():
+    frames, _ = simulated()
+    notices = feddag.discover([*frames, frames[0][:2]]).summary.notices
+    assert "Nothing was learned from 'site-4'" in notices[0]
+
+
+def test_another_unit_at_one_site_is_noticed():
+    frames, _ = simulated(num_clients=4)
+    frames = [frame.assign(x1=frame.x1 + 20) for frame in frames]
+    frames[2]["x1"] /= 38.7
+    (notice,) = study_of(frames).log.notices
+    assert notice.startswith("At 'site-3', column 'x1' has a spread far")
+
+
+@pytest.mark.parametrize("sources", [["x0"], ["x0", "x1"]])
+def test_a_lone_gap_beside_columns_that_go_missing_together_is_filled(sources):
+    frames, _ = simulated()
+    for number, source in enumerate(sources):
+        frames[0].loc[10 + 30 * number : 39 + 30 * number, [source, "x2"]] = np.nan
+    frames[0].loc[0, "x2"] = np.nan
+    study = study_of(frames)
+    gaps = np.isnan(study.layout.cleaned(site_data(study)[0]).values)
+    assert gaps[2].sum() == 30 * len(sources)
+    assert not gaps[:, 0].any()
+
+
+def test_filled_labels_invent_no_edge():
+    random, frames = np.random.default_rng(0), []
+    for _ in range(20):
+        a, b, c = np.cumsum(random.random((3, 60)) < [[0.5], [0.15], [0.15]], axis=0) % 2
+        frames.append(pd.DataFrame({"a": a, "b": np.where(np.arange(60) < 4, np.nan, b), "c": c}))
+    assert skeleton(feddag.discover(frames)) == {frozenset("ab"), frozenset("bc")}
+
+
+def test_an_outlier_is_tamed_among_few_values():
+    frames, _ = simulated()
+    frames[0] = frames[0][:6].assign(x2=[9999, *frames[0].x2[1:6]])
+    assert {c.name: c.sd for c in study_of(frames).columns}["x2"] < 20
+
+
+def test_a_level_whose_rows_hardly_hold_a_number_is_not_crossed_with_it():
+    frames = [f.assign(ward=["rare"] * 6 + ["east"] * 494) for f in simulated()[0]]
+    for site, frame in enumerate(frames):
+        frame.loc[int(site == 0) : 40, "x2"] = np.nan
+    layout = study_of(frames).layout
+    assert [{layout.names[v] for v in pair} for pair in layout.withheld] == [{"ward", "x2"}]
+
+
+def test_copies_with_gaps_or_labels_get_a_notice():
+    frames = [f.assign(twin=18 * f.x1, a=f.x2 > 0, b=f.x2 <= 0) for f in simulated()[0]]
+    frames[0].loc[:30, "twin"] = np.nan
+    notices = " ".join(feddag.discover(frames).summary.notices)
+    assert "'a - b'" in notices
+    assert "'twin - x1'" in notices
