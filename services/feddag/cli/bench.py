@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import tell
+from feddag.terminal import tell
 
 app = typer.Typer(help="The contract that a benchmark suite calls.", no_args_is_help=True)
 

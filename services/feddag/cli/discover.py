@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import show_notice, show_result, show_round, tell
+from feddag.cli.display import show_result
 from feddag.cli.options import Config, Settings
+from feddag.terminal import show_notice, show_round, tell
 
 
 def discover(

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import plain, tell
 from feddag.errors import InputError
+from feddag.terminal import plain, tell
 
 app = typer.Typer(
     help="Look after a hub. Commands on sites need FEDDAG_URL and an admin's FEDDAG_TOKEN.",

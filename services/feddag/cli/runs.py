@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feddag.cli.display import plain, show_notice, show_result, show_round, tell
+from feddag.cli.display import show_result
 from feddag.cli.options import Config, Settings
+from feddag.terminal import plain, show_notice, show_round, tell
 
 if TYPE_CHECKING:
     from feddag.client import Client, Event

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feddag.cli.display import plain
 from feddag.errors import InputError
+from feddag.terminal import plain
 
 if TYPE_CHECKING:
     from feddag.site.settings import SiteSettings

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import tell
 from feddag.cli.options import Workers
 from feddag.errors import InputError
+from feddag.terminal import tell
 
 app = typer.Typer(help="Inspect, verify and export the studies of `tune`.", no_args_is_help=True)
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from feddag.cli.display import tell
 from feddag.cli.options import Config, Settings
 from feddag.cli.study import StorageOption, show
+from feddag.terminal import tell
 
 
 def tune(

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from feddag.cli.display import tell
 from feddag.cli.runs import follow
 from feddag.errors import InputError
+from feddag.terminal import tell
 
 if TYPE_CHECKING:
     from feddag.api.local import LocalHub

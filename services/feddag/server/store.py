@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import Protocol
 
-from feddag.cli.display import show_notice, show_round
 from feddag.discovery import keep_failure
 from feddag.errors import InputError, RunError
 from feddag.federation.coordinator import Journal
@@ -14,6 +13,7 @@ from feddag.federation.rounds import Round
 from feddag.folders import check_destination, publish
 from feddag.result import FILES
 from feddag.site.storage import write_private
+from feddag.terminal import show_notice, show_round
 
 _ENTRY = b"feddag journal 1"
 
