@@ -6,6 +6,7 @@ from typing import Any
 
 from benchmarks.comparison import targets
 from benchmarks.comparison.targets import Target
+from feddag.spec.data import SIMULATED
 
 FIRST_SEED = 4000  # tuning uses seeds below 1000
 STANDARD = {"num_clients": 10, "num_samples": 600}
@@ -33,15 +34,15 @@ class Case:
 
     @property
     def network(self) -> bool:
-        return "dataset" in self.data
+        return self.data.get("dataset") not in (None, *SIMULATED)
 
     @property
     def mixed(self) -> bool:
-        return "discrete_share" in self.data
+        return bool({"discrete_share", "traits"} & self.data.keys())
 
     @property
     def gaps(self) -> bool:
-        return "missing_share" in self.data or "absent_share" in self.data
+        return bool({"missing_share", "absent_share", "traits"} & self.data.keys())
 
     @property
     def raw(self) -> bool:
@@ -168,6 +169,8 @@ def _tables() -> list[Case]:
             Case(name, size, STANDARD | {"dataset": name}, 3 if name in NETWORKS else 1)
             for name, size in (NETWORKS | LARGE_NETWORKS).items()
         ),
+        Case("clinical-20", 20, {"dataset": "clinical", "sem_type": "linear"}, 5),
+        Case("clinical-20-traits", 20, {"dataset": "clinical", "traits": ["all"]}, 5),
         Case("sachs-real", 11, seeds=1),
     ]
 

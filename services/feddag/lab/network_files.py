@@ -14,6 +14,7 @@ from feddag.errors import InputError
 from feddag.folders import replace_file
 from feddag.graph.handover import quiet_bnlearn
 from feddag.names import nearest_hint
+from feddag.spec.data import SIMULATED
 
 
 class Family(BaseModel):
@@ -47,10 +48,11 @@ def load_network(dataset: str) -> list[Family]:
     if dataset.lower() in bundled:
         return _remembered(bundled[dataset.lower()])
     if not dataset.lower().endswith((".bif", ".bif.gz")):
-        hint = nearest_hint(dataset, ["simulation", *bundled])
+        hint = nearest_hint(dataset, [*SIMULATED, *bundled])
         raise InputError(
             f"dataset: there is no network {dataset!r}.{hint} "
-            f"Give 'simulation', the path of a .bif file, or one of: {', '.join(bundled)}."
+            "Give 'simulation', 'clinical', the path of a .bif file, "
+            f"or one of: {', '.join(bundled)}."
         )
     if not Path(dataset).is_file():
         raise InputError(f"dataset: there is no file {dataset}.")

@@ -33,9 +33,17 @@ class Stream(IntEnum):
     NOISE = 7
     MISSING = 8
     ABSENT = 9
+    TRAITS = 10
+    HIDDEN = 11
+    HIDDEN_VALUES = 12
+    SHAPES = 13
+    SKEWS = 14
+    ERRORS = 15
+    DRIVERS = 16
+    GAPS = 17
 
-    def rng(self, seed: int, site: int = 0) -> np.random.Generator:
-        return np.random.default_rng([seed, self, site])
+    def rng(self, seed: int, part: int = 0) -> np.random.Generator:
+        return np.random.default_rng([seed, self, part])
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +64,18 @@ class Simulation:
     def truth(self) -> np.ndarray:
         return self.weights != 0
 
-    def declare(self, spec: RunSpec) -> RunSpec:
-        """Add the true graph and the discrete columns' levels, where `spec` is silent on them.
-
-        Undeclared, a state called "NA" would read as missing, and many states as an identifier.
-        """
-        declared = specs_by_key(spec.columns)
-        columns = {
+    def column_specs(self) -> dict[str, dict[str, object]]:
+        """Undeclared, a state "NA" would read as missing, and many states as an identifier."""
+        return {
             name: {"kind": "binary" if len(labels) == 2 else "categorical", "levels": labels}
             for name, labels in zip(self.variables, self.levels, strict=True)
-            if labels and name_key(name) not in declared
+            if labels
         }
+
+    def declare(self, spec: RunSpec) -> RunSpec:
+        """Add the true graph and the columns' declarations, where `spec` is silent on them."""
+        declared = specs_by_key(spec.columns)
+        columns = {k: v for k, v in self.column_specs().items() if name_key(k) not in declared}
         if columns:
             spec = spec.updated(columns=columns | spec.given().get("columns", {}))
         if spec.true_edges is None and not spec.true_dag_path:
@@ -121,15 +130,20 @@ def as_sites(
 ) -> Simulation:
     """Turn pooled rows into sites, in place; `coefficients` is 0 off the linear edges."""
     if spec.units == "rescaled":
-        decades = Stream.UNITS.rng(spec.graph_seed).uniform(-UNIT_DECADES, UNIT_DECADES, len(dag))
-        factors = np.where([bool(labels) for labels in levels], 1, 10**decades)
+        factors = unit_factors(spec, fixed=np.array([bool(labels) for labels in levels]))
         rows *= factors
         coefficients = coefficients * factors / factors[:, None]
     weights = np.where(coefficients != 0, coefficients, dag)
-    return Simulation(_cut(rows, spec), variables, weights, levels)
+    return Simulation(cut_into_sites(rows, spec), variables, weights, levels)
 
 
-def _cut(rows: np.ndarray, spec: DataKeys) -> list[np.ndarray]:
+def unit_factors(spec: DataKeys, fixed: np.ndarray) -> np.ndarray:
+    """Return what `units` multiplies each column by. A `fixed` one has no unit."""
+    decades = Stream.UNITS.rng(spec.graph_seed).uniform(-UNIT_DECADES, UNIT_DECADES, len(fixed))
+    return np.where(fixed | (spec.units != "rescaled"), 1, 10**decades)
+
+
+def cut_into_sites(rows: np.ndarray, spec: DataKeys) -> list[np.ndarray]:
     """Cut pooled rows into sites, and blank their missing cells and absent columns in place."""
     sites = np.split(rows, np.cumsum(rows_per_site(spec))[:-1])
     holders = np.full(rows.shape[1], len(sites))

@@ -1,9 +1,9 @@
 """Keys that describe generated data."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from feddag.spec.keys import Keys, kebab, key
 from feddag.tables.limits import MAX_COLUMNS, MAX_SITES
@@ -11,11 +11,43 @@ from feddag.tables.limits import MAX_COLUMNS, MAX_SITES
 Nonlinear = Literal["mlp", "mim", "gp", "gp-add", "quadratic"]
 SemType = Literal["linear", "nonlinear", Nonlinear]
 Noise = Literal["gauss", "exp", "gumbel", "uniform", "logistic", "student"]
+Trait = Literal[
+    "discrete",
+    "bends",
+    "log-normal",
+    "uneven-noise",
+    "measurement-error",
+    "rounding",
+    "gaps",
+    "counts",
+    "caps",
+    "detection-limits",
+    "zero-inflation",
+    "dependent-gaps",
+]
+USUAL_TRAITS = get_args(Trait)[:7]  # what "all" stands for
+SIMULATED = ("simulation", "clinical")
+CLINICAL_KEYS = frozenset({"hidden_nodes", "traits"})
+CLINICAL_DEFAULTS = {
+    "num-clients": 6,
+    "num-samples": 1000,
+    "num-nodes": 20,
+    "graph-degree": 1.5,
+    "w-min": 0.2,
+    "w-max": 0.6,
+    "noise-scale": 0.8,
+    "site-shift": 0.15,
+    "units": "rescaled",
+}
 SERIES_KEYS = frozenset({"num_subjects", "num_steps", "lag_degree", "baseline_scale"})
+NOT_CLINICAL_KEYS = SERIES_KEYS | {
+    *("sem_type", "nonlinear_type", "noise_spread", "discrete_share"),
+    *("noniid", "dirichlet_alpha", "per_client_w"),
+}
 
 
 class DataKeys(Keys):
-    dataset: str | None = key(None, "`simulation`, a benchmark network's name, or a BIF file.")
+    dataset: str | None = key(None, "`simulation`, `clinical`, a network's name, or a BIF file.")
     num_clients: int = key(2, "Sites to generate, or to split one file into.", ge=1, le=MAX_SITES)
     partition_scheme: Literal["equal", "unequal"] = key("equal", "How rows are dealt to sites.")
     num_samples: int = key(10000, "Rows per site; their mean under `unequal`.", ge=1)
@@ -43,6 +75,10 @@ class DataKeys(Keys):
     discrete_share: float = key(0.0, "The share of binary and categorical variables.", ge=0, le=1)
     missing_share: float = key(0.0, "The share of cells missing at random.", ge=0, lt=1)
     absent_share: float = key(0.0, "The share of columns that each site lacks.", ge=0, lt=1)
+    hidden_nodes: int = key(0, "Clinical simulation: unrecorded causes.", ge=0, le=MAX_COLUMNS)
+    traits: tuple[Literal["all", Trait], ...] = key(
+        (), "Clinical simulation: what makes its columns awkward, such as `all` or `counts`."
+    )
     num_subjects: int = key(30, "Simulated series: subjects per site.", ge=1)
     num_steps: int = key(20, "Simulated series: rows per subject.", ge=1)
     lag_degree: float = key(1.0, "Simulated series: edges per variable at each lag.", ge=0, le=100)
@@ -53,25 +89,49 @@ class DataKeys(Keys):
     @property
     def is_network(self) -> bool:
         """Whether `dataset` names a network, as opposed to a simulation."""
-        return self.dataset not in (None, "simulation")
+        return self.dataset not in (None, *SIMULATED)
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether `dataset` names a simulation, whose graph is drawn at random."""
+        return self.dataset in SIMULATED
+
+    @property
+    def foreign_keys(self) -> frozenset[str]:
+        """The keys of the simulation that `dataset` does not name."""
+        return NOT_CLINICAL_KEYS if self.dataset == "clinical" else CLINICAL_KEYS
+
+    def has_trait(self, trait: Trait) -> bool:
+        return trait in self.traits or ("all" in self.traits and trait in USUAL_TRAITS)
 
     @property
     def mechanism(self) -> str:
         """What `sem-type` and `nonlinear-type` together stand for."""
         return (self.nonlinear_type or "mlp") if self.sem_type == "nonlinear" else self.sem_type
 
+    @field_validator("traits", mode="before")
+    @classmethod
+    def _list_a_lone_trait(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
     @model_validator(mode="before")
     @classmethod
-    def _imply_nonlinear(cls, given: Any) -> Any:
+    def _imply_keys(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
         named = {kebab(str(name)) for name, value in given.items() if value is not None}
+        if given.get("dataset") == "clinical":
+            return {**given, **{k: v for k, v in CLINICAL_DEFAULTS.items() if k not in named}}
         if "nonlinear-type" in named and "sem-type" not in named:
             return {**given, "sem-type": "nonlinear"}
         return given
 
     @model_validator(mode="after")
     def _refuse_contradictory_data_keys(self) -> Self:
+        for name in sorted(self.foreign_keys):
+            if getattr(self, name) != DataKeys.model_fields[name].default:
+                needed = "clinical" if name in CLINICAL_KEYS else "simulation"
+                raise ValueError(f"key {kebab(name)!r} needs dataset={needed}")
         if self.w_min > self.w_max:
             raise ValueError(f"key 'w-min' ({self.w_min}) is above 'w-max' ({self.w_max})")
         if self.nonlinear_type not in (None, self.mechanism):

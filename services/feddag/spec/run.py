@@ -115,8 +115,8 @@ class RunSpec(
             for name in type(self).model_fields
             if self.strategy not in key_usage(name)["x-strategies"]
         }
-        if self.dataset != "simulation":
-            idle |= set(DataKeys.model_fields) - self.model_fields_set
+        unused = self.foreign_keys if self.is_simulated else DataKeys.model_fields.keys()
+        idle |= unused - self.model_fields_set
         if self.epsilon is None:
             idle.add("delta")
         if not self.is_longitudinal:

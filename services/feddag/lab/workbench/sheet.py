@@ -44,7 +44,7 @@ class Experiment:
         """Return a spec per repeat. Each adds one to every seed that bears on the run."""
         seeds = ["seed"]
         seeds += ["data_seed"] * (self.spec.dataset is not None)
-        seeds += ["graph_seed"] * (self.spec.dataset == "simulation")
+        seeds += ["graph_seed"] * self.spec.is_simulated
         seeds += ["model_seed"] * (self.spec.model_seed is not None)
         return [
             self.spec.updated(**{name: getattr(self.spec, name) + step for name in seeds})
