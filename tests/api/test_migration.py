@@ -1,6 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -9,11 +8,10 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
 from feddag.api.database import Database
-from feddag.api.migration import READER_ROLE, migrate, open_database, revisions
+from feddag.api.migration import READER_ROLE, open_database, revisions
 from feddag.api.settings import Settings
 from feddag.api.tables import Base
 from feddag.errors import RunError
-from tests.api.hub import training_round
 
 
 def test_migrations_build_what_the_models_say(database_url):
@@ -26,30 +24,6 @@ def test_migrations_build_what_the_models_say(database_url):
         context = MigrationContext.configure(s.connection())
         assert compare_metadata(context, Base.metadata) == []
         assert context.get_current_revision() == revisions()[0]
-
-
-def test_a_database_of_the_first_release_is_upgraded_and_used(database_url, make_hub, result_files):
-    with closing(Database(Settings(database_url=database_url))) as database:
-        migrate(database, "0001")
-        with database.write() as session:
-            for statement in Path(__file__).with_name("schema_0001.sql").read_text().split(";\n"):
-                if statement.strip():
-                    session.execute(text(statement), {"content": b"stored"})
-    hub = make_hub()
-    hub.tokens["admin"] = "a-token-of-the-first-release"
-    done, failed = "00000000000000a1", "00000000000000a2"
-    assert [run["id"] for run in hub.get("/v1/runs").json()["items"]] == [failed, done]
-    assert hub.get(f"/v1/runs/{done}/edges.csv").content == b"stored"
-    assert hub.get(f"/v1/runs/{failed}/rounds").json()["items"][0]["rho"] == 10
-
-    hub.post(f"/v1/runs/{failed}/resume").raise_for_status()
-    hub.scheduler.tick()
-    assert [node.name for node in hub.link.nodes()] == ["north"]
-    store = hub.claim(failed)
-    assert store.read(1) == ("digest", b"stored")
-    store.round(training_round(2))
-    store.succeed(result_files)
-    assert (hub.run(failed)["status"], hub.run(failed)["rounds"]) == ("succeeded", 2)
 
 
 def test_a_newer_database_is_refused(hub):

@@ -15,6 +15,7 @@ from feddag.lab.workbench import tuning
 from feddag.lab.workbench.storage import Storage
 from feddag.lab.workbench.studies import open_study
 from feddag.lab.workbench.verify import Verdict
+from tests.released.stores import unpack
 
 DATA = {"num_nodes": 5, "num_samples": 100}
 SMALL = "--set num-nodes=5 --set num-samples=100"
@@ -123,13 +124,9 @@ def test_unusable_studies_are_refused_and_left_alone(feddag):
     assert "secret" not in feddag("study show s --storage mysql://a:secret@b/c", status=2).err
 
 
-def test_a_study_of_format_1_is_applied_and_resumed_and_a_later_format_refused(feddag):
-    Path("studies").mkdir()
+def test_a_study_of_a_later_format_is_refused(feddag):
+    unpack("study/s.db.gz", Path("studies/s.db"))
     with closing(sqlite3.connect("studies/s.db")) as database:
-        database.executescript(Path(__file__).with_name("study_format_1.sql").read_text())
-        assert discover(**DATA, study_name="s").summary.spec["study-trial"] == 0
-        feddag(f"{TUNE} --trials 2")
-        assert [row["state"] for row in rows()] == ["complete"] * 2
         later = json.dumps({"format_version": 2})
         database.execute("UPDATE study_user_attributes SET value_json = ?", [later])
         database.commit()

@@ -1,0 +1,76 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from feddag.errors import RunError
+from feddag.site.audit import AuditLog
+from feddag.site.ledger import Ledger
+from tests.analyses.discover.private.test_private_runs import COLUMNS
+from tests.released.stores import RELEASE, known_then, recorded
+from tests.sites import audit_entries, three_sites
+
+THEN = recorded("sites/answers.json")
+
+
+@pytest.fixture
+def hub(tmp_path):
+    hub = three_sites(tmp_path)
+    for name, site in hub.sites.items():
+        shutil.rmtree(site.folder)
+        shutil.copytree(RELEASE / "sites" / name, site.folder)
+        site.frame = pd.read_csv(site.file)
+        site.restart()
+    return hub
+
+
+def test_every_item_is_read(hub, command):
+    for name, site in hub.sites.items():
+        then, here = THEN[name], ("--site-dir", site.folder)
+        assert command("site", "key", *here)[1].strip() == then["key"]
+        assert command("site", "approve", "--list", *here)[1] == then["waiting"]
+        assert Ledger(site.folder).spent(1e-6) == pytest.approx(then["epsilon"], rel=1e-9)
+        lines = (RELEASE / "sites" / name / "audit.jsonl").read_text().splitlines()
+        stored = list(map(json.loads, lines))
+        read = [entry.model_dump(mode="json") for entry in audit_entries(site.folder)]
+        assert known_then(read, stored) == stored
+        assert AuditLog(site.folder).verify() == len(stored)
+
+
+def test_the_same_partners_and_tables_run_again_unasked_and_extend_the_log(hub):
+    before = [AuditLog(site.folder).verify() for site in hub.sites.values()]
+    pairs = {frozenset(edge[:2]) for edge in hub.discover().edges}
+    assert pairs == {frozenset(("pressure", other)) for other in ("age", "dose", "strain")}
+    for site, entries in zip(hub.sites.values(), before, strict=True):
+        assert AuditLog(site.folder).verify() > entries
+
+
+def test_a_change_that_was_waiting_can_be_approved(hub, command):
+    command("site", "approve", "--site-dir", hub.sites["a"].folder)
+    with pytest.raises(RunError, match=r"^site 'b' refused under rule 'partners-changed'"):
+        hub.study(sites=["a", "b"])
+    command("site", "approve", "--site-dir", hub.sites["b"].folder)
+    assert hub.study(sites=["a", "b"]).consortium.rows == 239
+
+
+def test_a_table_is_compared_with_those_released_before(hub):
+    hub.sites["c"].write(hub.sites["c"].frame[1:])
+    with pytest.raises(RunError, match="site 'c' refused under rule 'rows-changed'"):
+        hub.study()
+
+
+def test_a_reading_is_compared_with_those_released_before(hub):
+    one_patient = float(hub.sites["a"].frame["pressure"][3])
+    with pytest.raises(RunError, match="site 'a' refused under rule 'reading-changed'"):
+        hub.study(columns={"pressure": {"missing": [one_patient]}})
+
+
+def test_the_policy_and_the_privacy_that_was_spent_still_bind(hub):
+    with pytest.raises(RunError, match="site 'a' refused under rule 'strategies'"):
+        hub.study(strategy="AS_FedDAG_linear")
+    hub.sites["c"].set_policy(epsilon_budget=1.2)
+    with pytest.raises(RunError, match="site 'c' refused under rule 'epsilon-budget'"):
+        hub.discover(epsilon=1, columns=COLUMNS)
+    hub.discover(epsilon=0.5, columns=COLUMNS)
+    assert THEN["c"]["epsilon"] + 0.05 < Ledger(hub.sites["c"].folder).spent(1e-6) <= 1.2
