@@ -9,12 +9,12 @@ from pathlib import Path
 from benchmarks import meter
 from feddag.lab.datasets import generate
 from feddag.lab.site_files import write_sites
-from feddag.lab.workbench.grids import markdown
-from feddag.lab.workbench.resources import Size, estimate
-from feddag.lab.workbench.storage import Storage
-from feddag.lab.workbench.studies import open_study
+from feddag.lab.studies.storage import Storage
+from feddag.lab.studies.study import open_study
 from feddag.spec.data import DataKeys
 from feddag.spec.run import parse_spec
+from feddag.workbench.grids import markdown
+from feddag.workbench.resources import Size, estimate
 
 # One round of the paper's 125, with a threshold so low that it leaves a graph.
 PAPER = {"strategy": "GS_FedDAG", "preset": "paper", "num-rounds": 1, "graph-thres": 1e-30}

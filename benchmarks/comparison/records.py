@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -56,3 +57,28 @@ def replace(file: Path, records: Iterable[Record]) -> None:
     draft.unlink(missing_ok=True)
     append(draft, records)
     draft.replace(file)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One setting of one method, with a record for each seed."""
+
+    records: Sequence[Record]
+    metric: str
+
+    @property
+    def seeds(self) -> set[int]:
+        return {record.seed for record in self.records}
+
+    @property
+    def error(self) -> float:
+        return self.mean(self.metric)
+
+    def total(self, name: str) -> float:
+        return sum(getattr(record, name) for record in self.records)
+
+    def mean(self, name: str) -> float:
+        return self.total(name) / len(self.records)
+
+    def on(self, seeds: set[int]) -> "Figures":
+        return Figures([record for record in self.records if record.seed in seeds], self.metric)

@@ -2,36 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from benchmarks.comparison.cases import Case
 from benchmarks.comparison.methods import METHODS, OURS
-from benchmarks.comparison.records import Record
-
-
-@dataclass(frozen=True)
-class Figures:
-    """One setting of one method, with a record for each seed."""
-
-    records: Sequence[Record]
-    metric: str
-
-    @property
-    def seeds(self) -> set[int]:
-        return {record.seed for record in self.records}
-
-    @property
-    def error(self) -> float:
-        return self.mean(self.metric)
-
-    def total(self, name: str) -> float:
-        return sum(getattr(record, name) for record in self.records)
-
-    def mean(self, name: str) -> float:
-        return self.total(name) / len(self.records)
-
-    def on(self, seeds: set[int]) -> "Figures":
-        return replace(self, records=[record for record in self.records if record.seed in seeds])
+from benchmarks.comparison.records import Figures, Record
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from benchmarks.comparison.standings import Standing
+from benchmarks.comparison.records import Figures
+
+
+class Judged(Protocol):
+    """The part of a case's standing that a target reads."""
+
+    @property
+    def ours(self) -> Figures: ...
+    def beats(self, check: Callable[[Figures, Figures], bool], only: str = "") -> bool | None: ...
 
 
 @dataclass(frozen=True)
 class Target:
     text: str
-    met: Callable[["Standing"], bool | None]
+    met: Callable[[Judged], bool | None]
     """None where the peers that it needs have no figures."""
 
 
@@ -19,7 +26,7 @@ def at_most(shd: float) -> Target:
     return Target(f"SHD ≤ {shd}", lambda standing: standing.ours.error <= shd)
 
 
-def _orients(standing: "Standing") -> bool:
+def _orients(standing: Judged) -> bool:
     oriented = standing.ours.total("oriented")
     return oriented > 0 and standing.ours.total("rightly") >= 0.9 * oriented
 

@@ -9,18 +9,20 @@ if TYPE_CHECKING:
     from feddag.discovery import discover
     from feddag.result import Result
     from feddag.spec.run import RunSpec
-
-    __version__: str
+    from feddag.version import __version__ as __version__
 
 __all__ = ["InputError", "Result", "RunError", "RunSpec", "discover"]
 
 # Loaded on first use, so that the command line starts without NumPy.
-_MODULES = {"discover": "discovery", "Result": "result", "RunSpec": "spec.run"}
+_MODULES = {
+    "discover": "discovery",
+    "Result": "result",
+    "RunSpec": "spec.run",
+    "__version__": "version",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("feddag")
     if name not in _MODULES:
         raise AttributeError(f"module 'feddag' has no attribute {name!r}")
     return getattr(import_module(f"feddag.{_MODULES[name]}"), name)

@@ -10,9 +10,9 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import SecretStr, ValidationError
 
-from feddag.api.schemas import Run, RunBrief, Site
+from feddag.api.schemas import CONNECTION_FILE, Connection, Run, RunBrief, Site
 from feddag.environment import Environment
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import Round
@@ -20,16 +20,8 @@ from feddag.result import Result
 from feddag.server.reports import refusal_text
 from feddag.spec.keys import kebab
 
-CONNECTION_FILE = "connection.json"
 STATE_DIR = Path(".feddag")
 RETRY_SECONDS = 0.5
-
-
-class Connection(BaseModel):
-    """The content of the connection.json that `feddag up` writes."""
-
-    url: str
-    token: str
 
 
 class ClientSettings(Environment):

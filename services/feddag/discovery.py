@@ -43,8 +43,6 @@ def run_locally(
     sources: Sequence[Any], spec: RunSpec, log: RunLog, policy: Policy | None = None
 ) -> Result:
     """Run `spec`, and save the result if it has an `output-dir`."""
-    from feddag.lab.workbench.advice import with_study
-
     if spec.output_dir:
         check_destination(Path(spec.output_dir), FILES)
     inputs = load_inputs(sources, with_study(spec, log))
@@ -59,6 +57,23 @@ def run_locally(
     if spec.output_dir:
         result.save(spec.output_dir)
     return result
+
+
+def with_study(spec: RunSpec, log: RunLog) -> RunSpec:
+    """Apply the study that `spec` names, and say so in the result."""
+    if not spec.study_name:
+        if spec.study_trial is not None:
+            raise InputError("key 'study-trial' needs 'study-name'")
+        return spec
+    from feddag.lab.studies.advice import advice_for
+
+    if (advice := advice_for(spec)) is None:
+        return spec
+    log.notice(
+        f"Trial {advice.trial} of study {spec.study_name!r} (score {advice.score:.3f}) "
+        f"set these keys: {', '.join(advice.applied) or 'none'}."
+    )
+    return advice.spec
 
 
 def keep_failure(folder: Path, error: RunError) -> Path:

@@ -4,7 +4,6 @@ import platform
 
 import numpy as np
 
-from feddag import __version__
 from feddag.analyses.catalogue import analysis_of
 from feddag.analyses.discover.estimate import Estimate
 from feddag.cohort.preparation import column_names, prepare, with_knowledge_file
@@ -18,6 +17,7 @@ from feddag.graph.metrics import score_graph
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
+from feddag.version import __version__
 
 
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:

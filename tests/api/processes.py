@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from feddag.client import CONNECTION_FILE
+from feddag.api.schemas import CONNECTION_FILE
 from tests.api.hub import wait_until
 
 ADMIN_TOKEN = "an-admin-token-for-these-tests"

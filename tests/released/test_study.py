@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import feddag
-from feddag.lab.workbench.grids import csv_bytes
-from feddag.lab.workbench.storage import Storage
-from feddag.lab.workbench.studies import open_study
+from feddag.lab.studies.storage import Storage
+from feddag.lab.studies.study import open_study
+from feddag.workbench.grids import csv_bytes
 from tests.released.stores import RELEASE, unpack
 
 BEST = (RELEASE / "study" / "best.toml").read_text()

@@ -13,7 +13,6 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
 
-from feddag import __version__
 from feddag.api import pages, probes
 from feddag.api.access import routes as access
 from feddag.api.access.store import install_first_admin
@@ -31,6 +30,7 @@ from feddag.api.settings import Settings
 from feddag.api.sites import routes as sites
 from feddag.errors import InputError
 from feddag.server.control import Control
+from feddag.version import __version__
 
 DATABASE_WAIT_SECONDS = 30
 

@@ -16,9 +16,9 @@ from feddag.api.migration import open_database
 from feddag.api.paging import Window
 from feddag.api.plane import ControlPlane
 from feddag.api.scheduler import Scheduler
+from feddag.api.schemas import CONNECTION_FILE, Connection
 from feddag.api.settings import Settings
 from feddag.api.sites.store import list_sites, mirror
-from feddag.client import CONNECTION_FILE, Connection
 from feddag.errors import InputError, RunError
 from feddag.server.stack import HOST, LocalStack
 from feddag.site.storage import occupying, write_private

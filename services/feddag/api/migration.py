@@ -12,17 +12,17 @@ from psycopg import sql
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError, ProgrammingError
 
-import feddag
 from feddag.api.database import Database
 from feddag.api.settings import Settings
 from feddag.errors import RunError
+from feddag.version import __version__
 
 READER_ROLE = "feddag_reader"
 READER_TABLES = ("runs", "rounds", "sites")
 
 
 def alembic_config() -> Config:
-    package = Path(feddag.__file__).parent
+    package = Path(__file__).parents[1]
     # The wheel holds the folder inside the package; a checkout holds it at the top.
     folder = package / "migrations"
     if not folder.is_dir():
@@ -77,7 +77,7 @@ def _known_revision(connection: Connection) -> str | None:
     if revision is not None and revision not in revisions():
         raise RunError(
             f"the database has schema {revision}, which is newer than feddag "
-            f"{feddag.__version__} knows; upgrade feddag, or restore a backup"
+            f"{__version__} knows; upgrade feddag, or restore a backup"
         )
     return revision
 

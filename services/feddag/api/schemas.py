@@ -1,4 +1,4 @@
-"""Runs and sites as callers see them."""
+"""The hub's address, its runs and its sites, as callers see them."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -7,6 +7,15 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from feddag.graph.metrics import Metrics
+
+CONNECTION_FILE = "connection.json"
+
+
+class Connection(BaseModel):
+    """The content of the connection.json that `feddag up` writes."""
+
+    url: str
+    token: str
 
 
 class Status(StrEnum):

@@ -21,7 +21,7 @@ def run(
     output_dir: Annotated[Path, typer.Option(help="For bench_result.json and the result.")],
 ) -> None:
     """Run one experiment on the suite's data, and write bench_result.json."""
-    from feddag.lab.workbench.bench import RESULT, run_bench
+    from feddag.workbench.bench import RESULT, run_bench
 
     result = run_bench(exp_json, data_dir, output_dir)
     if ignored := result.extra.get("ignored_keys"):
@@ -35,6 +35,6 @@ def resources(
     exp_json: ExpJson, data_dir: Annotated[Path | None, typer.Option(help=DATA_HELP)] = None
 ) -> None:
     """Print the cores, memory and time to ask SLURM for, as JSON."""
-    from feddag.lab.workbench.resources import job_resources
+    from feddag.workbench.resources import job_resources
 
     print(json.dumps(job_resources(exp_json, data_dir)))

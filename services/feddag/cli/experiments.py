@@ -29,10 +29,10 @@ def run(
     ] = None,
 ) -> None:
     """Run the rows that have no result yet, and summarise them."""
-    from feddag.lab.workbench.batch import plan, run_batch
-    from feddag.lab.workbench.ledger import Ledger
-    from feddag.lab.workbench.sheet import read_sheet, select
-    from feddag.lab.workbench.summary import grouped, table, write_summary
+    from feddag.workbench.batch import plan, run_batch
+    from feddag.workbench.ledger import Ledger
+    from feddag.workbench.sheet import read_sheet, select
+    from feddag.workbench.summary import grouped, table, write_summary
 
     chosen = select(read_sheet(sheet), ids)
     runs = plan([replace(one, repeats=repeats or one.repeats) for one in chosen])
@@ -50,8 +50,8 @@ def summary(
     folder: Annotated[Path, typer.Argument(help="The folder of results.csv.")] = FOLDER,
 ) -> None:
     """Give mean and spread over seeds: as a table, a plot and an Excel workbook."""
-    from feddag.lab.workbench.ledger import Ledger
-    from feddag.lab.workbench.summary import table, write_summary
+    from feddag.workbench.ledger import Ledger
+    from feddag.workbench.summary import table, write_summary
 
     print(table(write_summary(Ledger(folder))))
 
@@ -59,8 +59,8 @@ def summary(
 @app.command()
 def new(sheet: Sheet = SHEET, output_dir: Folder = FOLDER) -> None:
     """Set up one experiment in a guided menu, and save it as a row."""
-    from feddag.lab.workbench.menu import ask_experiment
-    from feddag.lab.workbench.sheet import append_row, check_appendable
+    from feddag.workbench.menu import ask_experiment
+    from feddag.workbench.sheet import append_row, check_appendable
 
     check_appendable(sheet)
     spec, repeats = ask_experiment()

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-import feddag
 from feddag.cli import (
     bench,
     discover,
@@ -51,7 +50,9 @@ app.add_typer(serve.tokens, name="token")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"feddag {feddag.__version__}")
+        from feddag.version import __version__
+
+        print(f"feddag {__version__}")
         raise typer.Exit
 
 

@@ -14,8 +14,9 @@ Folder = Annotated[Path, typer.Argument(help="A result folder.")]
 def report(folder: Folder) -> None:
     """Redraw a result's report, and its figures as PNG and SVG."""
     from feddag.report.files import write_report
+    from feddag.result import Result
 
-    print(*write_report(folder), sep="\n")
+    print(*write_report(Result.load(folder), folder), sep="\n")
 
 
 def export(

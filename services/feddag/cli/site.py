@@ -68,7 +68,7 @@ def policy() -> None:
 @_node_command
 def check(settings: "SiteSettings") -> None:
     """Test the file, policy, certificate, clock and connection, and release nothing."""
-    from feddag.site.check import check_site
+    from feddag.node.check import check_site
 
     failed = []
     for finding in check_site(settings):
@@ -85,7 +85,7 @@ def run(settings: "SiteSettings") -> None:
     """Answer the hub's queries under the site's policy, until interrupted."""
     import logging
 
-    from feddag.site.node import run_node
+    from feddag.node.loop import run_node
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("feddag").setLevel(logging.INFO)

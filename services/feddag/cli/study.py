@@ -28,9 +28,9 @@ def show(
     storage: StorageOption = None,
 ) -> None:
     """List a study's trials, best first."""
-    from feddag.lab.workbench.grids import markdown, shown
-    from feddag.lab.workbench.storage import Storage
-    from feddag.lab.workbench.studies import open_study
+    from feddag.lab.studies.storage import Storage
+    from feddag.lab.studies.study import open_study
+    from feddag.workbench.grids import markdown, shown
 
     with open_study(Storage.of(storage), name) as study:
         rows = study.rows()
@@ -50,9 +50,9 @@ def list_studies(
 ) -> None:
     """List the studies, each with its best trial."""
     from feddag.folders import replace_file
-    from feddag.lab.workbench.grids import markdown, xlsx_bytes
-    from feddag.lab.workbench.storage import Storage
-    from feddag.lab.workbench.studies import overview
+    from feddag.lab.studies.storage import Storage
+    from feddag.lab.studies.study import overview
+    from feddag.workbench.grids import markdown, xlsx_bytes
 
     studies, trials = overview(Storage.of(storage))
     print(markdown(studies))
@@ -74,10 +74,10 @@ def verify(
     workers: Workers = None,
 ) -> None:
     """Run the best trials again over several seeds, and flag the unstable ones."""
-    from feddag.lab.workbench.grids import markdown
-    from feddag.lab.workbench.storage import Storage
-    from feddag.lab.workbench.studies import open_study
-    from feddag.lab.workbench.verify import verify as verify_trials
+    from feddag.lab.studies.storage import Storage
+    from feddag.lab.studies.study import open_study
+    from feddag.workbench.grids import markdown
+    from feddag.workbench.verify import verify as verify_trials
 
     with open_study(Storage.of(storage), name) as study:
         verdicts = verify_trials(study, top_k, seeds, new_data, workers, tell)
@@ -100,9 +100,9 @@ def export(
 ) -> None:
     """Write the best trial's keys as a run.toml, for `discover --config`."""
     from feddag.folders import replace_file
-    from feddag.lab.workbench.advice import as_toml
-    from feddag.lab.workbench.storage import Storage
-    from feddag.lab.workbench.studies import open_study
+    from feddag.lab.studies.advice import as_toml
+    from feddag.lab.studies.storage import Storage
+    from feddag.lab.studies.study import open_study
 
     with open_study(Storage.of(storage), name) as study:
         text = as_toml(study, trial, with_data)

@@ -36,11 +36,11 @@ def tune(
 ) -> None:
     """Tune the keys that are not set, against the true graph."""
     from feddag.folders import replace_file
-    from feddag.lab.workbench import tuning
-    from feddag.lab.workbench.grids import csv_bytes
-    from feddag.lab.workbench.storage import Storage
-    from feddag.lab.workbench.studies import open_study
+    from feddag.lab.studies.storage import Storage
+    from feddag.lab.studies.study import open_study
     from feddag.spec.load import collect_keys
+    from feddag.workbench import tuning
+    from feddag.workbench.grids import csv_bytes
 
     place = Storage.of(storage)
     keys = collect_keys(config, settings or ())

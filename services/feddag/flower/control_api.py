@@ -18,11 +18,11 @@ from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.error import ApiErrorCode, FlowerError
 from flwr.supercore.primitives.asymmetric import bytes_to_public_key, public_key_to_bytes
 
-from feddag import __version__
 from feddag.errors import RunError
 from feddag.flower.run_config import OWN_KEYS, RunConfig
 from feddag.flower.transport import open_client
 from feddag.site.keys import public_line
+from feddag.version import __version__
 
 Status = Literal["pending", "starting", "running", "completed", "failed", "stopped"]
 EVERY_RUN = 2**31 - 1  # the SuperLink lists 20 unless it is given a limit

@@ -1,1 +1,1 @@
-"""Simulators, benchmark networks, experiments and tuning."""
+"""Simulators, benchmark networks and stored studies."""

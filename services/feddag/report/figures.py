@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from feddag.findings import Findings
 from feddag.graph.metrics import Metrics
 from feddag.graph.truth import truth_from_edges
 from feddag.report import drawing as ink
@@ -12,9 +12,6 @@ from feddag.report.drawing import Drawing, Inset, Line, Shape, Text, polyline
 from feddag.report.graphs import compared_graphs, estimated_graph
 from feddag.report.rendering import number
 from feddag.spec.keys import NEURAL
-
-if TYPE_CHECKING:
-    from feddag.result import Result
 
 # A round's field, its label, and whether its axis is logarithmic.
 _BY_ROUND = (
@@ -46,7 +43,7 @@ class Figures:
         return named | self.panels | ({"panels": _sheet(self.panels)} if self.panels else {})
 
 
-def draw_figures(result: "Result") -> Figures:
+def draw_figures(result: Findings) -> Figures:
     by_round = {}
     for field, label, logarithmic in _BY_ROUND:
         series = [(row.round, getattr(row, field)) for row in result.rounds]
@@ -61,7 +58,7 @@ def figure_names() -> list[str]:
     return [*by_round, *(name for row in _SHEET for name in row), "panels", "graph"]
 
 
-def _panels(result: "Result") -> dict[str, Drawing]:
+def _panels(result: Findings) -> dict[str, Drawing]:
     if result.summary.true_edges is None or result.metrics is None:
         return {}
     truth = truth_from_edges(result.summary.true_edges, result.variables)
@@ -77,7 +74,7 @@ def _panels(result: "Result") -> dict[str, Drawing]:
     }
 
 
-def _weight_sizes(result: "Result") -> Drawing:
+def _weight_sizes(result: Findings) -> Drawing:
     spec = result.summary.spec
     # The default linear preset thresholds on a scale of its own, not that of the stored weights.
     comparable = spec.get("strategy") in NEURAL or spec.get("preset") == "paper"

@@ -4,20 +4,19 @@ import importlib.metadata
 import math
 from pathlib import Path
 
+from feddag.findings import Findings
 from feddag.folders import publish, replace_file
 from feddag.report.drawing import Drawing
 from feddag.report.figures import draw_figures, figure_names
 from feddag.report.page import render_report
-from feddag.result import Result
 
 FIGURES = "figures"
 PRINT_ZOOM = 300 / 96  # 300 dots an inch
 MOST_PIXELS = 25e6
 
 
-def write_report(folder: Path) -> list[Path]:
+def write_report(result: Findings, folder: Path) -> list[Path]:
     """Rewrite `report.html`, and write each figure as SVG and PNG under `figures/`."""
-    result = Result.load(folder)
     figures = draw_figures(result)
     files = {}
     for name, drawing in figures.by_name().items():

@@ -3,19 +3,16 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from feddag.findings import Edge, Findings
 from feddag.graph.dag import cut_cycles, topological_order
 from feddag.graph.lookup import named_edges
 from feddag.report import drawing as ink
 from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
 from feddag.report.layout import HEADING, MARGIN, NODE_HEIGHT, Layout, Place, lay_out, node_width
 from feddag.report.rendering import number
-
-if TYPE_CHECKING:
-    from feddag.result import Edge, Result
 
 ARROW_LENGTH, ARROW_HALF_WIDTH = 8.0, 3.4
 NARROWEST = 420.0
@@ -52,17 +49,17 @@ class _Link:
     note: str = ""
 
 
-def graph_svg(result: "Result") -> str:
+def graph_svg(result: Findings) -> str:
     """Return the estimated graph as an SVG element."""
     return estimated_graph(result).svg()
 
 
-def estimated_graph(result: "Result") -> Drawing:
+def estimated_graph(result: Findings) -> Drawing:
     layout = lay_out(result.weights != 0, result.variables, result.summary.tiers)
     return _draw("Estimated graph", layout, result.variables, [*map(_estimated, result.edges)])
 
 
-def compared_graphs(result: "Result", truth: np.ndarray) -> tuple[Drawing, Drawing, Drawing]:
+def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawing, Drawing]:
     """Return the estimate, the truth and their overlay, with each variable in the same place."""
     names = result.variables
     either = (result.weights != 0) | truth
@@ -81,7 +78,7 @@ def compared_graphs(result: "Result", truth: np.ndarray) -> tuple[Drawing, Drawi
     )
 
 
-def _estimated(edge: "Edge") -> _Link:
+def _estimated(edge: Edge) -> _Link:
     stroke = DIRECTED if edge.oriented else OPEN
     if edge.weight < 0:
         stroke = NEGATIVE if edge.oriented else replace(OPEN, colour=NEGATIVE.colour)
@@ -92,7 +89,7 @@ def _estimated(edge: "Edge") -> _Link:
     return _Link(edge.cause, edge.effect, stroke, note)
 
 
-def _judged(edge: "Edge", true: set[tuple[str, str]]) -> _Link:
+def _judged(edge: Edge, true: set[tuple[str, str]]) -> _Link:
     right, backwards = (edge.cause, edge.effect) in true, (edge.effect, edge.cause) in true
     if not (right or backwards):
         stroke = replace(FALSE, arrow=edge.oriented)

@@ -1,11 +1,7 @@
 """The paragraph that says how a result was obtained, fit for a paper's methods section."""
 
-from typing import TYPE_CHECKING
-
+from feddag.findings import Summary
 from feddag.names import count
-
-if TYPE_CHECKING:
-    from feddag.result import Summary
 
 _FEDDAG = "with FedDAG (Gao et al., TMLR 2023) under a continuous acyclicity constraint, "
 _STRATEGIES = {
@@ -22,7 +18,7 @@ _CHOICES = {
 }
 
 
-def methods_paragraph(summary: "Summary") -> str:
+def methods_paragraph(summary: Summary) -> str:
     spec = summary.spec
     rows = sum(site.rows for site in summary.sites)
     strategy = str(spec.get("strategy"))

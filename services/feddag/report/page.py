@@ -1,18 +1,15 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 import json
-from typing import TYPE_CHECKING
 
+from feddag.findings import Findings
 from feddag.graph.metrics import Metrics
 from feddag.report.figures import Figures, draw_figures
 from feddag.report.methods import methods_paragraph
 from feddag.report.rendering import render
 
-if TYPE_CHECKING:
-    from feddag.result import Result
 
-
-def render_report(result: "Result", figures: Figures | None = None) -> str:
+def render_report(result: Findings, figures: Figures | None = None) -> str:
     """Return the page; pass `figures` if they are already drawn."""
     summary = result.summary
     return render(

@@ -11,12 +11,12 @@ from flwr.serverapp import Grid, ServerApp
 from feddag import pipeline
 from feddag.cohort.preparation import with_knowledge_file
 from feddag.compiling import announce_compilation
+from feddag.discovery import with_study
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.flower.run_config import RunConfig
 from feddag.flower.trial import trial_inputs
 from feddag.folders import check_destination, publish
-from feddag.lab.workbench.advice import with_study
 from feddag.result import FILES
 from feddag.server.api_store import open_store
 from feddag.server.courier import Cancelled, Courier

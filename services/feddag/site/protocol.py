@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from feddag import __version__
 from feddag.federation.interface import Consortium, SiteDescription
 from feddag.federation.masking import Keys
 from feddag.tables.limits import MAX_SITES
+from feddag.version import __version__
 
 # Releases that differ only in their patch number ask and answer alike.
 VERSION = ".".join(__version__.split(".")[:2])

@@ -8,9 +8,9 @@ from pydantic import ValidationError, model_validator
 from feddag.errors import InputError
 from feddag.names import with_nearest
 from feddag.spec.data import SERIES_KEYS, DataKeys
-from feddag.spec.keys import SEARCH, Keys, Strategy, kebab, key
+from feddag.spec.keys import LINEAR, SEARCH, Keys, Strategy, kebab, key
 from feddag.spec.network import NetworkKeys
-from feddag.spec.privacy import PrivacyKeys, check_privacy
+from feddag.spec.privacy import PrivacyKeys
 from feddag.spec.study import StudyKeys
 from feddag.spec.time import TimeKeys
 from feddag.spec.training import TrainingKeys
@@ -96,7 +96,7 @@ class RunSpec(
             raise ValueError("key 'equal-variance' needs a linear form and shared mechanisms")
         if self.true_edges is not None and self.true_dag_path:
             raise ValueError("give one of 'true-edges' and 'true-dag-path'")
-        check_privacy(self)
+        _check_privacy(self)
         return self
 
     @property
@@ -126,6 +126,32 @@ class RunSpec(
     def updated(self, **keys: Any) -> "RunSpec":
         """Return this spec with `keys` replaced; None unsets a key."""
         return parse_spec(self.given() | {kebab(name): value for name, value in keys.items()})
+
+
+def _check_privacy(spec: RunSpec) -> None:
+    """Raise `ValueError` for a key that the guarantee would not cover."""
+    if spec.epsilon is None:
+        if "delta" in spec.model_fields_set:
+            raise ValueError("key 'delta' needs 'epsilon'")
+        return
+    if spec.strategy not in SEARCH + LINEAR:
+        raise ValueError(
+            f"key 'epsilon': {spec.strategy} has no privacy guarantee here; "
+            "use strategy search or AS_FedDAG_linear"
+        )
+    clashes = {
+        "form=nonlinear: only straight-line moments are released": spec.form == "nonlinear",
+        "mechanisms=per-site: only pooled moments are released": spec.mechanisms == "per-site",
+        "'stability': resamples would spend more budget": spec.stability > 0,
+        "'fraction-train': all sites must add their noise": spec.fraction_train < 1,
+        "secure-aggregation=false: one site's noise is too little": not spec.secure_aggregation,
+    }
+    for clash in filter(clashes.get, clashes):
+        raise ValueError(f"key 'epsilon' does not go with {clash}")
+    if spec.lags and not spec.subject_column:
+        raise ValueError("keys 'epsilon' and 'lags' need 'subject-column', to say who is protected")
+    if spec.lags and spec.time_column and not spec.time_step:
+        raise ValueError("keys 'epsilon' and 'lags' need 'time-step': rows may not decide it")
 
 
 def key_usage(name: str) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feddag.errors import InputError, LimitError
 from feddag.names import name_key
-from feddag.spec.time import TimeKeys
 from feddag.tables.columns import ColumnSpec
 from feddag.tables.labels import label_key
 from feddag.tables.limits import MAX_COLUMNS
@@ -18,6 +18,23 @@ from feddag.tables.table import Column, Table
 from feddag.tables.times import column_codes, column_times
 
 SLACK = 0.25  # of a step: months differ in length, and visits come a little early or late
+
+
+class SeriesKeys(Protocol):
+    """The part of a run spec that says whose row it is, and when."""
+
+    @property
+    def lags(self) -> int: ...
+    @property
+    def subject_column(self) -> str | None: ...
+    @property
+    def time_column(self) -> str | None: ...
+    @property
+    def time_step(self) -> float | None: ...
+    @property
+    def index_columns(self) -> tuple[str, ...]: ...
+
+
 SHORT_SHARE = 0.1  # of the intervals may be extra visits, which do not set the step
 NONE = -1
 
@@ -59,20 +76,20 @@ class Series(Table):
         return totals[self.subjects]
 
 
-def subject_codes(table: Table, keys: TimeKeys) -> NDArray[np.int64]:
+def subject_codes(table: Table, keys: SeriesKeys) -> NDArray[np.int64]:
     """Number the subjects, with -1 for a row that names none. Unnamed, all rows are one series."""
     if keys.subject_column is None:
         return np.zeros(table.rows, np.int64)
     return column_codes(table, keys.subject_column)
 
 
-def measured(table: Table, keys: TimeKeys) -> tuple[Column, ...]:
+def measured(table: Table, keys: SeriesKeys) -> tuple[Column, ...]:
     """Return the columns other than subject and time."""
     placing = [table.column(name) for name in keys.index_columns]
     return tuple(column for column in table.data if column not in placing)
 
 
-def with_lags(table: Table, keys: TimeKeys) -> Series:
+def with_lags(table: Table, keys: SeriesKeys) -> Series:
     """Add `NAME@-1` and so on. Without a subject column, each row counts as its own subject."""
     subjects, times = subject_codes(table, keys), _times(table, keys)
     rows = np.flatnonzero((subjects != NONE) & ~np.isnan(times))
@@ -96,7 +113,7 @@ def with_lags(table: Table, keys: TimeKeys) -> Series:
     )
 
 
-def lagged_columns(table: Table, keys: TimeKeys, windows: NDArray[np.intp]) -> tuple[Column, ...]:
+def lagged_columns(table: Table, keys: SeriesKeys, windows: NDArray[np.intp]) -> tuple[Column, ...]:
     """Copy the columns once per lag. `windows[lag]` are the rows to take."""
     if (size := len(windows) * len(measured(table, keys))) > MAX_COLUMNS:
         raise LimitError(
@@ -156,7 +173,7 @@ def label_holders(series: Series, column: Column, labels: tuple[str, ...]) -> li
 
 
 def split_subjects(
-    table: Table, keys: TimeKeys, count: int, scheme: Scheme, seed: int
+    table: Table, keys: SeriesKeys, count: int, scheme: Scheme, seed: int
 ) -> list[Table]:
     """Deal whole subjects to sites, as `split_table` deals rows."""
     if keys.subject_column is None:
@@ -172,7 +189,7 @@ def split_subjects(
     ]
 
 
-def _times(table: Table, keys: TimeKeys) -> NDArray[np.float64]:
+def _times(table: Table, keys: SeriesKeys) -> NDArray[np.float64]:
     if keys.time_column is not None:
         return column_times(table, keys.time_column)
     order = np.argsort(subject_codes(table, keys), kind="stable")

@@ -11,11 +11,11 @@ from typing import Any
 
 from feddag.errors import InputError
 from feddag.folders import publish
-from feddag.lab.workbench.grids import csv_bytes, markdown, shown, xlsx_bytes
-from feddag.lab.workbench.ledger import Ledger, Record
-from feddag.lab.workbench.runner import SEED_KEYS
 from feddag.spec.keys import kebab
 from feddag.spec.run import RunSpec
+from feddag.workbench.grids import csv_bytes, markdown, shown, xlsx_bytes
+from feddag.workbench.ledger import Ledger, Record
+from feddag.workbench.runner import SEED_KEYS
 
 FILES = ("summary.md", "summary.png", "summary.xlsx", "summary.csv")
 FIGURES = ("shd", "class_shd", "f1", "tpr", "fdr", "g_score", "seconds")

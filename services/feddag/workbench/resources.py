@@ -8,11 +8,11 @@ import numpy as np
 
 from feddag.errors import InputError
 from feddag.lab.network_files import load_network
-from feddag.lab.workbench.advice import advice_for
-from feddag.lab.workbench.bench import Request, Unsupported, read_request
-from feddag.lab.workbench.runner import preset_values
+from feddag.lab.studies.advice import advice_for
 from feddag.spec.keys import LINEAR
 from feddag.spec.run import RunSpec
+from feddag.workbench.bench import Request, Unsupported, read_request
+from feddag.workbench.runner import preset_values
 
 # Fitted to the table in docs/workbench.md.
 START_SECONDS, TORCH_SECONDS = 2.0, 2.5

@@ -15,9 +15,9 @@ import openpyxl
 import pytest
 
 from feddag import discover
-from feddag.lab.workbench.ledger import Ledger, Record
-from feddag.lab.workbench.workers import in_parallel
 from feddag.result import Result
+from feddag.workbench.ledger import Ledger, Record
+from feddag.workbench.workers import in_parallel
 
 HEADER = "exp_id,name,num-nodes,num-samples,repeats,exclude\n"
 FORMULA = "=1+$a^$|<b>"
@@ -57,7 +57,7 @@ def test_a_batch_survives_a_failed_row_summarises_and_resumes(feddag):
 
 
 def test_a_changed_data_file_is_run_again(feddag, monkeypatch):
-    monkeypatch.setattr("feddag.lab.workbench.summary.plot", lambda _: b"")
+    monkeypatch.setattr("feddag.workbench.summary.plot", lambda _: b"")
     Path("experiments.csv").write_text("exp_id,centralized-data-path\n1,all.npy\n")
     for seed, due in ((0, 1), (0, 0), (1, 1)):
         np.save("all.npy", np.random.default_rng(seed).normal(size=(80, 3)))
@@ -99,7 +99,7 @@ def test_slurm_tasks_and_a_parallel_call_share_one_folder(launch):
     Path("bin").mkdir()
     Path("bin/feddag").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m feddag "$@"\n')
     Path("bin/feddag").chmod(0o755)
-    script = Path(__file__).parents[3] / "deploy" / "slurm" / "array.sbatch"
+    script = Path(__file__).parents[2] / "deploy" / "slurm" / "array.sbatch"
     everything = launch("experiments run --workers 2")
     task = subprocess.run(
         ["bash", script, "experiments", "experiments.csv"],

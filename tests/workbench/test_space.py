@@ -4,10 +4,10 @@ import pytest
 
 from feddag.errors import InputError
 from feddag.federation.rounds import Round
-from feddag.lab.workbench.runner import Collapsing, attempt, preset_values
-from feddag.lab.workbench.space import CollapseWatch, read_ranges, score, search_space
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import parse_spec
+from feddag.workbench.runner import Collapsing, attempt, preset_values
+from feddag.workbench.space import CollapseWatch, read_ranges, score, search_space
 
 TINY = {"strategy": "AS_FedDAG_linear", "num-nodes": 5, "num-samples": 100}
 TINY |= {"warm-start": False, "num-rounds": 12, "it-fl": 5}

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from feddag.flower.fleet import Fleet
+from feddag.node.check import check_site
 from feddag.server.stack import HOST, free_port
-from feddag.site.check import check_site
 from feddag.site.keys import create_key
 from feddag.site.settings import SiteSettings
 from tests.sites import patients

@@ -3,8 +3,8 @@ import pty
 import select
 from pathlib import Path
 
-from feddag.lab.workbench.ledger import Ledger
-from feddag.lab.workbench.sheet import read_sheet
+from feddag.workbench.ledger import Ledger
+from feddag.workbench.sheet import read_sheet
 
 PATIENCE = 300  # seconds; it only keeps a broken menu from hanging the suite
 

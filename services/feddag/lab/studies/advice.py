@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 
 from feddag.errors import InputError
-from feddag.federation.rounds import RunLog
 from feddag.spec.keys import kebab
 from feddag.spec.run import RunSpec, parse_spec
 from feddag.spec.training import TrainingKeys
 
 if TYPE_CHECKING:
-    from feddag.lab.workbench.studies import Study
+    from feddag.lab.studies.study import Study
 
 PREFIXES = {"AS_FedDAG_linear": "asl", "GS_FedDAG": "gs", "AS_FedDAG": "as"}
 # The values were tuned together with the study's fixed training keys, so those come along.
@@ -37,8 +36,8 @@ def advice_for(spec: RunSpec) -> Advice | None:
     """Look up the study that `spec` names. A missing one is an error, never a quiet default."""
     if not (spec.study_name and spec.use_study):
         return None
-    from feddag.lab.workbench.storage import Storage
-    from feddag.lab.workbench.studies import open_study
+    from feddag.lab.studies.storage import Storage
+    from feddag.lab.studies.study import open_study
 
     with open_study(Storage.of(), spec.study_name) as study:
         trial, trials = study.trial(spec.study_trial), len(study.optuna.trials)
@@ -50,19 +49,6 @@ def advice_for(spec: RunSpec) -> Advice | None:
     applied = {k: v for k, v in tuned.given().items() if k in CARRIED and k not in given}
     advised = parse_spec(applied | given | {"study-trial": trial.number})
     return Advice(advised, trial.number, trial.values[0], trials, applied)
-
-
-def with_study(spec: RunSpec, log: RunLog) -> RunSpec:
-    """Apply the study that `spec` names, and say so in the result."""
-    if spec.study_trial is not None and not spec.study_name:
-        raise InputError("key 'study-trial' needs 'study-name'")
-    if (advice := advice_for(spec)) is None:
-        return spec
-    log.notice(
-        f"Trial {advice.trial} of study {spec.study_name!r} (score {advice.score:.3f}) "
-        f"set these keys: {', '.join(advice.applied) or 'none'}."
-    )
-    return advice.spec
 
 
 def as_toml(study: "Study", number: int | None, with_data: bool) -> str:

@@ -8,12 +8,12 @@ import typer
 
 from feddag.errors import InputError
 from feddag.lab.network_files import bundled_networks
-from feddag.lab.workbench.grids import shown
-from feddag.lab.workbench.sheet import MAX_REPEATS, checked, key_value
 from feddag.names import nearest_hint
 from feddag.spec.keys import kebab
 from feddag.spec.network import NetworkKeys
 from feddag.spec.run import RunSpec, key_usage
+from feddag.workbench.grids import shown
+from feddag.workbench.sheet import MAX_REPEATS, checked, key_value
 
 FIELDS = {kebab(name): field for name, field in RunSpec.model_fields.items()}
 SOURCES = ("Simulated", "A benchmark network", "One file, split into sites")

@@ -2,49 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
-
-from pydantic import BaseModel, ConfigDict
 
 from feddag.errors import InputError
 from feddag.federation.rounds import Round
-from feddag.lab.workbench.runner import Collapsing, Outcome
+from feddag.lab.studies.ranges import Range
+from feddag.lab.studies.study import EMPTY_SCORE
 from feddag.spec.keys import LINEAR, kebab
 from feddag.spec.load import parse_value
 from feddag.spec.run import RunSpec, key_usage
-
-if TYPE_CHECKING:
-    from optuna import Trial
+from feddag.workbench.runner import Collapsing, Outcome
 
 # The score is FedDAG-Flower's, so that its studies and these can be compared.
-SHD_PRICE, CYCLIC_SCORE, EMPTY_SCORE, DIFFICULTY_BONUS = 0.01, -1.0, -0.5, 0.1
+SHD_PRICE, CYCLIC_SCORE, DIFFICULTY_BONUS = 0.01, -1.0, 0.1
 EMPTY_ROUNDS = 5
-
-
-class Range(BaseModel):
-    """A list of choices, or else an interval: of whole numbers if both its ends are."""
-
-    model_config = ConfigDict(frozen=True)
-
-    low: int | float = 0
-    high: int | float = 0
-    log: bool = False
-    choices: tuple[bool | int | float | str, ...] = ()
-
-    def suggest(self, trial: "Trial", name: str) -> Any:
-        if self.choices:
-            return trial.suggest_categorical(name, self.choices)
-        if isinstance(self.low, int) and isinstance(self.high, int):
-            return trial.suggest_int(name, self.low, self.high)
-        return trial.suggest_float(name, self.low, self.high, log=self.log)
-
-    def holds(self, value: Any) -> bool:
-        return value in self.choices if self.choices else self.low <= value <= self.high
-
-    def including(self, value: Any) -> "Range":
-        if self.choices:
-            return self if self.holds(value) else Range(choices=(*self.choices, value))
-        return Range(low=min(self.low, value), high=max(self.high, value), log=self.log)
 
 
 # Each holds the paper's values at d = 10 to 40 (Gao et al. 2023, Tables 7 and 8). The keys that

@@ -15,15 +15,15 @@ from optuna.trial import TrialState
 
 from feddag.discovery import load_inputs
 from feddag.errors import InputError, RunError
-from feddag.lab.workbench.advice import usual_names
-from feddag.lab.workbench.runner import attempt, files_digest, preset_values
-from feddag.lab.workbench.sheet import checked
-from feddag.lab.workbench.space import CollapseWatch, read_ranges, score, search_space
-from feddag.lab.workbench.storage import Storage
-from feddag.lab.workbench.studies import Design, Study, open_study
-from feddag.lab.workbench.workers import KILLED, in_parallel, usable_cores
+from feddag.lab.studies.advice import usual_names
+from feddag.lab.studies.storage import Storage
+from feddag.lab.studies.study import Design, Study, open_study
 from feddag.names import listing
 from feddag.spec.keys import LINEAR
+from feddag.workbench.runner import attempt, files_digest, preset_values
+from feddag.workbench.sheet import checked
+from feddag.workbench.space import CollapseWatch, read_ranges, score, search_space
+from feddag.workbench.workers import KILLED, in_parallel, usable_cores
 
 MOST_STARTS = 3  # a trial that has outlived this many workers is taken to be what kills them
 USUAL_WORKERS = 4  # trials that run side by side cannot learn from each other

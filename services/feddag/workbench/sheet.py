@@ -16,7 +16,6 @@ from filelock import FileLock
 from feddag.errors import InputError
 from feddag.folders import check_destination, replace_file
 from feddag.lab.network_files import bundled_networks, load_network
-from feddag.lab.workbench.runner import input_paths, with_data
 from feddag.names import name_key, nearest_hint, spreadsheet_text
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
@@ -26,6 +25,7 @@ from feddag.tables.builder import cell_text
 from feddag.tables.notation import AMBIGUOUS
 from feddag.tables.read import read_table
 from feddag.tables.table import Column, Table
+from feddag.workbench.runner import input_paths, with_data
 
 ID, REPEATS, NOTES = "exp_id", "repeats", "notes"
 MAX_EXPERIMENTS = 10_000
@@ -161,7 +161,7 @@ def _experiment(columns: dict[str, Column], row: int) -> Experiment:
         raise InputError(f"{REPEATS!r} must be a whole number from 1 to {MAX_REPEATS}")
     spec = checked(keys)
     if spec.study_name:
-        from feddag.lab.workbench.advice import advice_for
+        from feddag.lab.studies.advice import advice_for
 
         # Pinned, so that all repeats use one trial, and a better trial makes a new experiment.
         if advice := advice_for(spec):

@@ -3,7 +3,7 @@ import time
 from types import SimpleNamespace
 from unittest.mock import Mock
 
-from feddag.site.jobs import Job
+from feddag.node.jobs import Job
 
 
 def delivery(content):

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from feddag.errors import InputError
-from feddag.lab.workbench.sheet import append_row, checked, read_sheet, select
 from feddag.spec.keys import STRATEGIES
+from feddag.workbench.sheet import append_row, checked, read_sheet, select
 
 EXCEL = (
     "\ufeffexp_id;Strategy;num_nodes;lr;noniid;dirichletAlpha;name;notes;\r\n"
@@ -109,7 +109,7 @@ def test_an_added_row_is_read_back_and_leaves_the_others_alone(text):
 
 
 def test_the_shipped_sheet_covers_the_published_table():
-    experiments = read_sheet(Path(__file__).parents[3] / "benchmarks" / "experiments.csv")
+    experiments = read_sheet(Path(__file__).parents[2] / "benchmarks" / "experiments.csv")
     cells = Counter(
         (spec.strategy, spec.num_nodes, "noniid" if spec.noniid else spec.sem_type)
         for one in experiments

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from feddag.errors import InputError
 from feddag.folders import check_destination, replace_file
 from feddag.graph.metrics import Metrics
-from feddag.lab.workbench.grids import csv_bytes
+from feddag.workbench.grids import csv_bytes
 
 FORMAT_VERSION = 1
 FILES = ("results.csv", "results.json")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from feddag.errors import InputError
 from feddag.folders import check_destination
-from feddag.lab.workbench.ledger import FILES, Ledger, Record
-from feddag.lab.workbench.runner import Outcome, attempt, fingerprint
-from feddag.lab.workbench.sheet import Experiment
-from feddag.lab.workbench.workers import KILLED, in_parallel
 from feddag.spec.run import RunSpec
+from feddag.workbench.ledger import FILES, Ledger, Record
+from feddag.workbench.runner import Outcome, attempt, fingerprint
+from feddag.workbench.sheet import Experiment
+from feddag.workbench.workers import KILLED, in_parallel
 
 MAX_RUNS = 20_000
 

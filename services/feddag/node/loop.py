@@ -10,9 +10,9 @@ from pathlib import Path
 import httpx
 
 from feddag.flower.fleet import Delivery, Fleet, NotAdmitted
+from feddag.node.jobs import Job
 from feddag.site import health
 from feddag.site.holdings import SiteFiles
-from feddag.site.jobs import Job
 from feddag.site.keys import read_key
 from feddag.site.responder import Responder
 from feddag.site.settings import SiteSettings

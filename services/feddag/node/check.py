@@ -14,13 +14,13 @@ from feddag.errors import InputError, Refusal
 from feddag.federation.masking import fingerprint, public_key
 from feddag.flower.fleet import NotAdmitted
 from feddag.names import listing
+from feddag.node.loop import NOT_ADMITTED, open_fleet
 from feddag.site import guard
 from feddag.site.audit import AuditLog
 from feddag.site.holdings import SiteFiles
 from feddag.site.keys import SiteSecret, read_key
 from feddag.site.ledger import Ledger
 from feddag.site.memory import Memory
-from feddag.site.node import NOT_ADMITTED, open_fleet
 from feddag.site.policy import read_policy
 from feddag.site.settings import SiteSettings
 from feddag.spec.run import RunSpec

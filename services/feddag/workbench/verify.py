@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from feddag.lab.workbench.runner import attempt
-from feddag.lab.workbench.space import score
-from feddag.lab.workbench.studies import Study
-from feddag.lab.workbench.tuning import check_resumable
-from feddag.lab.workbench.workers import KILLED, in_parallel
+from feddag.lab.studies.study import Study
 from feddag.spec.run import RunSpec
+from feddag.workbench.runner import attempt
+from feddag.workbench.space import score
+from feddag.workbench.tuning import check_resumable
+from feddag.workbench.workers import KILLED, in_parallel
 
 # About two wrong edges in twenty: enough to change which of two trials is the better.
 UNSTABLE_SD, LUCKY_GAP = 0.1, 0.1

@@ -11,12 +11,13 @@ from optuna.trial import FrozenTrial, TrialState
 from pydantic import BaseModel, ConfigDict
 
 from feddag.errors import InputError, RunError
-from feddag.lab.workbench.space import EMPTY_SCORE, Range
-from feddag.lab.workbench.storage import Storage
+from feddag.lab.studies.ranges import Range
+from feddag.lab.studies.storage import Storage
 from feddag.spec.run import RunSpec, parse_spec
 
 FORMAT_VERSION = 1
 ATTRIBUTE = "feddag"
+EMPTY_SCORE = -0.5  # of a trial that gave no edge, or was pruned on its way there
 TRIAL_FIGURES = ("f1", "shd", "tpr", "fdr", "edges", "seconds", "error")
 
 

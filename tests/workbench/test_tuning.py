@@ -11,10 +11,10 @@ import pytest
 
 from feddag import discover
 from feddag.errors import InputError
-from feddag.lab.workbench import tuning
-from feddag.lab.workbench.storage import Storage
-from feddag.lab.workbench.studies import open_study
-from feddag.lab.workbench.verify import Verdict
+from feddag.lab.studies.storage import Storage
+from feddag.lab.studies.study import open_study
+from feddag.workbench import tuning
+from feddag.workbench.verify import Verdict
 from tests.released.stores import unpack
 
 DATA = {"num_nodes": 5, "num_samples": 100}
