@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import feddag
+from feddag.cli.display import show_result
+from tests.report.results import shaped_result
 from tests.studies import simulated
 
 
@@ -23,7 +25,7 @@ def test_the_files_agree_and_load_again(result, tmp_path):
     )
     at = summary["variables"].index
     rows = list(csv.DictReader((folder / "edges.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["cause", "effect", "weight", "oriented"]
+    assert list(rows[0]) == ["cause", "effect", "weight", "oriented", "strength", "shape"]
     assert {(at(r["cause"]), at(r["effect"])): float(r["weight"]) for r in rows} == {
         (i, j): weights[i, j] for i, j in np.argwhere(weights)
     }
@@ -31,6 +33,23 @@ def test_the_files_agree_and_load_again(result, tmp_path):
     loaded = feddag.Result.load(folder)
     assert (loaded.summary, loaded.rounds) == (result.summary, result.rounds)
     assert set(loaded.to_networkx().edges) == {edge[:2] for edge in result.edges}
+
+
+@pytest.mark.parametrize(("resampled", "middle"), [(False, ""), (True, "0.9,2,0.75,")])
+def test_strength_and_shape_come_last_and_load_again(resampled, middle):
+    result = shaped_result(resampled)
+    files = result.files()
+    header, _, row, *_ = files["edges.csv"].decode().splitlines()
+    assert row == f"statin,died,-0.1,false,{middle}0.2,falling"
+    assert header.endswith(",strength,shape") and header.count(",") == row.count(",")
+    assert feddag.Result.from_files(files).summary == result.summary
+
+
+def test_the_terminal_gives_shapes_and_derived_columns(capsys):
+    show_result(shaped_result())
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1] == "statin -- died  -0.1  falling, strength 0.20"
+    assert lines[4] == "bmi is derived from age, <b>sodium</b>"
 
 
 def test_a_failed_write_leaves_the_earlier_result_and_no_half_folder(result, tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ class Edge(NamedTuple):
     cause: str
     effect: str
     weight: float
+    """The effect of one more unit or step if the edge `is_signed`, else its strength."""
     oriented: bool
     """False where the data and the knowledge do not settle the direction."""
     stability: float | None = None
@@ -32,6 +33,16 @@ class Edge(NamedTuple):
     strength: float | None = None
     """From 0 to 1, and comparable across edges. None in a result of release 0.2.0."""
     shape: Shape | None = None
+
+    @property
+    def is_signed(self) -> bool:
+        """Without a shape, a positive weight may be a coefficient or a strength."""
+        return self.shape in ("rising", "falling") if self.shape else self.weight < 0
+
+    def describe(self) -> str:
+        """Word the shape and the strength, to follow the weight."""
+        strength = None if self.strength is None else f"strength {self.strength:.2f}"
+        return ", ".join(filter(None, (self.shape, strength)))
 
 
 class Participant(BaseModel):
@@ -63,6 +74,21 @@ class Summary(BaseModel):
     edges: tuple[Edge, ...] = ()
     true_edges: tuple[tuple[str, str], ...] | None = None
 
+    @property
+    def variable_models(self) -> dict[str, dict[str, str]]:
+        """Each modelled variable's `likelihood`, `basis`, `scale` and `sharing`."""
+        return self.model.get("variables", {})
+
+    @property
+    def derived(self) -> dict[str, list[str]]:
+        """The inputs of each column that is a function of others."""
+        return self.model.get("derived", {})
+
+    @property
+    def has_shapes(self) -> bool:
+        """False in a result of release 0.2.0, whose weights mean something else."""
+        return any(edge.shape for edge in self.edges)
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
@@ -89,7 +115,9 @@ class Findings:
         import networkx
 
         graph = networkx.DiGraph()
-        graph.add_nodes_from(self.variables)
+        for name in self.variables:
+            derived = {"derived": True} if name in self.summary.derived else {}
+            graph.add_node(name, **self.summary.variable_models.get(name, {}), **derived)
         for edge in self.edges:
             known = {k: v for k, v in edge._asdict().items() if v is not None}
             graph.add_edge(known.pop("cause"), known.pop("effect"), **known)

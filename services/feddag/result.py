@@ -18,6 +18,7 @@ from feddag.names import spreadsheet_text
 __all__ = ["FILES", "Edge", "Participant", "Result", "Summary", "npy_bytes", "rounds_csv"]
 
 FILES = ("W_final.npy", "W_raw.npy", "edges.csv", "rounds.csv", "report.html", "result.json")
+RESAMPLED_FIELDS = ("stability", "sites", "direction_stability")
 
 
 class Result(Findings):
@@ -74,8 +75,9 @@ class Result(Findings):
             raise InputError(f"{folder} cannot be read as a result: {error}") from None
 
     def _edges_csv(self) -> bytes:
-        width = 7 if self.summary.spec.get("stability") else 4
-        return _csv(Edge._fields[:width], (edge[:width] for edge in self.edges))
+        absent = () if self.summary.spec.get("stability") else RESAMPLED_FIELDS
+        header = [name for name in Edge._fields if name not in absent]
+        return _csv(header, ([getattr(edge, name) for name in header] for edge in self.edges))
 
 
 def npy_bytes(array: np.ndarray) -> bytes:

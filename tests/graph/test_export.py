@@ -12,7 +12,7 @@ import pytest
 from feddag.errors import InputError
 from feddag.graph.export import export_graph
 from feddag.graph.handover import to_bnlearn
-from tests.report.results import ODD_NAMES, make_result, odd_result
+from tests.report.results import ODD_NAMES, make_result, odd_result, shaped_result
 
 RESULT = odd_result(resampled=True)
 LINKS = {(ODD_NAMES.index(e.cause), ODD_NAMES.index(e.effect), e.oriented) for e in RESULT.edges}
@@ -40,6 +40,19 @@ def test_networkx_reads_names_and_attributes_back(format, parse):
     assert list(graph) == ODD_NAMES and graph.is_directed()
     read = [(*ends, e["weight"], e["oriented"], e["stability"]) for ends, e in graph.edges.items()]
     assert read == [edge[:5] for edge in RESULT.edges]
+
+    shaped = shaped_result()
+    graph = parse(export_graph(shaped, format))
+    assert [(e["strength"], e["shape"]) for e in graph.edges.values()] == [
+        (edge.strength, edge.shape) for edge in shaped.edges
+    ]
+    assert graph.nodes["died"] == shaped.summary.variable_models["died"]
+    assert graph.nodes["bmi"] == {"derived": True}
+
+
+def test_dot_holds_the_weight_strength_and_shape():
+    attributes = 'estimate="-0.1", strength="0.2", shape="falling", dir=none, style=dashed'
+    assert f'"statin" -> "died" [{attributes}];' in export_graph(shaped_result(), "dot")
 
 
 def test_a_control_character_does_not_break_graphml():

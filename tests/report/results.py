@@ -56,6 +56,32 @@ def make_result(names, weights, truth=None, rounds=ROUNDS, raw=None, resampled=F
     return Result(Summary(**defaults | fields), weights, tuple(rounds), raw)
 
 
+def shaped_result(resampled=False, **fields):
+    """An edge of each shape into `died`, each variable's model, and a derived variable."""
+    names = ["age", "statin", "<b>sodium</b>", "ward", "died", "bmi"]
+    extras = (0.9, 2, 0.75) if resampled else (None,) * 3
+    found = [
+        (0.02, 0.4, "rising"),
+        (-0.1, 0.2, "falling"),
+        (0.6, 0.6, "curved"),
+        (0.1, 0.1, "levels"),
+    ]
+    edges = [
+        Edge(name, "died", weight, name != "statin", *extras, strength, shape)
+        for name, (weight, strength, shape) in zip(names, found, strict=False)
+    ]
+    weights = np.zeros((6, 6))
+    weights[:4, 4] = [edge.weight for edge in edges]
+    plain = {"likelihood": "gaussian", "basis": "line", "scale": "values", "sharing": "shared"}
+    variables = dict.fromkeys(names[:3], plain) | {
+        "ward": plain | {"likelihood": "table"},
+        "died": plain | {"likelihood": "logistic", "basis": "curves", "sharing": "per-site"},
+    }
+    model = {"form": "linear", "variables": variables, "derived": {"bmi": [names[0], names[2]]}}
+    spec = {"strategy": "search", "seed": 0, "stability": 10 * resampled}
+    return make_result(names, weights, edges=edges, model=model, spec=spec, **fields)
+
+
 def odd_result(**fields):
     """A chain with a collider near its start, an unoriented pair, and a variable on its own."""
     weights = np.zeros((11, 11))

@@ -9,12 +9,13 @@ import pytest
 
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
+from feddag.report import drawing as ink
 from feddag.report.charts import histogram, line_chart
 from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
-from feddag.report.graphs import graph_svg
+from feddag.report.graphs import SLATE, graph_svg
 from feddag.report.page import render_report
-from tests.report.results import ODD_NAMES, make_result, odd_result
+from tests.report.results import ODD_NAMES, make_result, odd_result, shaped_result
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -69,6 +70,41 @@ def test_stability_and_knowledge_appear_only_where_they_exist():
     plain = Page(odd_result())
     assert not plain.says("Stability") and not plain.says("true graph")
     assert plain.says("11 variables was estimated from 1,200 rows at 2 sites")
+
+
+def test_only_a_rising_or_falling_edge_is_drawn_with_a_sign_and_width_is_strength():
+    figures = draw_figures(shaped_result(resampled=True, truth=np.eye(6, k=1)))
+    lines = [s for s in figures.graph.shapes if isinstance(s, Line) and s.tooltip]
+    assert [line.colour for line in lines] == [ink.RED, ink.BLUE, SLATE, SLATE]
+    assert np.argsort([line.width for line in lines]).tolist() == [3, 1, 0, 2]
+    assert lines[0].tooltip == "age → died: weight 0.0200, rising, strength 0.40, stability 0.90"
+    legend = [s.text for s in figures.graph.shapes if isinstance(s, Text)][-4:]
+    assert legend == ["Rising", "Falling", "Curved, or by level", "Direction not settled"]
+    cells = [s for s in figures.panels["estimated_heat_map"].shapes if getattr(s, "tooltip", "")]
+    assert [cell.fill == ink.MUTED for cell in cells] == [False, False, True, True]
+
+
+def test_the_page_gives_each_edges_shape_and_each_variables_model():
+    page = Page(shaped_result())
+    for words in (
+        "statin — died no \N{MINUS SIGN}0.100 0.20 falling",
+        "died logistic curves values per-site bmi age, <b>sodium</b>",
+        "normal regression for 3, conditional probability tables for 1, logistic regression for 1.",
+        "curves for 1 variable. Causes were allowed to act differently at each site for 1 variable",
+        "bmi (from age, <b>sodium</b>)",
+        "Thicker edges are stronger",
+    ):
+        assert page.says(words)
+    assert not page.says("modelled as linear")
+    assert re.findall(r"Table (\d)", " ".join(page.texts)) == list("1234")
+
+
+def test_a_result_without_shapes_claims_none():
+    page = Page(odd_result(resampled=True, spec={"strategy": "search", "stability": 9}))
+    for words in ("Negative coefficient", "any other edge has a positive strength", "more stable"):
+        assert page.says(words)
+    assert not any(map(page.says, ("Rising", "Strength", "Likelihood", "mean change")))
+    assert re.findall(r"Table (\d)", " ".join(page.texts)) == list("123")
 
 
 def test_the_comparison_judges_each_edge():

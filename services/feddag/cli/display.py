@@ -15,9 +15,15 @@ def show_result(result: "Result") -> None:
     edges, summary = result.edges, result.summary
     for edge in edges[:MOST_EDGES_SHOWN]:
         arrow = "->" if edge.oriented else "--"
-        print(plain(f"{edge.cause} {arrow} {edge.effect}  {edge.weight:.3g}"))
+        print(
+            plain(
+                f"{edge.cause} {arrow} {edge.effect}  {edge.weight:.3g}  {edge.describe()}".rstrip()
+            )
+        )
     if len(edges) > MOST_EDGES_SHOWN:
         print(f"... and {len(edges) - MOST_EDGES_SHOWN} more in edges.csv")
+    for name, inputs in summary.derived.items():
+        print(plain(f"{name} is derived from {', '.join(inputs)}"))
     rows = sum(site.rows for site in summary.sites)
     print(
         f"{count(len(edges), 'edge')} ({sum(not edge.oriented for edge in edges)} without a "

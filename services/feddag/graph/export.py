@@ -29,6 +29,10 @@ class NamedEdge(Protocol):
     def weight(self) -> float: ...
     @property
     def oriented(self) -> bool: ...
+    @property
+    def strength(self) -> float | None: ...
+    @property
+    def shape(self) -> str | None: ...
 
 
 class NamedGraph(Protocol):
@@ -71,17 +75,23 @@ def _dot_id(name: str) -> str:
 
 
 def _dot(graph: NamedGraph) -> str:
-    # Graphviz expands HTML entities in a label, and `weight` is its own word for a spring's pull.
+    # Graphviz expands HTML entities in a label.
     nodes = [
         f"  {_dot_id(name)} [label={_dot_id(name.replace('&', '&amp;'))}];"
         for name in graph.variables
     ]
     edges = [
-        f"  {_dot_id(edge.cause)} -> {_dot_id(edge.effect)} "
-        f'[estimate="{edge.weight}"{"" if edge.oriented else ", dir=none, style=dashed"}];'
+        f"  {_dot_id(edge.cause)} -> {_dot_id(edge.effect)} [{_dot_attributes(edge)}];"
         for edge in graph.edges
     ]
     return "\n".join(["digraph feddag {", *nodes, *edges, "}", ""])
+
+
+def _dot_attributes(edge: NamedEdge) -> str:
+    # `weight` is Graphviz's own word for a spring's pull.
+    known = {"estimate": edge.weight, "strength": edge.strength, "shape": edge.shape}
+    attributes = [f'{name}="{value}"' for name, value in known.items() if value is not None]
+    return ", ".join(attributes + ([] if edge.oriented else ["dir=none", "style=dashed"]))
 
 
 def _graphml(graph: NamedGraph) -> str:

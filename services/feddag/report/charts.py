@@ -1,7 +1,7 @@
 """Line charts, the histogram and heat maps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -123,8 +123,13 @@ def histogram(weights: np.ndarray, threshold: float | None) -> Drawing:
     return Drawing(title, WIDTH, HEIGHT, shapes)
 
 
-def heat_map(title: str, weights: np.ndarray, names: Sequence[str]) -> Drawing:
-    """Draw a weight matrix with causes down the side; a bool matrix gets a single colour."""
+def heat_map(
+    title: str, weights: np.ndarray, names: Sequence[str], unsigned: Container[tuple[str, str]] = ()
+) -> Drawing:
+    """Draw a weight matrix with causes down the side; a bool matrix gets a single colour.
+
+    The `unsigned` edges are grey, since their weights are neither positive nor negative effects.
+    """
     cell = HEAT_SIDE / len(names)
     size = min(11, 0.95 * cell)
     labels = [shortened(name) for name in names] if len(names) <= MOST_LABELS else []
@@ -150,6 +155,8 @@ def heat_map(title: str, weights: np.ndarray, names: Sequence[str]) -> Drawing:
     for cause, effect in np.argwhere(weights).tolist():
         weight = weights[cause, effect].item()
         fill = ink.INK if weights.dtype == bool else _shade(weight / darkest)
+        if (names[cause], names[effect]) in unsigned:
+            fill = ink.MUTED
         tooltip = f"{names[cause]} → {names[effect]}: {number(weight)}" if labels else ""
         shapes.append(
             Box(edge + effect * cell, edge + cause * cell, side, side, fill, "", 0, tooltip)

@@ -63,8 +63,11 @@ def _panels(result: Findings) -> dict[str, Drawing]:
         return {}
     truth = truth_from_edges(result.summary.true_edges, result.variables)
     estimated, true, comparison = compared_graphs(result, truth)
+    unsigned = {edge[:2] for edge in result.edges if edge.shape and not edge.is_signed}
     return {
-        "estimated_heat_map": heat_map("Estimated weights", result.weights, result.variables),
+        "estimated_heat_map": heat_map(
+            "Estimated weights", result.weights, result.variables, unsigned
+        ),
         "true_heat_map": heat_map("True edges", truth, result.variables),
         "estimated_graph": estimated,
         "true_graph": true,

@@ -32,13 +32,20 @@ class Stroke:
 
 DIRECTED = Stroke("Directed", SLATE)
 OPEN = Stroke("Direction not settled", SLATE, "5 3", arrow=False)
-NEGATIVE = Stroke("Negative coefficient", ink.BLUE)
+NEGATIVE = Stroke("Negative coefficient", ink.BLUE)  # all that a result without shapes can tell
+RISING = Stroke("Rising", ink.RED)
+FALLING = Stroke("Falling", ink.BLUE)
+UNSIGNED = Stroke("Curved, or by level", SLATE)
+BY_SHAPE = {"rising": RISING, "falling": FALLING, "curved": UNSIGNED, "levels": UNSIGNED}
 FOUND = Stroke("Found", ink.GREEN)
 FOUND_OPEN = Stroke("Found, direction not settled", ink.GREEN, "5 3", arrow=False)
 REVERSED = Stroke("Reversed", ink.PURPLE, width=2.2)
 FALSE = Stroke("False", ink.RED, width=2.2)
 MISSED = Stroke("Missed", ink.ORANGE, "2 3", width=2.2)
-_LEGEND_ORDER = (DIRECTED, OPEN, NEGATIVE, FOUND, FOUND_OPEN, REVERSED, FALSE, MISSED)
+_LEGEND_ORDER = (
+    *(DIRECTED, RISING, FALLING, UNSIGNED, OPEN, NEGATIVE),
+    *(FOUND, FOUND_OPEN, REVERSED, FALSE, MISSED),
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class _Link:
     effect: str
     stroke: Stroke
     note: str = ""
+    tint: Stroke | None = None
+    """A second entry of the legend, which gave the stroke its colour."""
 
 
 def graph_svg(result: Findings) -> str:
@@ -79,14 +88,15 @@ def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawi
 
 
 def _estimated(edge: Edge) -> _Link:
-    stroke = DIRECTED if edge.oriented else OPEN
-    if edge.weight < 0:
-        stroke = NEGATIVE if edge.oriented else replace(OPEN, colour=NEGATIVE.colour)
-    note = f"weight {number(edge.weight)}"
+    tint = BY_SHAPE[edge.shape] if edge.shape else NEGATIVE if edge.is_signed else None
+    stroke = (tint or DIRECTED) if edge.oriented else replace(OPEN, colour=(tint or OPEN).colour)
+    notes = [f"weight {number(edge.weight)}", edge.describe()]
     if edge.stability is not None:
         stroke = replace(stroke, width=0.4 + 1.8 * edge.stability)
-        note += f", stability {edge.stability:.2f}"
-    return _Link(edge.cause, edge.effect, stroke, note)
+        notes.append(f"stability {edge.stability:.2f}")
+    if edge.strength is not None:
+        stroke = replace(stroke, width=0.7 + 2.6 * edge.strength)
+    return _Link(edge.cause, edge.effect, stroke, ", ".join(filter(None, notes)), tint)
 
 
 def _judged(edge: Edge, true: set[tuple[str, str]]) -> _Link:
@@ -124,7 +134,7 @@ def _draw(title: str, layout: Layout, names: Sequence[str], links: Sequence[_Lin
             shapes += _node(name, place, filled=not layout.bands or not layout.bands[0][0].label)
 
     labels = {link.stroke.label for link in links}
-    labels |= {NEGATIVE.label for link in links if link.stroke.colour == NEGATIVE.colour}
+    labels |= {link.tint.label for link in links if link.tint}
     legend = [stroke for stroke in _LEGEND_ORDER if stroke.label in labels]
     spots, y = _flow([text_width(stroke.label, 11) + 50 for stroke in legend], width, y, 20)
     for stroke, (left, middle) in zip(legend, spots, strict=True):

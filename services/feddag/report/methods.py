@@ -1,5 +1,7 @@
 """The paragraph that says how a result was obtained, fit for a paper's methods section."""
 
+from collections import Counter
+
 from feddag.findings import Summary
 from feddag.names import count
 
@@ -16,6 +18,21 @@ _CHOICES = {
     ("mechanisms", "shared"): "Each cause was taken to act alike at all sites.",
     ("mechanisms", "per-site"): "A cause was allowed to act differently at each site.",
 }
+_LIKELIHOODS = {
+    "gaussian": "normal regression",
+    "censored": "censored normal regression",
+    "logistic": "logistic regression",
+    "ordinal": "ordinal regression",
+    "table": "conditional probability tables",
+    "count": "regression for counts",
+    "survival": "proportional hazards",
+}
+_DEPARTURES = {
+    ("basis", "curves"): "Causes entered through curves for {}.",
+    ("basis", "products"): "Products of causes were included for {}.",
+    ("scale", "ranks"): "Ranks took the place of values for {}.",
+    ("sharing", "per-site"): "Causes were allowed to act differently at each site for {}.",
+}
 
 
 def methods_paragraph(summary: Summary) -> str:
@@ -29,12 +46,22 @@ def methods_paragraph(summary: Summary) -> str:
         f"(feddag {summary.versions.get('feddag')}, seed {spec.get('seed')}).",
         f"The estimate used only sums over the sites, taken in {count(summary.rounds, 'round')}.",
     ]
-    if strategy == "search":
+    if summary.variable_models:
+        sentences += _models(list(summary.variable_models.values()))
+    elif strategy == "search":
         sentences += [
             sentence
             for (key, value), sentence in _CHOICES.items()
             if summary.model.get(key) == value
         ]
+    if summary.derived:
+        named = (f"{name} (from {', '.join(inputs)})" for name, inputs in summary.derived.items())
+        sentences.append(f"Recognised as derived from other columns: {'; '.join(named)}.")
+    if summary.has_shapes:
+        sentences.append(
+            "Rising and falling effects are reported as the mean change for one more unit or step "
+            "of the cause, with the other causes held fixed."
+        )
     if spec.get("warm-start"):
         sentences.append("Training started from the graph of a score-based search.")
     if spec.get("lags"):
@@ -61,3 +88,17 @@ def methods_paragraph(summary: Summary) -> str:
             "settled, and is reported as open."
         )
     return " ".join(sentences)
+
+
+def _models(models: list[dict[str, str]]) -> list[str]:
+    likelihoods = Counter(model["likelihood"] for model in models).most_common()
+    used = (f"{_LIKELIHOODS.get(name, name)} for {size:,}" for name, size in likelihoods)
+    chosen = Counter(choice for model in models for choice in model.items())
+    return [
+        f"Each variable had its own model, given its causes: {', '.join(used)}.",
+        *(
+            sentence.format(count(chosen[choice], "variable"))
+            for choice, sentence in _DEPARTURES.items()
+            if chosen[choice]
+        ),
+    ]
