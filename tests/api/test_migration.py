@@ -12,6 +12,7 @@ from feddag.api.migration import READER_ROLE, open_database, revisions
 from feddag.api.settings import Settings
 from feddag.api.tables import Base
 from feddag.errors import RunError
+from tests.postgres import Postgres
 
 
 def test_migrations_build_what_the_models_say(database_url):
@@ -56,3 +57,19 @@ def test_the_dashboards_role_sees_neither_tokens_nor_journals(postgres):
                     reader.execute(f"SELECT * FROM {table}")
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             reader.execute("DELETE FROM runs")
+
+
+@pytest.mark.slow
+def test_a_dashboards_role_that_the_administrator_made_is_used_as_it_is(caplog):
+    with Postgres() as server, psycopg.connect(server.url(), autocommit=True) as administrator:
+        administrator.execute("CREATE ROLE feddag LOGIN PASSWORD 'own'")
+        administrator.execute("CREATE DATABASE feddag OWNER feddag")
+        url = server.url("feddag", "feddag")
+        settings = Settings(database_url=url, database_password="own", reader_password="generated")
+        with pytest.raises(RunError, match="administrator create it"):
+            open_database(settings, upgrade=True)
+        administrator.execute(f"CREATE ROLE {READER_ROLE} LOGIN PASSWORD 'theirs'")
+        open_database(settings, upgrade=True).close()
+        assert "keeps the password" in caplog.text
+        with psycopg.connect(url, user=READER_ROLE, password="theirs") as reader:
+            assert reader.execute("SELECT * FROM rounds").fetchall() == []

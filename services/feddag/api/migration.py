@@ -1,5 +1,6 @@
 """Bringing a database to this release's schema, and refusing one that is ahead of it."""
 
+import logging
 import time
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,8 @@ from feddag.version import __version__
 
 READER_ROLE = "feddag_reader"
 READER_TABLES = ("runs", "rounds", "sites")
+
+log = logging.getLogger(__name__)
 
 
 def alembic_config() -> Config:
@@ -99,20 +102,22 @@ def _admit_reader(database: Database, settings: Settings) -> None:
     with database.write(alone=True) as session:
         find = text("SELECT 1 FROM pg_roles WHERE rolname = :name")
         exists = session.scalar(find, {"name": READER_ROLE})
-        statements = []
+        connection = session.connection().execution_options(no_parameters=True)
         if settings.reader_password:
             verb = sql.SQL("ALTER" if exists else "CREATE")
             password = settings.reader_password.get_secret_value()
-            statements.append(sql.SQL("{} ROLE {} LOGIN PASSWORD {}").format(verb, role, password))
-        if exists or statements:
+            login = sql.SQL("{} ROLE {} LOGIN PASSWORD {}").format(verb, role, password)
+            try:
+                with connection.begin_nested():
+                    connection.exec_driver_sql(login.as_string())
+            except ProgrammingError as error:
+                if not exists:
+                    raise RunError(
+                        f"cannot create the role {READER_ROLE}: {str(error.orig).splitlines()[0]}. "
+                        "Have the database's administrator create it."
+                    ) from None
+                log.warning("%s keeps the password that its administrator gave it", READER_ROLE)
+        if exists or settings.reader_password:
             tables = sql.SQL(", ").join(map(sql.Identifier, READER_TABLES))
-            statements.append(sql.SQL("GRANT SELECT ON {} TO {}").format(tables, role))
-        verbatim = session.connection().execution_options(no_parameters=True)
-        try:
-            for statement in statements:
-                verbatim.exec_driver_sql(statement.as_string())
-        except ProgrammingError as error:
-            raise RunError(
-                f"cannot set up the role {READER_ROLE}: {str(error.orig).splitlines()[0]}. "
-                "Create it yourself, and leave FEDDAG_READER_PASSWORD unset."
-            ) from None
+            grant = sql.SQL("GRANT SELECT ON {} TO {}").format(tables, role)
+            connection.exec_driver_sql(grant.as_string())
