@@ -3,15 +3,25 @@ BIN := .venv/bin
 export FLWR_TELEMETRY_ENABLED := 0
 export FLWR_DISABLE_UPDATE_CHECK := 1
 
-.PHONY: demo test test-slow test-images lock lint bench
+.PHONY: demo test test-slow test-images test-oldest lock lint bench
 
-# The stamp is rebuilt when the dependencies change.
-.venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+# From 25.1 pip shows its progress while it unpacks, which is most of the wait.
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+
+# The stamps are rebuilt when the dependencies change.
+.venv/runnable: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing FedDAG into .venv. This happens once, and takes a minute or two."
+	$(BIN)/python -m pip install -c constraints.txt -e .
+	@touch $@
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing FedDAG, its test tools and its peers into .venv. This takes a few minutes."
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,bench]'
-	touch $@
+	@touch .venv/runnable $@
 
-demo: .venv/installed
+demo: .venv/runnable
 	$(BIN)/feddag demo
 
 test: .venv/installed
@@ -24,6 +34,10 @@ test-slow: .venv/installed
 test-images: .venv/installed
 	.ci/install-deploy-tools --images
 	$(BIN)/pytest -q tests/deploy -m images
+
+# The tests that lean hardest on libraries, on the oldest releases that pyproject.toml admits.
+test-oldest: .venv/installed
+	.ci/check-oldest -n 2 -m 'not slow' --ignore tests/api/test_pages.py tests/api tests/cli tests/tables
 
 # Pins the images' dependencies again, after a change to pyproject.toml.
 lock: .venv/installed
