@@ -28,8 +28,19 @@ x-foreign: &foreign
   <<: *hardened
   group_add: ["10001"]
 
+# An argument without a value comes from .env or the shell, and else from the Dockerfile.
+x-build: &build
+  context: .
+  args:
+    BASE: ${BASE_IMAGE:-${PUBLIC_REGISTRY:-docker.io}/library/python:3.11-slim-bookworm}
+    PIP_INDEX_URL:
+    TORCH_INDEX:
+
+# These only order a first start. After a reboot each service waits for the others by itself.
 x-done: &done {condition: service_completed_successfully}
+x-configured: &configured {<<: *done, restart: true}
 x-healthy: &healthy {condition: service_healthy}
+
 x-patience: &patience {interval: 10s, timeout: 5s, start_period: 120s}
 x-own-file: &own-file {type: bind, read_only: true, bind: {create_host_path: false}}
 
@@ -63,7 +74,7 @@ services:
   # Makes the secrets and certificates on the first start, and hands each service its own.
   init:
     <<: *once
-    build: {context: ., dockerfile: Dockerfile.server}
+    build: {<<: *build, dockerfile: Dockerfile.server}
     command: [feddag, hub, init, /hub, --host, "${HUB_HOST:-localhost}"]
     network_mode: none
     volumes:
@@ -78,9 +89,22 @@ services:
       - superlink-secrets:/hub/superlink
       - public:/hub/public
 
+  # Copies helm/hub/files, as it was when the image was built, to the services that read it.
+  configure:
+    <<: *once
+    command: [sh, /opt/configure]
+    network_mode: none
+    volumes:
+      - gateway-config:/config/gateway
+      - grafana-config:/config/grafana
+      - postgres-config:/config/postgres
+      - prometheus-config:/config/prometheus
+
   postgres:
     <<: *foreign
-    image: postgres:17-bookworm
+    image: ${PUBLIC_REGISTRY:-docker.io}/library/postgres:17-bookworm
+    command: [postgres, -c, log_checkpoints=off]
+    attach: false  # its first start is wordy; `docker compose logs postgres` still shows it
     user: "999:999"
     environment:
       POSTGRES_PASSWORD_FILE: /secrets/postgres-password
@@ -88,12 +112,13 @@ services:
     volumes:
       - postgres-secrets:/secrets:ro
       - postgres:/var/lib/postgresql/data
-      - ./deploy/postgres:/docker-entrypoint-initdb.d:ro
+      # Without nocopy the volume would pass to root, who owns this folder in the image.
+      - postgres-config:/docker-entrypoint-initdb.d:ro,nocopy
     healthcheck:
       <<: *patience
       # Over TCP, since the server that runs init.sql answers on the socket.
       test: [CMD, pg_isready, -h, 127.0.0.1, -U, postgres]
-    depends_on: {init: *done}
+    depends_on: {init: *done, configure: *done}
     networks: [database]
 
   migrate:
@@ -133,6 +158,7 @@ services:
   executor:
     <<: *server
     user: "${HOST_UID:-10001}:10001"
+    group_add: ["${HOST_GID:-10001}"]
     command:
       - flower-superexec
       - --runtime-api-address=superlink:9443
@@ -157,7 +183,7 @@ services:
 
   gateway:
     <<: *foreign
-    image: nginxinc/nginx-unprivileged:1.28-alpine
+    image: ${PUBLIC_REGISTRY:-docker.io}/nginxinc/nginx-unprivileged:1.30-alpine
     user: "101:101"
     entrypoint: [nginx, -e, stderr, -c, /etc/feddag/nginx.conf]
     tmpfs: ["/tmp:mode=1777,size=1g"]  # uploads wait here, before anyone is authenticated
@@ -165,13 +191,12 @@ services:
       feddag.host: ${HUB_HOST:-localhost}  # a new name restarts it, with the new certificate
     volumes:
       - gateway-secrets:/secrets:ro
-      - ./deploy/gateway:/etc/feddag:ro
+      - gateway-config:/etc/feddag:ro
     ports: ["${HUB_BIND:-127.0.0.1}:${HUB_PORT:-8443}:8443"]
     healthcheck:
       <<: *patience
       test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:8080/"]
-    depends_on:
-      superlink: {<<: *healthy, restart: true}  # nginx looks up its address only as it starts
+    depends_on: {configure: *configured, superlink: *healthy}
     networks: [outside, fleet, site-1, site-2, site-3]
 
   api:
@@ -191,23 +216,26 @@ services:
 
   prometheus:
     <<: *foreign
-    image: prom/prometheus:v3.5.0
+    image: ${PUBLIC_REGISTRY:-docker.io}/prom/prometheus:v3.5.0
     user: "65534:65534"
-    command: [--config.file=/etc/feddag/prometheus.yml, --storage.tsdb.path=/prometheus]
+    command:
+      - --config.file=/etc/feddag/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --log.level=warn
     volumes:
       - prometheus-secrets:/secrets:ro
       - prometheus:/prometheus
-      - ./deploy/prometheus:/etc/feddag:ro
+      - prometheus-config:/etc/feddag:ro
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     healthcheck:
       <<: *patience
       test: [CMD, wget, -q, -Y, "off", --spider, "http://127.0.0.1:9090/-/ready"]
-    depends_on: {api: *healthy}
+    depends_on: {configure: *configured, api: *healthy}
     networks: [web]
 
   grafana:
     <<: *foreign
-    image: grafana/grafana:12.2.1
+    image: ${PUBLIC_REGISTRY:-docker.io}/grafana/grafana:12.2.1
     user: "472:0"
     environment:
       <<: *direct
@@ -217,6 +245,7 @@ services:
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
       GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_LOG_LEVEL: warn
       GF_NEWS_NEWS_FEED_ENABLED: "false"
       GF_PLUGINS_PREINSTALL_DISABLED: "true"
       GF_SECURITY_DISABLE_GRAVATAR: "true"
@@ -224,12 +253,12 @@ services:
     volumes:
       - grafana-secrets:/secrets:ro
       - grafana:/var/lib/grafana
-      - ./deploy/grafana:/etc/feddag:ro
+      - grafana-config:/etc/feddag:ro
     ports: ["127.0.0.1:${GRAFANA_PORT:-3000}:3000"]
     healthcheck:
       <<: *patience
       test: [CMD, curl, -fsS, "http://127.0.0.1:3000/api/health"]
-    depends_on: {migrate: *done}
+    depends_on: {configure: *configured, migrate: *done}
     networks: [web, database]
 
   tables:
@@ -243,7 +272,7 @@ services:
 
   site-1:
     <<: *site
-    build: {context: ., dockerfile: Dockerfile.client}
+    build: {<<: *build, dockerfile: Dockerfile.client}
     environment:
       <<: *site-environment
       FEDERATED_DATA_PATH: /data/${SITE_1_FILE:-.simulated/site.csv}
@@ -300,6 +329,13 @@ services:
       site-3: {condition: service_started}
     networks: [web]
 
+  # Never started. `up --wait` takes a service's exit for a failure, unless another awaits it.
+  after-demo:
+    <<: *once
+    deploy: {replicas: 0}
+    network_mode: none
+    depends_on: {demo: *done}
+
 # Only a network that is not internal can publish ports, or reach beyond this machine.
 networks:
   outside:
@@ -322,6 +358,10 @@ volumes:
   postgres-secrets:
   prometheus-secrets:
   superlink-secrets:
+  gateway-config:
+  grafana-config:
+  postgres-config:
+  prometheus-config:
   postgres:
   superlink:
   prometheus:

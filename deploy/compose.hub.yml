@@ -4,8 +4,11 @@
 name: feddag-hub
 
 services:
+  gateway:
+    networks: !override [outside, fleet]
   tables: &left-out {profiles: [demo]}
   site-1: *left-out
   site-2: *left-out
   site-3: *left-out
   demo: *left-out
+  after-demo: *left-out

@@ -17,7 +17,7 @@ gateway:
   host: ""  # required: the name or address by which sites reach the gateway
   extraHosts: []  # further names for its certificate
   port: 8443  # with the type NodePort also the nodes' port, so from 30000
-  image: nginxinc/nginx-unprivileged:1.28-alpine
+  image: nginxinc/nginx-unprivileged:1.30-alpine
   replicas: 1
   service:
     type: LoadBalancer
@@ -70,7 +70,9 @@ externalDatabase:
   url: ""  # without the password: postgresql://feddag@db.example.org/feddag?sslmode=require
   existingSecret: ""  # mounted at /database, so the URL can name sslrootcert=/database/ca.crt
   passwordKey: password
-  createReader: true  # create the dashboards' role, feddag_reader; needs CREATEROLE
+  # Create the dashboards' role, feddag_reader, which needs CREATEROLE. One that your
+  # administrator made keeps its password: Grafana is given the hub Secret's reader-password.
+  createReader: true
 
 # For the API and its pages. Sites use the gateway's Service.
 ingress:
@@ -93,7 +95,9 @@ networkPolicy:
 
 monitoring:
   serviceMonitor: false  # with a PrometheusRule; both need the Prometheus operator
-  labels: {}  # by which your Prometheus selects them
+  labels: {}  # by which your Prometheus selects them; for kube-prometheus-stack, {release: ITS-NAME}
   # ConfigMaps and a data source with the labels that Grafana's sidecar looks for. With
   # existingSecret, give Grafana that Secret's reader-password as FEDDAG_READER_PASSWORD.
   dashboards: false
+  # Where those go; by default, the hub's own. The sidecar seeks data sources only in Grafana's.
+  grafanaNamespace: ""

@@ -1,5 +1,5 @@
 rule_files:
-  - ../../deploy/prometheus/alerts.yml
+  - ../../helm/hub/files/prometheus/alerts.yml
 
 tests:
   - name: a site that stays away alerts once for two replicas; a blip does not

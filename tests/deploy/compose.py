@@ -11,6 +11,7 @@ from pathlib import Path
 
 from feddag.client import Client
 from tests.deploy.engine import Container, Mount
+from tests.deploy.images import image_name
 from tests.deploy.programs import ROOT, run
 
 DEMO = ("docker-compose.yml",)
@@ -29,7 +30,12 @@ def configuration(files=DEMO, **variables):
 class Project:
     def __init__(self, engine, images, config):
         self.engine, self._images = engine, images
-        self._name, self.services = config["name"], config["services"]
+        self._name = config["name"]
+        self.services = {
+            name: service
+            for name, service in config["services"].items()
+            if service.get("deploy", {}).get("replicas") != 0
+        }
         self._ready = set()
         for name, service in self.services.items():
             engine.add_host(name, service.get("networks", ()))
@@ -38,20 +44,28 @@ class Project:
         """Start these services, or all, each once those that it depends on are ready."""
         needs = {name: set(self._service(name, "depends_on")) for name in self.services}
         waiting = set(names or self.services) - NOT_RUN
-        for name in reversed(list(TopologicalSorter(needs).static_order())):
+        order = list(TopologicalSorter(needs).static_order())
+        for name in reversed(order):
             if name in waiting:
                 waiting |= needs[name]
         waiting -= self.engine.processes.keys()
+        for name in filter(waiting.__contains__, order):
+            self._create(name)
 
         def start_what_can():
             for name in sorted(waiting):
                 conditions = self._service(name, "depends_on").items()
                 if all(self._meets(other, need["condition"]) for other, need in conditions):
-                    self.engine.start(name, self.container(name))
+                    self.start(name)
                     waiting.remove(name)
             return not waiting
 
         self.engine.until(start_what_can, "the services to start")
+
+    def start(self, *names):
+        """As the engine does after a reboot, and `restart` too: with no regard for `depends_on`."""
+        for name in names:
+            self.engine.start(name, self.container(name))
 
     def wait(self, name):
         """Wait until a service is healthy, or has done its one job."""
@@ -65,17 +79,20 @@ class Project:
             self._ready.discard(name)
 
     def exec(self, name, *command, stdin=b"", check=True):
+        self._create(name)
         done = self.engine.run(replace(self.container(name), command=command), stdin)
         assert not (check and done.returncode), done.stderr.decode()
         return done
 
     def shell(self, script, folder):
-        """Run lines of the operator's guide, with `docker compose` played by this class."""
+        """Run lines of the operator's guide, with `docker compose` played by this class.
+
+        They must work under the strictest umask."""
         output = b""
         for line in script.splitlines():
             words = shlex.split(line, comments=True)
             if words[:2] != ["docker", "compose"]:
-                subprocess.run(line, shell=True, cwd=folder, check=True)
+                subprocess.run(line, shell=True, cwd=folder, check=True, umask=0o077)
                 continue
             files = {word: folder / words[-1] for word in words[-2:-1] if word in "<>"}
             verb, *rest = words[2 : len(words) - 2 * len(files)]
@@ -88,11 +105,15 @@ class Project:
                     files[">"].write_bytes(output)
             elif verb == "build":
                 assert all("build" in self.services[name] for name in rest)
+            elif verb == "stop":
+                self.stop(*rest)
             else:
                 assert verb in ("up", "restart"), line
                 if verb == "restart":
                     self.stop(*rest)
-                self.up(*rest)
+                    self.start(*rest)
+                else:
+                    self.up(*rest)
                 for name in rest:
                     self.wait(name)
         return output.decode(errors="replace")
@@ -111,9 +132,7 @@ class Project:
         assert service["read_only"]
         mounts = [Mount(None, entry.partition(":")[0]) for entry in service["tmpfs"]]
         for entry in service.get("volumes", ()):
-            source = Path(entry["source"])
-            if entry["type"] == "volume":
-                source = self._prepare_volume(entry["source"], image.owned.get(entry["target"]))
+            source = (self.volume if entry["type"] == "volume" else Path)(entry["source"])
             mounts.append(Mount(source, entry["target"], entry.get("read_only", False)))
         entrypoint = service["entrypoint"]
         command = service["command"] or (() if entrypoint else image.command)
@@ -131,16 +150,18 @@ class Project:
         return self.services[name].get(key, {})
 
     def _image(self, name):
-        return self._images[self.services[name]["image"].partition(":")[0]]
+        return self._images[image_name(self.services[name]["image"])]
 
-    def _prepare_volume(self, name, owner):
+    def _create(self, name):
         """As in Docker, an empty volume becomes like the image's folder that it covers."""
-        folder = self.volume(name)
-        folder.mkdir(parents=True, exist_ok=True)
-        if owner and not any(folder.iterdir()):
-            os.chown(folder, owner[0], owner[0])
-            folder.chmod(owner[1])
-        return folder
+        for entry in self._service(name, "volumes"):
+            if entry["type"] != "volume":
+                continue
+            (folder := self.volume(entry["source"])).mkdir(parents=True, exist_ok=True)
+            owner = self._image(name).owned.get(entry["target"])
+            if owner and not any(folder.iterdir()) and not entry.get("volume", {}).get("nocopy"):
+                os.chown(folder, owner[0], owner[0])
+                folder.chmod(owner[1])
 
     def _meets(self, name, condition):
         process = self.engine.processes.get(name)

@@ -6,6 +6,7 @@ import pytest
 from tests.deploy.engine import Engine
 from tests.deploy.images import built_images, checkout_images, foreign_images
 from tests.deploy.programs import ROOT, run
+from tests.postgres import postgres  # noqa: F401
 
 
 def pytest_collection_modifyitems(config, items):
@@ -23,11 +24,12 @@ def engine(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def checkout(pytestconfig):
+def checkout(pytestconfig, tmp_path_factory):
     # Numba notices a change to a kernel's own file, but not to the files that it calls into.
     sources = sorted(ROOT.glob("services/feddag/**/kernel_*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return foreign_images() | checkout_images(pytestconfig.cache.mkdir(f"kernels-{digest[:12]}"))
+    kernels = pytestconfig.cache.mkdir(f"kernels-{digest[:12]}")
+    return foreign_images() | checkout_images(kernels, tmp_path_factory.mktemp("checkout"))
 
 
 @pytest.fixture(scope="session")

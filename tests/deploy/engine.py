@@ -13,12 +13,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from tests.deploy import resolver
 from tests.deploy.images import Image
 from tests.deploy.programs import program, run, until
 from tests.postgres import require
 
 CLONE_NEWNET = 0x40000000
 STOP_SECONDS = 3
+ETC = {"hosts": "127.0.0.1 localhost\n", "resolv.conf": f"nameserver {resolver.ADDRESS}\n"}
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,17 @@ class Engine:
         self._networks = {}
         self._hosts = {}
         run("ip", "netns", "add", self._prefix)
+        self._resolver = resolver.Resolver(self._look_up)
+        self._etc = {}
+        for name, text in ETC.items():
+            path = self._etc[f"/etc/{name}"] = folder / name
+            path.write_text(text)
+            path.chmod(0o644)
 
     def close(self):
         for name in list(self.processes):
             self.stop(name, signal.SIGKILL)
+        self._resolver.close()
         for namespace in [*map(self._namespace, self._hosts), self._prefix]:
             run("ip", "netns", "delete", namespace)
 
@@ -76,16 +85,28 @@ class Engine:
             own += [f"address add {address}/24 dev eth{n}", f"link set eth{n} up"]
         for where, commands in ((self._prefix, switch), (namespace, own)):
             run("ip", "-n", where, "-batch", "-", input="\n".join(commands) + "\n")
+        with self.inside(host):
+            self._resolver.listen(host)
+
+    def move(self, host):
+        """Give it other addresses, as Docker may when it starts a container again."""
+        for name, old in self._hosts[host].items():
+            network, _, number = old.rpartition(".")
+            new = self._hosts[host][name] = f"{network}.{int(number) + 100}"
+            device = f"eth{self._networks[name]}"
+            for verb, address in (("delete", old), ("add", new)):
+                where = ("-n", self._namespace(host))
+                run("ip", *where, "address", verb, f"{address}/24", "dev", device)
 
     def addresses(self, host):
         return list(self._hosts[host].values())
 
     def neighbours(self, host):
-        """The names that `host` can look up, as in Docker: those on a network of its own."""
+        """The hosts on a network of its own, with their addresses there."""
         return {
             other: address
-            for other, addresses in self._hosts.items()
-            for network, address in addresses.items()
+            for other, addresses in list(self._hosts.items())
+            for network, address in list(addresses.items())
             if network in self._hosts[host]
         }
 
@@ -148,6 +169,10 @@ class Engine:
 
         return until(checked, what, seconds)
 
+    def _look_up(self, host, name):
+        """As in Docker, a name resolves only while its container runs."""
+        return self.neighbours(host).get(name) if name in self.processes else None
+
     def _namespace(self, host):
         return f"{self._prefix}-{host}"
 
@@ -158,13 +183,7 @@ class Engine:
         return folder
 
     def _command(self, container):
-        hosts = self.folder / f"{container.host}.hosts"
-        names = {"localhost": "127.0.0.1"} | self.neighbours(container.host)
-        text = "".join(f"{address} {name}\n" for name, address in names.items())
-        if not hosts.exists() or hosts.read_text() != text:
-            hosts.write_text(text)
-            hosts.chmod(0o644)
-        files = container.image.files | {"/etc/hosts": hosts}
+        files = container.image.files | self._etc
         mounts = {target: Mount(source, target, True) for target, source in files.items()}
         mounts |= {mount.target: mount for mount in container.mounts}
 

@@ -4,12 +4,14 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.deploy.programs import ROOT, program, run
+from tests.deploy.checkouts import awkward_checkout
+from tests.deploy.programs import CONFIG, ROOT, TOOLS, program, run
 from tests.postgres import find_programs, require
 
 OURS = {"feddag-server": "Dockerfile.server", "feddag-client": "Dockerfile.client"}
@@ -29,6 +31,10 @@ class Image:
     """The owner and mode of the folders that a new volume takes them from."""
 
 
+def image_name(reference):
+    return reference.rpartition("/")[2].partition(":")[0]
+
+
 def _system():
     names = ("usr", "bin", "sbin", "lib", "lib64", "etc/passwd", "etc/group", "etc/alternatives")
     more = ("etc/ld.so.cache", "etc/nsswitch.conf", "etc/ssl/certs", "etc/ssl/openssl.cnf")
@@ -40,27 +46,33 @@ def system_image():
 
 
 def foreign_images():
-    """Debian's programs, in place of the public images."""
+    """Debian's and conda-forge's programs, in place of the public images."""
     here, busybox = Path(__file__).parent, Path(program("busybox"))
     files = _system() | {"/opt/bin/wget": busybox}
     path = f"/opt/bin:{require(find_programs(), 'PostgreSQL')}:{SYSTEM_PATH}"
-    program("nginx")
+    nginx = Path(program("nginx")).parent
     return {
         "postgres": Image(
             files | {"/opt/start": here / "postgres-stand-in.sh", "/etc/passwd": here / "passwd"},
             environment={"PATH": path, "PGDATA": "/var/lib/postgresql/data"},
             entrypoint=("sh", "/opt/start"),
-            owned={"/var/lib/postgresql/data": (999, 0o700)},
+            command=("postgres",),
+            owned={
+                "/var/lib/postgresql/data": (999, 0o700),
+                "/docker-entrypoint-initdb.d": (0, 0o755),
+            },
         ),
-        "nginxinc/nginx-unprivileged": Image(files, environment={"PATH": path}),
-        "prom/prometheus": Image(
+        "nginx-unprivileged": Image(
+            files | {str(TOOLS): TOOLS}, environment={"PATH": f"{nginx}:{path}"}
+        ),
+        "prometheus": Image(
             files,
             environment={"PATH": path},
             entrypoint=(program("prometheus"),),
             owned={"/prometheus": (65534, 0o755)},
         ),
         # There is no Grafana. Its queries are run with its user, files and networks.
-        "grafana/grafana": system_image(),
+        "grafana": system_image(),
     }
 
 
@@ -70,19 +82,21 @@ def last_stage(dockerfile):
     return dict(re.findall(r"^([A-Z]+) (.*)$", text, re.MULTILINE))
 
 
-def checkout_images(kernels):
+def checkout_images(kernels, folder):
     """This checkout and its environment, with the settings that the Dockerfiles give."""
+    shutil.copytree(CONFIG, config := folder / "config")
     python = {sys.prefix, sys.base_prefix, str(Path(sys.prefix).resolve())}
     files = (
         _system()
         | {path: Path(path) for path in python if not path.startswith("/usr")}
         | {str(ROOT / name): ROOT / name for name in ("services", "migrations")}
         | {"/opt/entrypoint": ROOT / "deploy/images/entrypoint", "/opt/kernels": kernels}
+        | {"/opt/configure": ROOT / "deploy/images/configure", "/opt/config": config}
     )
     ours = {"PATH": f"{sys.prefix}/bin:{SYSTEM_PATH}", "PYTHONPATH": str(ROOT / "services")}
     warm = [ROOT / "deploy/images/entrypoint", sys.executable, ROOT / "deploy/images/warm.py"]
     subprocess.run(["sh", *warm], env=ours | {"NUMBA_CACHE_DIR": str(kernels)}, check=True)
-    run("chmod", "-R", "a+rX", kernels)
+    run("chmod", "-R", "a+rX", kernels, config)
     images = {}
     for name, dockerfile in OURS.items():
         stage = last_stage(dockerfile)
@@ -101,10 +115,11 @@ def checkout_images(kernels):
 
 def built_images(folder):
     """Build both Dockerfiles on a Debian base, with buildah's storage in `folder`."""
+    sources = awkward_checkout(folder / "sources")
 
     def buildah(*arguments):
         storage = ("--root", folder / "storage", "--runroot", folder / "run")
-        return run("buildah", *storage, *arguments, cwd=ROOT).stdout.strip()
+        return run("buildah", *storage, *arguments, cwd=sources).stdout.strip()
 
     base = Path(os.environ.get("FEDDAG_TEST_BASE") or folder / "base")
     if not base.exists():
@@ -131,9 +146,9 @@ def built_images(folder):
 
 
 def _mounted(root, config):
-    # These are taken apart, so that volumes and /etc/hosts can be mounted within them.
-    opened = [root, *(root / name for name in ("etc", "hub", "demo", "var", "var/lib"))]
-    skipped = [*opened, *(root / name for name in ("dev", "proc", "tmp", "etc/hosts"))]
+    # These are taken apart, so that volumes and /etc's files can be mounted within them.
+    opened = [root, *(root / name for name in ("etc", "hub", "config", "demo", "var", "var/lib"))]
+    skipped = [*opened, *(root / name for name in ("dev", "proc", "tmp"))]
     paths = [path for part in opened if part.exists() for path in part.iterdir()]
     files = {f"/{p.relative_to(root)}": p for p in paths if p not in skipped and p.exists()}
     states = {name: path.stat() for name, path in files.items()}

@@ -14,6 +14,7 @@ import httpx
 from feddag.server.certificates import create_authority, issue_certificate
 from feddag.server.stack import free_port
 from tests.deploy.engine import Container, Mount
+from tests.deploy.images import image_name
 from tests.deploy.programs import ROOT, program, run, until
 
 NAMESPACE = "feddag"
@@ -172,13 +173,14 @@ class Kubelet:
 
     def _container(self, name, container):
         spec = self.pods[name]["spec"]
-        image, who = self._images[container["image"].partition(":")[0]], spec["securityContext"]
+        image, who = self._images[image_name(container["image"])], spec["securityContext"]
         assert container["securityContext"]["readOnlyRootFilesystem"]
         folders = {v["name"]: self._volume(name, v, who["fsGroup"]) for v in spec["volumes"]}
+        arguments = () if "command" in container else image.command
         return Container(
             name,
             image,
-            (*container.get("command", image.entrypoint), *container.get("args", ())),
+            (*container.get("command", image.entrypoint), *container.get("args", arguments)),
             f"{who['runAsUser']}:{who['runAsGroup']}",
             environment={entry["name"]: entry["value"] for entry in container.get("env", ())},
             mounts=tuple(

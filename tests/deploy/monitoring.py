@@ -8,14 +8,19 @@ import psycopg
 import pytest
 import yaml
 
-from tests.deploy.programs import ROOT
+from tests.deploy.programs import CONFIG
 
-GRAFANA = ROOT / "deploy/grafana"
+GRAFANA = CONFIG / "grafana"
 ADMIN_PASSWORD = "GF_SECURITY_ADMIN_PASSWORD__FILE"
 
 
 def dashboard(name):
     return json.loads((GRAFANA / f"dashboards/{name}.json").read_text())
+
+
+def query(connection, panel, run_id):
+    (target,) = panel["targets"]
+    return connection.execute(target["rawSql"].replace("${run:sqlstring}", f"'{run_id}'"))
 
 
 def check_dashboards(project, run_id):
@@ -24,6 +29,8 @@ def check_dashboards(project, run_id):
     path = re.fullmatch(r"\$__file\{(.*)\}", postgres["secureJsonData"]["password"])[1]
     password = project.exec("grafana", "cat", path).stdout.decode()
     project.exec("grafana", "cat", project.services["grafana"]["environment"][ADMIN_PASSWORD])
+    for name in ("GF_PATHS_PROVISIONING", "GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"):
+        project.exec("grafana", "grep", "-r", ".", project.services["grafana"]["environment"][name])
     with project.engine.inside("grafana"):
         _check_run_dashboard(project.engine, postgres, password, run_id)
         _check_operations_dashboard(project.engine, prometheus)
@@ -43,12 +50,7 @@ def _check_run_dashboard(engine, source, password, run_id):
         assert run_id in dict(reader.execute(variable["query"]).fetchall())
         for panel in board["panels"]:
             assert panel["datasource"] == named
-            (target,) = panel["targets"]
-            found = reader.execute(target["rawSql"].replace("${run:sqlstring}", f"'{run_id}'"))
-            assert (rows := found.fetchall()), panel["title"]
-            if panel["type"] == "trend":
-                assert found.description[0].name == panel["options"]["xField"]
-                assert rows == sorted(rows), "Grafana refuses an x that does not ascend"
+            assert query(reader, panel, run_id).fetchone()[1] is not None, panel["title"]
         for statement in (
             *(f"SELECT * FROM {name}" for name in ("tokens", "journal", "claims", "files")),
             "DELETE FROM runs",

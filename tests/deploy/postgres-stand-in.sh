@@ -9,4 +9,4 @@ if [ ! -s "$PGDATA/PG_VERSION" ]; then
     done
     pg_ctl stop --wait
 fi
-exec postgres -c "listen_addresses=*" -c fsync=off
+exec "$@" -c "listen_addresses=*" -c fsync=off

@@ -9,7 +9,9 @@ from pathlib import Path
 from tests.postgres import require
 
 ROOT = Path(__file__).resolve().parents[2]
-SEARCH_PATH = f"/opt/feddag-deploy-tools/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
+CONFIG = ROOT / "helm/hub/files"
+TOOLS = Path("/opt/feddag-deploy-tools")
+SEARCH_PATH = f"{TOOLS}/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
 def program(name):

@@ -13,7 +13,7 @@ from feddag.site.keys import create_key
 from feddag.spec.data import DataKeys
 from tests.deploy.kubernetes import Kubelet, api_server, selects
 from tests.deploy.monitoring import dashboard
-from tests.deploy.programs import ROOT, run
+from tests.deploy.programs import CONFIG, ROOT, run
 
 MONITORING = [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}]
 HUB = {"image": {"repository": "feddag-server"}, "gateway": {"host": "feddag-gateway"}}
@@ -55,6 +55,20 @@ def render(chart, values):
 def test_bad_values_are_refused_by_name(chart, values, complaint):
     with pytest.raises(AssertionError, match=f"(?s)Error: .*{complaint}"):
         render(chart, values)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chart", ["hub", "site"])
+def test_a_chart_passes_lint_without_values(chart):
+    run("helm", "lint", "--strict", ROOT / "helm" / chart)
+
+
+@pytest.mark.slow
+def test_only_what_grafana_needs_goes_to_its_namespace():
+    monitoring = EVERYTHING["monitoring"] | {"grafanaNamespace": "monitoring"}
+    items = render("hub", EVERYTHING | {"monitoring": monitoring})
+    moved = {key for key, item in items.items() if item["metadata"]["namespace"] == "monitoring"}
+    assert moved == {("ConfigMap", "feddag-dashboards"), ("Secret", "feddag-datasource")}
 
 
 @pytest.mark.slow
@@ -136,7 +150,7 @@ def monitoring_is_that_of_compose(cluster):
     assert {name: json.loads(text) for name, text in boards.items()} == {
         f"feddag-{name}.json": dashboard(name) for name in ("run", "operations")
     }
-    alerts = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())
+    alerts = yaml.safe_load((CONFIG / "prometheus/alerts.yml").read_text())
     assert cluster.objects("prometheusrules")["feddag-alerts"]["spec"] == alerts
     (source,) = yaml.safe_load(secret(cluster, "feddag-datasource")["feddag.yaml"])["datasources"]
     assert source["url"] == "feddag-postgres.feddag.svc:5432"

@@ -88,7 +88,7 @@ def test_only_the_gateway_can_be_published_beyond_loopback(files):
 def test_each_service_mounts_only_what_is_its_own():
     config = configuration()
     mounts = {
-        name: {entry["source"]: entry for entry in service["volumes"] if entry["type"] == "volume"}
+        name: {m["source"]: m for m in service.get("volumes", ()) if m["type"] == "volume"}
         for name, service in config["services"].items()
     }
     targets = {entry["target"] for entry in mounts["init"].values()}
@@ -109,5 +109,5 @@ def test_own_files_replace_the_simulated_ones(checkout, engine, tmp_path):
     project = Project(engine, checkout, configuration(SITE_1_FILE=own))
     found = project.exec("site-1", "feddag", "site", "check", check=False).stdout.decode()
     assert "file: 123 rows" in found
-    refused = engine.run(project.container("tables"))
+    refused = project.exec("tables", *project.services["tables"]["command"], check=False)
     assert refused.returncode == 2 and b"set all of SITE_1_FILE" in refused.stderr

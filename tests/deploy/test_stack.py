@@ -131,14 +131,17 @@ def a_site_reaches_only_the_fleet_api(project):
 
 
 def a_hospital_joins_and_is_revoked(hub, images, folder):
-    (folder / "data").mkdir(parents=True)
-    (folder / "kit").mkdir()
+    folder.mkdir()
+    for name in ("data", "kit"):
+        (folder / name).mkdir(mode=0o700)
     shutil.copy(ROOT / "deploy/compose.site.yml", folder / "compose.yml")
     frames = generate(DATA.model_copy(update={"num_clients": 4})).frames()
-    frames[3].to_parquet(folder / "data/patients.parquet")
+    frames[3].to_parquet(table := folder / "data/patients.parquet")
+    table.chmod(0o600)
 
     def hospital():
         variables = {"SITE_FILE": "patients.parquet", "HTTPS_PROXY": "http://proxy:3128"}
+        variables["HOST_GID"] = table.stat().st_gid
         return Project(hub.engine, images, configuration([folder / "compose.yml"], **variables))
 
     # The hospital's only way out.
@@ -154,6 +157,7 @@ def a_hospital_joins_and_is_revoked(hub, images, folder):
     hospital().shell(unpack, folder)
     (site := hospital()).shell(start, folder)
     site.wait("site")
+    a_sites_backup_restores_into_an_empty_volume(site, folder)
 
     with hub.client() as client:
         run = client.submit(form="linear", mechanisms="shared", sites=["site-1", "north"])
@@ -166,6 +170,21 @@ def a_hospital_joins_and_is_revoked(hub, images, folder):
     hub.shell(commands("api feddag hub revoke-site"), folder)
     hub.engine.until(lambda: "cannot use the hub" in hub.engine.log("site"), "the revocation", 60)
     site.stop("site", "proxy")
+
+
+def a_sites_backup_restores_into_an_empty_volume(site, folder):
+    def lasting():
+        state = site.volume("state") / "site"
+        return {name: (state / name).read_bytes() for name in ("node.key", "secret")}
+
+    before = lasting()
+    site.shell(commands("> backup/state.tar"), folder)
+    assert (folder / "backup").stat().st_mode & 0o077 == 0
+    site.stop("site")
+    shutil.rmtree(site.volume("state"))
+    site.shell(commands("< backup/state.tar"), folder)
+    site.wait("site")
+    assert lasting() == before
 
 
 def a_backup_restores_into_an_empty_hub(project, images, folder):

@@ -10,9 +10,20 @@ app.kubernetes.io/component: {{ . }}
 
 {{/* Ends within `labels`, so that a caller can add more. */}}
 {{- define "hub.metadata" -}}
+namespace: {{ (first .).Release.Namespace | quote }}
+{{ include "hub.identity" . }}
+{{- end }}
+
+{{/* The same, for what Grafana's sidecar must find. */}}
+{{- define "hub.grafanaMetadata" -}}
+{{- $ := first . -}}
+namespace: {{ $.Values.monitoring.grafanaNamespace | default $.Release.Namespace | quote }}
+{{ include "hub.identity" . }}
+{{- end }}
+
+{{- define "hub.identity" -}}
 {{- $ := first . -}}
 name: {{ $.Release.Name }}-{{ index . 1 }}
-namespace: {{ $.Release.Namespace | quote }}
 labels:
   {{- include "hub.selector" . | nindent 2 }}
   app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}

@@ -1,4 +1,4 @@
-{{- $config := .Files.Get "files/nginx.conf" | replace "server superlink:" (printf "server %s-superlink:" .Release.Name) }}
+{{- $config := .Files.Get "files/gateway/nginx.conf" }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -6,6 +6,7 @@ metadata:
 data:
   nginx.conf: |
     {{- $config | nindent 4 }}
+  superlink.conf: server {{ .Release.Name }}-superlink:9443;
 ---
 apiVersion: apps/v1
 kind: Deployment

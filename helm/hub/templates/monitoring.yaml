@@ -27,7 +27,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yml" | nindent 2 }}
+  {{- .Files.Get "files/prometheus/alerts.yml" | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboards }}
 {{- if and .Values.networkPolicy.enabled .Values.postgres.bundled (not .Values.networkPolicy.postgresFrom) }}
@@ -37,10 +37,10 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "hub.metadata" (list $ "dashboards") | nindent 2 }}
+  {{- include "hub.grafanaMetadata" (list $ "dashboards") | nindent 2 }}
     grafana_dashboard: "1"
 data:
-  {{- range $path, $_ := .Files.Glob "files/*.json" }}
+  {{- range $path, $_ := .Files.Glob "files/grafana/dashboards/*.json" }}
   feddag-{{ base $path }}: {{ $.Files.Get $path | quote }}
   {{- end }}
 {{- end }}

@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   {{- include "hub.metadata" (list $ "postgres") | nindent 2 }}
 data:
-  {{- (.Files.Glob "files/init.sql").AsConfig | nindent 2 }}
+  {{- (.Files.Glob "files/postgres/init.sql").AsConfig | nindent 2 }}
 ---
 apiVersion: apps/v1
 kind: StatefulSet

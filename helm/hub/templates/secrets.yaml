@@ -50,7 +50,7 @@ data:
 
 {{- /* Here, since no other file can see a password that was generated in this render. */}}
 {{- if .Values.monitoring.dashboards }}
-{{- $source := first (.Files.Get "files/datasources.yaml" | fromYaml).datasources }}
+{{- $source := first (.Files.Get "files/grafana/provisioning/datasources/feddag.yaml" | fromYaml).datasources }}
 {{- $url := include "hub.databaseUrl" . | urlParse }}
 {{- if .Values.postgres.bundled }}
   {{- $_ := set $source "url" (printf "%s.%s.svc:5432" $url.hostname .Release.Namespace) }}
@@ -64,7 +64,7 @@ data:
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "hub.metadata" (list $ "datasource") | nindent 2 }}
+  {{- include "hub.grafanaMetadata" (list $ "datasource") | nindent 2 }}
     grafana_datasource: "1"
 data:
   feddag.yaml: {{ dict "apiVersion" 1 "datasources" (list $source) | toYaml | b64enc }}

@@ -66,8 +66,9 @@ spec:
           {{- with .Values.data.existingClaim }}
           # Read-only here too, or the kubelet would give the hospital's files to fsGroup.
           persistentVolumeClaim: {claimName: {{ . | quote }}, readOnly: true}
-          {{- else }}
-          {{- toYaml .Values.data.volume | nindent 10 }}
+          {{- end }}
+          {{- with .Values.data.volume }}
+          {{- toYaml . | nindent 10 }}
           {{- end }}
         {{- with .Values.existingSecret }}
         - name: key

@@ -34,7 +34,7 @@ SHARES = {
     "public": ("ca.crt",),
     "superlink": ("ca.crt", "superlink.pem", "superlink.key", "superexec-secret"),
 }
-# The gateway checks the SuperLink's certificate for the name in deploy/gateway/nginx.conf.
+# The gateway checks the SuperLink's certificate for the name in its nginx.conf.
 SUPERLINK_HOST = "superlink"
 GATEWAY_HOST = "gateway"
 

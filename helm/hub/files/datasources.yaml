@@ -1,1 +1,0 @@
-../../../deploy/grafana/provisioning/datasources/feddag.yaml

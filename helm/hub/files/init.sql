@@ -1,1 +1,0 @@
-../../../deploy/postgres/init.sql
