@@ -14,6 +14,7 @@ from feddag.federation.interface import SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.graph.lookup import named_edges
 from feddag.graph.metrics import score_graph
+from feddag.graph.patterns import Patterns
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
@@ -60,7 +61,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         assumptions=estimate.assumptions + study.assumptions,
         notices=tuple(log.notices),
         columns=study.columns,
-        tiers=spec.tiers,
+        tiers=Patterns(column_names(spec, federation.describe())).tiers(spec.tiers),
         edges=tuple(
             sorted(
                 _edges(estimate, study.layout.names),

@@ -64,6 +64,7 @@ def test_tetrad_comma_variant(tmp_path):
         ("", "none of the sections"),
         ("/knowledge\n1 a b", "line 2: expected one of"),
         ("addtemporal\na b", "line 2: a tier starts with its number"),
+        ("addtemporal\n1 a\n2* *", "line 2: a tier's flag"),
         ("forbiddirect\na b c", "line 2: expected a cause and an effect"),
         ("forbiddengroup\na b", "line 2: a group's causes"),
         ("forbiddirect\ntierstructure other", "line 2: only one set of tiers"),
@@ -72,3 +73,22 @@ def test_tetrad_comma_variant(tmp_path):
 def test_bad_tetrad_files_name_the_line(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_tetrad_wildcards_and_dots(tmp_path):
+    names = ["age", "lab a", "lab b", "lb c", "heart rate", "death"]
+    text = "addtemporal\n1 age lb.c\n2* lab*\n3 *\nforbiddirect\nheart.rate d*\n"
+    text += "requiredirect\na* heart.rate\n"
+    knowledge = resolve_knowledge(names, *read(tmp_path, text), left_out=["lab date"])
+    assert knowledge.tiers == ((0, 3), (1, 2), (4, 5))
+    assert knowledge.forbidden[[1, 2, 4], [2, 1, 5]].all()
+    assert not knowledge.forbidden[[5, 3, 3], [4, 1, 0]].any()
+    assert np.argwhere(knowledge.required).tolist() == [[0, 4]]
+
+
+def test_a_wildcard_yields_to_a_real_name_spares_lags_and_must_match():
+    names = ["a*b", "a[1]b", "x", "x@-1"]
+    assert resolve_knowledge(names, [["a*b"], ["x*"], ["*@-1"]]).tiers == ((0,), (2,), (3,))
+    assert resolve_knowledge(names, [["a[1]*"]]).tiers == ((1,),)
+    with pytest.raises(InputError, match=r"no variable 'z\*'"):
+        resolve_knowledge(names, forbidden=[["z*", "x"]])

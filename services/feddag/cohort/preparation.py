@@ -115,10 +115,9 @@ def _canonical_order(layout: Layout, columns: Sequence[ColumnSummary]) -> np.nda
 
 def _knowledge(spec: RunSpec, names: list[str], all_columns: list[str]) -> Knowledge:
     """Resolve the knowledge. What it says of a column that is left out is moot."""
-    left_out = set(map(name_key, all_columns)) - set(map(name_key, names))
-    tiers = [[name for name in tier if name_key(name) not in left_out] for tier in spec.tiers]
-    forbidden = [pair for pair in spec.forbidden if left_out.isdisjoint(map(name_key, pair))]
-    return resolve_knowledge(names, tiers, forbidden, spec.required)
+    modelled = set(map(name_key, names))
+    left_out = [name for name in all_columns if name_key(name) not in modelled]
+    return resolve_knowledge(names, spec.tiers, spec.forbidden, spec.required, left_out)
 
 
 def _supported(

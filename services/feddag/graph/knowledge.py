@@ -8,8 +8,7 @@ import numpy as np
 from feddag.errors import InputError
 from feddag.graph.dag import find_cycle
 from feddag.graph.lookup import VariableIndex
-
-NameLists = Sequence[Sequence[str]]
+from feddag.graph.patterns import NameLists, Patterns
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +33,21 @@ def resolve_knowledge(
     tiers: NameLists = (),
     forbidden: NameLists = (),
     required: NameLists = (),
+    left_out: Sequence[str] = (),
 ) -> Knowledge:
     """Turn names into matrices, and refuse knowledge that no DAG can satisfy.
 
-    A variable in no tier may cause, and be caused by, any other.
+    A variable in no tier may cause, and be caused by, any other. Tiers and forbidden edges
+    may speak of the columns that are `left_out`, to no effect.
     """
-    index = VariableIndex(variables)
-    members = tuple(
-        tuple(dict.fromkeys(index.position(name, "tiers") for name in tier)) for tier in tiers
-    )
+    columns, size = [*variables, *left_out], len(variables)
+    index, patterns = VariableIndex(columns), Patterns(columns)
+    places = ([index.position(name, "tiers") for name in tier] for tier in patterns.tiers(tiers))
+    members = tuple(tuple(node for node in dict.fromkeys(tier) if node < size) for tier in places)
     rank = _tier_numbers(members, variables)
     backwards = rank[:, None] > rank[None, :]
-    banned = _matrix(forbidden, index, len(variables), "forbidden")
-    needed = _matrix(required, index, len(variables), "required")
+    banned = _matrix(forbidden, columns, "forbidden")[:size, :size]
+    needed = _matrix(required, variables, "required")
 
     if cycle := find_cycle(needed):
         raise InputError(f"The required edges form a cycle: {index.path(cycle)}.")
@@ -75,8 +76,15 @@ def _tier_numbers(members: Sequence[Sequence[int]], variables: Sequence[str]) ->
     return rank
 
 
-def _matrix(pairs: NameLists, index: VariableIndex, size: int, key: str) -> np.ndarray:
-    matrix = np.zeros((size, size), dtype=bool)
+def _matrix(pairs: NameLists, columns: Sequence[str], key: str) -> np.ndarray:
+    index, patterns = VariableIndex(columns), Patterns(columns)
+    matrix = np.zeros((len(columns), len(columns)), dtype=bool)
     for pair in pairs:
-        matrix[index.edge(pair, key)] = True
+        if isinstance(pair, str) or len(pair) != 2:
+            raise InputError(f"{key}: {pair!r} is not a pair [cause, effect].")
+        causes, effects = ([index.position(x, key) for x in patterns.matches(end)] for end in pair)
+        loops = matrix.diagonal().copy() if any(map(patterns.is_wildcard, pair)) else None
+        matrix[np.ix_(causes, effects)] = True
+        if loops is not None:  # `a* a*` joins such columns to each other, not each to itself.
+            np.fill_diagonal(matrix, loops)
     return matrix

@@ -83,9 +83,15 @@ def _tiers(lines: list[_Line]) -> tuple[Names, Names]:
     for number, names in members.items():
         if "*" in flags[number]:
             forbidden += map(list, itertools.permutations(names, 2))
+            forbidden += [[name, name] for name in names if "*" in name]
         if "-" in flags[number]:
             beyond = [name for later in members if later > number + 1 for name in members[later]]
             forbidden += map(list, itertools.product(names, beyond))
+    if any("*" in pair for pair in forbidden):  # In a pair it would stand for every column.
+        raise InputError(
+            f"{lines[0].place}: a tier's flag, * or -, cannot apply to a tier that holds a bare *. "
+            "Name that tier's columns."
+        )
     return [members[number] for number in sorted(members) if members[number]], forbidden
 
 
