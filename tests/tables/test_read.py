@@ -1,4 +1,5 @@
 import datetime
+import io
 import os
 import subprocess
 import sys
@@ -7,10 +8,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from feddag.errors import InputError
 from feddag.tables import delimited, limits
+from feddag.tables.builder import cell_text
 from feddag.tables.columns import UNDECLARED
+from feddag.tables.packed import TextFile
 from feddag.tables.profile import profile
 from feddag.tables.read import read_table
 from feddag.tables.values import numbers_of, without_missing
@@ -94,6 +99,14 @@ def test_excels_encodings(read, monkeypatch, encoding, sample_bytes):
     assert_clean(read(CLEAN, encoding))
 
 
+@given(st.text(st.characters(categories=["L", "S"]), min_size=1, max_size=4), st.integers(1, 80))
+@example("Hb≥10", 60)
+def test_valid_utf8_is_never_taken_for_another_encoding(name, rows):
+    content = (f'"{name}",b\n' + "1,27.5\n" * rows).encode()
+    columns, _ = delimited.read_delimited(TextFile("a", len(content), lambda: io.BytesIO(content)))
+    assert columns[0].name == cell_text(name)
+
+
 @pytest.mark.parametrize("separator", [",", " "])
 def test_a_file_of_numbers_needs_no_header(tmp_path, separator):
     values = np.random.default_rng(0).normal(size=(9, 3))
@@ -101,6 +114,19 @@ def test_a_file_of_numbers_needs_no_header(tmp_path, separator):
     table = read_table(tmp_path / "a.txt")
     assert table.columns == ("x0", "x1", "x2")
     np.testing.assert_array_equal(numbers(table, "x2"), values[:, 2])
+
+
+@pytest.mark.parametrize("header", ["3022304,4298794,3004249", "1,2,3", "401.9,250.1,428.2"])
+def test_numbers_unlike_their_columns_are_a_header(read, header):
+    body = [f"{40 + row},{row % 2},{120 + row % 7}" for row in range(20)]
+    table = read(lines(header, *body))
+    assert (table.columns, table.rows) == (tuple(header.split(",")), 20)
+    assert read(lines(*body)).rows == 20
+
+
+def test_a_first_row_that_is_half_like_its_columns_is_refused(read):
+    with pytest.raises(InputError, match="row 1: these numbers may be a header"):
+        read(lines("41,52,7000,8000", *(f"{40 + row},{50 + row},1,0" for row in range(20))))
 
 
 def test_column_numbers_are_a_header(read):

@@ -1,5 +1,6 @@
-"""Read Parquet files and large CSV files through Arrow, a batch at a time."""
+"""Read Parquet, large CSV files, and Arrow and polars tables, a batch at a time."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from feddag.tables.labels import PLAIN_NUMBER
 from feddag.tables.layout import Contents, Layout
 from feddag.tables.limits import check_size
 from feddag.tables.notation import Notation
-from feddag.tables.table import NO_LABEL
+from feddag.tables.packed import TextFile
+from feddag.tables.table import NO_LABEL, Column
 
 _BATCH_CELLS = 1_000_000
 # Arrow reads dozens of blocks ahead, so blocks are small; a wide table needs longer ones.
@@ -29,31 +31,36 @@ _BULK_NUMBER: dict[Notation, str] = {
 }
 
 
-def read_regular_csv(path: Path, encoding: str, separator: str, layout: Layout) -> Contents | None:
+def read_regular_csv(
+    file: TextFile, encoding: str, separator: str, layout: Layout
+) -> Contents | None:
     """Read a CSV file quickly, or return None if some row needs the row-by-row reader."""
     builders = layout.builders()
     names = [str(index) for index in range(len(builders))]
     block_size = int(np.clip(len(names) * _BLOCK_BYTES_PER_COLUMN, *_BLOCK_BYTES))
     rows = 0
     try:
-        with pyarrow.csv.open_csv(
-            path,
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows_after_names=layout.start,
-                encoding=encoding,
-                block_size=block_size,
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        ) as batches:
+        with (
+            file.open() as stream,
+            pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows_after_names=layout.start,
+                    encoding=encoding,
+                    block_size=block_size,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            ) as batches,
+        ):
             for batch in batches:
                 rows += batch.num_rows
-                check_size(str(path), rows, len(names))
+                check_size(file.source, rows, len(names))
                 for builder, cells in zip(builders, batch.columns, strict=True):
                     if _misquoted(cells):
                         return None
@@ -68,17 +75,44 @@ def read_parquet(path: Path) -> Contents:
     """Read a Parquet file."""
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            names, rows = file.schema_arrow.names, file.metadata.num_rows
-            check_size(str(path), rows, len(names))
-            layout = Layout(0, names, ["plain"] * len(names))
-            builders = layout.builders()
-            for batch in file.iter_batches(_BATCH_CELLS // max(len(names), 1), use_threads=False):
-                for builder, cells in zip(builders, batch.columns, strict=True):
-                    _add_typed(builder, cells)
-    except pa.ArrowException as error:
+            names = file.schema_arrow.names
+            check_size(str(path), file.metadata.num_rows, len(names))
+            batches = file.iter_batches(_BATCH_CELLS // max(len(names), 1), use_threads=False)
+            return _read_batches(str(path), names, batches)
+    except (pa.ArrowException, UnicodeError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+
+
+def read_stream(source: str, table: object) -> Contents:
+    """Read any table that offers Arrow's stream interface, as those of polars and pyarrow do."""
+    try:
+        with pa.RecordBatchReader.from_stream(table) as batches:
+            return _read_batches(source, batches.schema.names, batches)
+    except pa.ArrowException as error:
+        raise InputError(f"{source} cannot be read as a table: {error}") from error
+
+
+def _read_batches(source: str, names: list[str], batches: Iterable[pa.RecordBatch]) -> Contents:
+    builders = [ColumnBuilder() for _ in names]
+    unreadable: set[int] = set()
+    rows = 0  # Counted, since some writers of Parquet leave 0 in the footer.
+    for batch in batches:
+        rows += batch.num_rows
+        check_size(source, rows, len(names))
+        for position, cells in enumerate(batch.columns):
+            try:
+                _add_typed(builders[position], cells)
+            except (ValueError, OverflowError, pa.ArrowNotImplementedError):
+                unreadable.add(position)
     pa.default_memory_pool().release_unused()
-    return layout.columns(builders), np.arange(1, rows + 1, dtype=np.int32)
+    fault = "{}, column {!r}: its values cannot be read as numbers, words or dates. Exclude it."
+    columns = [
+        Column.unusable(name, rows, fault.format(source, name))
+        if position in unreadable
+        else builders[position].finish(name)
+        for position, name in enumerate(names)
+    ]
+    return columns, np.arange(1, rows + 1, dtype=np.int32)
 
 
 def _misquoted(cells: pa.Array) -> bool:
@@ -108,7 +142,17 @@ def _add_typed(builder: ColumnBuilder, cells: pa.Array) -> None:
     elif pa.types.is_integer(cells.type) or cells.type in (pa.string(), pa.large_string()):
         _add_text(builder, cells.cast(pa.string()))
     else:
-        builder.add(*builder.parse(cells.to_pylist()))
+        builder.add(*builder.parse(_objects(cells)))
+
+
+def _objects(cells: pa.Array) -> list[object]:
+    """Return Python's values, though its times have no nanoseconds and end in the year 9999."""
+    try:
+        return list(cells.to_pylist())
+    except (ValueError, OverflowError):
+        if pa.types.is_duration(cells.type):
+            return list(cells.cast(pa.duration("us"), safe=False).to_pylist())
+        return list(cells.cast(pa.string()).to_pylist())
 
 
 def _add_text(builder: ColumnBuilder, cells: pa.Array) -> None:

@@ -1,5 +1,6 @@
 """Gather a column's cells, a batch at a time, without ever holding two copies of it."""
 
+import datetime
 import math
 import numbers
 import unicodedata
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from feddag.tables.durations import duration_text
 from feddag.tables.notation import Notation, parse_number
 from feddag.tables.table import NO_LABEL, Column
 
@@ -27,6 +29,8 @@ def cell_text(cell: object) -> str:
         return str(int(cell))
     if isinstance(cell, bytes):
         cell = cell.decode(errors="replace")
+    if isinstance(cell, datetime.timedelta):
+        cell = duration_text(cell)
     text = unicodedata.normalize("NFC", str(cell))
     text = " ".join((text if text.isprintable() else text.translate(_INVISIBLE)).split())
     return text.removesuffix(" 00:00:00")  # Programs differ on writing a date's midnight.

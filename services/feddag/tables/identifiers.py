@@ -6,6 +6,8 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
+from feddag.tables.markers import is_marker
+
 _WHO = "patient|pat|pt|subject|subj|participant|person|individual|record|member"
 _WHAT = "case|study|sample|encounter|admission|hospital|chart|account|nhs|serial|row|phone"
 _IDENTIFIER_NAME = re.compile(
@@ -14,6 +16,33 @@ _IDENTIFIER_NAME = re.compile(
     r"|((first|last|full|family|given) ?)?name|usubjid|[ep]id|(tele)?phone"
 )
 _DATE_NAME = re.compile(r"(.* )?(date|dob|birthdate|datetime|timestamp)|date of .*")
+# age_at_index_date and days_since_date are measurements that only mention a date.
+_MENTIONS_DATE = re.compile(
+    r"(.* )?(age|days|weeks|months|years) .*|.+ (at|on|to|by|from|since|before|after|until) .*"
+)
+# Days since 1900, 1960 or 1970; then YYYYMMDD; then seconds, or less, since one of those years.
+_DATE_NUMBERS = ((5_000, 80_000), (19000101, 21001231), (1e8, np.inf))
+_CODE_SYSTEM = "concept|icd|atc|loinc|snomed|rxnorm|rxcui|ndc|cpt|hcpcs|opcs|drg|meddra"
+_CODED = (
+    "diagnosis|diag|dx|condition|procedure|drug|medication|treatment|arm|cause"
+    "|gender|sex|race|ethnicity|type|status|category|class|stage|grade|route"
+)
+_CODE_NAME = re.compile(
+    rf"(.* )?({_CODE_SYSTEM}|{_CODED}) ?\d* ?(cm |pcs |ct )?(id|code|cd) ?\d*"
+    r"|(icd ?\d+|snomed|rxnorm|rxcui|ndc)( ?(cm|pcs|ct))?"
+)
+_CLINICAL_NAME = re.compile(rf"(.* )?({_CODE_SYSTEM}|{_CODED})\d*(cm)?( \d+)?")
+# ICD-10 with its dot, and ATC.
+_CLINICAL_CODE = re.compile(r"[A-Z]\d\d(\.\d[\dA-Z]{0,3}|[A-Z]{2}\d\d)")
+_PATIENT_NAME = re.compile(
+    rf"(.* )?(({_WHO}) ?(id|identifier|key)|mrn|ssn|usubjid|pseudonym)"
+    rf"|({_WHO}|nhs) ?(no|nr|num|number)|({_WHO})( ?code)?|[ep]?id"
+)
+_STAY_NAME = re.compile(
+    r"(case|study|encounter|admission|hadm|stay|icu ?stay|visit occurrence|chart) ?(id|no|number)"
+)
+_PATIENT_CODE = re.compile(rf"(p|id|{_WHO})[ _#-]?\d+", re.IGNORECASE)
+_MOST_ROWS_OF_A_STAY = 10  # on average; with more, `study_id` numbers the studies
 _YES_OR_NO = {"0", "1", "yes", "no", "true", "false", "y", "n"}
 _SERIAL = re.compile(r"((?:[^\W\d]|#)(?:.*\D)?)(\d+)")
 _LONG_CODE = re.compile(r"[\w#/-]*\d{5}[\w/-]*|\S+@\S+\.\w+|[\da-f-]{16,}", re.IGNORECASE)
@@ -29,9 +58,40 @@ def named_as_identifier(name: str, labels: Collection[str]) -> bool:
     return not answers and bool(_IDENTIFIER_NAME.fullmatch(_words(name)))
 
 
-def named_as_date(name: str) -> bool:
-    """Whether the header says that the column holds dates, as 20240131 or a day number may be."""
-    return bool(_DATE_NAME.fullmatch(_words(name)))
+def named_as_code(name: str) -> bool:
+    """Whether the header says that the values are clinical codes, as gender_concept_id does."""
+    return bool(_CODE_NAME.fullmatch(_words(name)))
+
+
+def are_clinical_codes(name: str, labels: Collection[str]) -> bool:
+    """Whether labels that look issued, such as I21.0 and I21.1, name diagnoses, drugs or such."""
+    if named_as_code(name) or _CLINICAL_NAME.fullmatch(_words(name)):
+        return True
+    return 2 * sum(bool(_CLINICAL_CODE.fullmatch(label)) for label in labels) > len(labels)
+
+
+def fewest_patients(name: str, labels: Collection[str], rows: int) -> int | None:
+    """Return how many values the column needs to identify patients or stays; None if it cannot.
+
+    The identifiers of hospitals, wards, doctors and households rightly repeat.
+    """
+    if _PATIENT_NAME.fullmatch(_words(name)):
+        return 3  # Two may be an answer: a patient, or a control.
+    issued = any(map(_PATIENT_CODE.fullmatch, labels)) and all(
+        _PATIENT_CODE.fullmatch(label) or is_marker(label) for label in labels
+    )
+    if _STAY_NAME.fullmatch(_words(name)) or (issued and not are_clinical_codes(name, labels)):
+        return max(_MOST_NUMBERED_LEVELS + 1, rows // _MOST_ROWS_OF_A_STAY)
+    return None
+
+
+def are_date_numbers(name: str, distinct: NDArray[np.float64]) -> bool:
+    """Whether sorted whole numbers are dates, such as 20240131 or a day number, by their header."""
+    if not _DATE_NAME.fullmatch(_words(name)):
+        return False
+    if _MENTIONS_DATE.fullmatch(_words(name)):
+        return any(low <= distinct[0] and distinct[-1] <= high for low, high in _DATE_NUMBERS)
+    return bool(distinct[0] > 1)
 
 
 def are_serial_numbers(distinct: NDArray[np.float64], rows: int) -> bool:

@@ -10,6 +10,9 @@ Label = bool | int | float | str
 # Whole numbers of 16 digits or more are not numbers here: a float would merge neighbours.
 PLAIN_NUMBER = r"[+-]?(?:\d{1,15}|\d+\.\d*|\.\d+|(?:\d+\.?\d*|\.\d+)[eE][+-]?\d+)"
 _PLAIN_NUMBER = re.compile(PLAIN_NUMBER)
+_TRUTH = {"false": "0", "true": "1"}
+
+BLANK = "(blank)"  # As a declared level, it stands for the empty cells.
 
 
 def label_number(label: str) -> float | None:
@@ -26,8 +29,9 @@ def label_text(label: Label) -> str:
 
 
 def label_key(label: Label) -> str:
-    """Return what two spellings of one label have in common."""
-    return name_key(label_text(label))
+    """Return what two spellings of one label have in common. True is 1, and false is 0."""
+    key = name_key(label_text(label))
+    return _TRUTH.get(key, key)
 
 
 def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:

@@ -21,6 +21,9 @@ Contents = tuple[list[Column], NDArray[np.integer]]  # Columns, and each row's n
 
 HEAD_ROWS = 60  # Room for a title block, and enough data below it to show the table's shape.
 _BATCH_CELLS = 200_000
+# A first row's number is no value if it lies this many ranges from the middle of the rest.
+_FAR = 4
+_FEWEST_TO_JUDGE = 5
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -111,8 +114,12 @@ def _is_comment(row: Row) -> bool:
     return cell_text(row[0]).startswith(("#", "```"))
 
 
+def _number(text: str) -> float | None:
+    return parse_number(text, "point")
+
+
 def _is_number(text: str) -> bool:
-    return parse_number(text, "point") is not None
+    return _number(text) is not None
 
 
 def _has_row_names(rows: Sequence[Sequence[str]]) -> bool:
@@ -162,11 +169,31 @@ def _is_data(source: str, index: int, first: list[str], below: list[list[str]]) 
         if all(any(row[j : j + 1] == [word] for row in below) for j, word in words.items()):
             raise InputError(f"{source}, row {index + 1}: values where the column names should be.")
         return False
-    # Columns may be named by whole numbers: years, gene numbers, or pandas's 0, 1, 2.
-    names = list(cells.values())
-    if not all(name.isdigit() for name in names) or len(set(names)) < len(names):
+    # Columns may be named by numbers: years, genes, clinical concepts, or pandas's 0, 1, 2.
+    numbers = {j: number for j, cell in cells.items() if (number := _number(cell)) is not None}
+    if len(set(numbers.values())) < len(numbers):
         return True
-    if len(names) > 3 and names == [str(j) for j in range(len(names))]:
+    columns = {j: [row[j] for row in below if j < len(row)] for j in numbers}
+    distances = np.array([_distance(first[j], columns[j]) for j in numbers])
+    counting = len(numbers) > 1 and (np.diff(list(numbers.values())) == 1).all()
+    if (distances > _FAR).mean() > 0.5 or (counting and (len(numbers) > 3 or distances.max() > 1)):
         return False
-    whole = sum(cell.lstrip("-").isdigit() for row in below for cell in row[1:])
-    return not below or 10 * whole > len(below) * (len(first) - 1)
+    if (distances > 1).sum() >= max(len(numbers) / 2, 2) and all(map(str.isdigit, cells.values())):
+        raise InputError(
+            f"{source}, row {index + 1}: these numbers may be a header or a patient's values. "
+            "Give the file a header whose names have a letter."
+        )
+    return True
+
+
+def _distance(cell: str, below: list[str]) -> float:
+    """How far a number lies from the middle of the column below it, in that column's ranges."""
+    filled = [text for text in below if text and not is_marker(text)]
+    values = np.array([number for text in filled if (number := _number(text)) is not None])
+    whole = sum(text.lstrip("-").isdigit() for text in filled)
+    # A program that writes 0.5 writes a whole value as 3.0, or seldom has one.
+    if filled and (not len(values) or (cell.isdigit() and 10 * whole <= len(filled))):
+        return np.inf
+    if len(values) < _FEWEST_TO_JUDGE:
+        return 0
+    return float(abs((_number(cell) or 0) - np.median(values)) / (np.ptp(values) or 1))

@@ -95,6 +95,8 @@ def _profile_column(
                 "for a discrete column. Merge levels, or declare the column continuous."
             )
         look = "labels" if words else "codes"
+    elif look is None and identifiers.named_as_code(column.name):
+        look = _word_look(counts, min_count)  # However many, and though they look like numbers.
     elif look is None and not words:
         look = _number_look(counts, min_count)
     elif look is None:
@@ -124,12 +126,14 @@ def _private_look(
         return "text"
     if (distinct != np.round(distinct)).any():
         return None
+    if identifiers.named_as_code(name):
+        return None
     if identifiers.named_as_identifier(name, counts):
         return "identifier"
     if words:
         serial = words.total() > rows and identifiers.are_serial_labels(words)
-        return "identifier" if serial else None
-    if identifiers.named_as_date(name) and distinct[0] > 1:
+        return "identifier" if serial and not identifiers.are_clinical_codes(name, words) else None
+    if identifiers.are_date_numbers(name, distinct):
         return "date"
     return "identifier" if identifiers.are_serial_numbers(distinct, rows) else None
 

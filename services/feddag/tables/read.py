@@ -1,11 +1,12 @@
-"""Turn a file, a data frame or an array into a `Table`."""
+"""Turn a file, a data frame, an Arrow table or an array into a `Table`."""
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -14,15 +15,24 @@ from feddag.names import name_key
 from feddag.tables.builder import LONG_NUMBER, ColumnBuilder, cell_text
 from feddag.tables.layout import Contents, array_names, refuse_total_row
 from feddag.tables.limits import check_size
+from feddag.tables.packed import PACKED_SUFFIXES, TEXT_SUFFIXES, table_name, text_file
 from feddag.tables.table import Column, Table
 
 if TYPE_CHECKING:
     import pandas
 
-Source: TypeAlias = "str | os.PathLike[str] | pandas.DataFrame | np.ndarray"
+
+@runtime_checkable
+class ArrowTable(Protocol):
+    """A table of polars, pyarrow or any other library that can hand its rows to Arrow."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+Source: TypeAlias = "str | os.PathLike[str] | pandas.DataFrame | ArrowTable | np.ndarray"
 
 _PANDAS_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
-_TEXT_SUFFIXES = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
+_STATISTICAL_SUFFIXES = (".dta", ".sas7bdat", ".xpt", ".sav", ".zsav")
 
 
 def read_table(source: Source, name: str | None = None) -> Table:
@@ -33,23 +43,34 @@ def read_table(source: Source, name: str | None = None) -> Table:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         try:
-            return _tidy(name or path.stem, str(path), *_read_file(path))
+            return _tidy(name or table_name(path), str(path), *_read_file(path))
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
     name = name or "table"
     if isinstance(source, np.ndarray):
         return _tidy(name, name, *_read_array(name, source))
-    return _tidy(name, name, *_read_frame(name, source))
+    # A frame of pandas is an Arrow table too, but would lose its index that way.
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        return _tidy(name, name, *_read_frame(name, source))
+    if isinstance(source, ArrowTable):
+        from feddag.tables.arrow import read_stream
+
+        return _tidy(name, name, *read_stream(name, source))
+    raise InputError(
+        f"{name} is a {type(source).__name__}. Give a path, an array, or a pandas DataFrame, "
+        "polars DataFrame or Arrow table."
+    )
 
 
 def _read_file(path: Path) -> Contents:
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
     suffix = path.suffix.lower()
-    if suffix in _TEXT_SUFFIXES:
+    packed = Path(path.stem).suffix.lower() if suffix == ".gz" else ""
+    if suffix in (*TEXT_SUFFIXES, *PACKED_SUFFIXES) and packed in TEXT_SUFFIXES:
         from feddag.tables.delimited import read_delimited
 
-        return read_delimited(path)
+        return read_delimited(text_file(path))
     if suffix in (".parquet", ".pq"):
         from feddag.tables.arrow import read_parquet
 
@@ -58,9 +79,16 @@ def _read_file(path: Path) -> Contents:
         from feddag.tables.workbook import read_workbook
 
         return read_workbook(path)
+    if suffix in _STATISTICAL_SUFFIXES:
+        from feddag.tables.statistical import read_statistical
+
+        return read_statistical(path)
     if suffix == ".npy":
         return _read_array(str(path), _load_array(path))
-    raise InputError(f"{path}: cannot read {suffix} files. Use CSV, TSV, Parquet, xlsx or .npy.")
+    raise InputError(
+        f"{path}: cannot read {packed}{suffix} files. Use CSV or TSV (plain, .gz or .zip), "
+        f"Parquet, xlsx, {', '.join(_STATISTICAL_SUFFIXES)} or .npy."
+    )
 
 
 def _load_array(path: Path) -> np.ndarray:
@@ -94,13 +122,7 @@ def _read_array(source: str, array: np.ndarray) -> Contents:
     return columns, np.arange(1, len(array) + 1, dtype=np.int32)
 
 
-def _read_frame(source: str, frame: object) -> Contents:
-    import pandas
-
-    if not isinstance(frame, pandas.DataFrame):
-        raise InputError(
-            f"{source} is a {type(frame).__name__}. Give a path, a pandas DataFrame or an array."
-        )
+def _read_frame(source: str, frame: "pandas.DataFrame") -> Contents:
     check_size(source, *frame.shape)
     # A named index holds data, such as the subject, and `to_csv` would write it as a column.
     levels = [name for name in frame.index.names if name is not None and name not in frame]
@@ -130,6 +152,8 @@ def _column(source: str, name: str, cells: np.ndarray) -> Column:
         raise InputError(f"{source}, column {name!r}: complex numbers cannot be modelled.")
     if kind in "fb" or (kind in "iu" and not (np.abs(cells) >= LONG_NUMBER).any()):
         return Column(name, cells.astype(np.float64, copy=False))
+    if kind in "mM":  # NumPy gives nanoseconds to Python as bare numbers.
+        cells = cells.astype(f"{kind}8[us]")
     builder = ColumnBuilder()
     builder.add(*builder.parse(cells.tolist()))
     return builder.finish(name)
@@ -143,7 +167,8 @@ def _tidy(name: str, source: str, columns: list[Column], row_numbers: np.ndarray
         if (filled := filled | column.filled()).all():
             break
     if not filled.any():
-        raise InputError(f"{source} has no rows of data.")
+        faults = (column.fault for column in columns if column.fault)
+        raise InputError(next(faults, f"{source} has no rows of data."))
     rows = np.flatnonzero(filled)
     refuse_total_row(source, columns, rows[-1], row_numbers[rows[-1]])
     if not filled.all():
@@ -153,7 +178,7 @@ def _tidy(name: str, source: str, columns: list[Column], row_numbers: np.ndarray
 
 
 def _named_columns(source: str, columns: Sequence[Column], row_numbers: np.ndarray) -> list[Column]:
-    kept: list[Column] = []
+    kept: dict[str, Column] = {}
     positions: dict[str, int] = {}
     for position, column in enumerate(columns, start=1):
         name = cell_text(column.name)
@@ -165,14 +190,24 @@ def _named_columns(source: str, columns: Sequence[Column], row_numbers: np.ndarr
                     f"{source}, column {position}: row {row_numbers[filled.argmax()]} has a value, "
                     "but the header gives the column no name."
                 )
-        elif (first := positions.setdefault(name_key(name), position)) != position:
-            raise InputError(
-                f"{source}: the header repeats {name!r}, in columns {first} and {position}. "
-                "Names must differ in more than letter case or spacing."
+        elif (first := positions.setdefault(key := name_key(name), position)) == position:
+            kept[key] = replace(column, name=name)
+        elif not kept[key].fault and not _same_cells(kept[key], column):  # A join repeats its key.
+            kept[key] = Column.unusable(
+                kept[key].name,
+                len(row_numbers),
+                f"{source}: the header repeats {name!r}, in columns {first} and {position}. Give "
+                "them names that differ in more than letter case or spacing, or exclude the name.",
             )
-        else:
-            kept.append(replace(column, name=name))
-    return kept
+    return list(kept.values())
+
+
+def _same_cells(first: Column, second: Column) -> bool:
+    pairs = (first.numbers, second.numbers), (first.codes, second.codes)
+    return first.labels == second.labels and all(
+        one is other if one is None or other is None else np.array_equal(one, other, equal_nan=True)
+        for one, other in pairs
+    )
 
 
 def _is_index(column: Column) -> bool:

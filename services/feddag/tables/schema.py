@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from feddag.errors import InputError
 from feddag.names import listing, name_key, nearest_hint
 from feddag.tables.columns import UNDECLARED, ColumnSpec, Kind, specs_by_key
-from feddag.tables.labels import label_key, label_number, label_text, sorted_labels
+from feddag.tables.labels import BLANK, label_key, label_number, label_text, sorted_labels
 from feddag.tables.limits import MAX_LEVELS, check_site_count, check_size
 from feddag.tables.markers import is_marker
 from feddag.tables.profile import MAX_CODES, ColumnProfile, Look
@@ -72,7 +72,7 @@ def align(
         raise InputError(" ".join([problem, *notices]))
     used = [columns[name_key(variable.name)] for variable in variables]
     _check_overlap(profiles, used)
-    notices += _near_twins(used)
+    notices += [*_near_twins(used), *_doubtful_levels(variables, specs)]
     return Schema(variables=tuple(variables), notices=tuple(notices))
 
 
@@ -114,6 +114,32 @@ def _near_twins(used: list[Views]) -> Iterator[str]:
                 f"{_name(twin)!r} at {listing(twin)} and {_name(views)!r} at {listing(views)} are "
                 "taken as two variables. If they are one, give the columns the same name."
             )
+
+
+def _doubtful_levels(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> Iterator[str]:
+    """Point out where a blank may be an answer, and where a word may be a gap."""
+    found = [v for v in variables if not specs.get(name_key(v.name), UNDECLARED).levels]
+    if lone := [v for v in found if len(v.levels) == 1 and _may_be_a_tick(v.levels[0])]:
+        yield (
+            f"Only one label was found in {listing(v.name for v in lone)}, and blank cells count "
+            "as missing. Where a blank means 'no', as for a checkbox, declare it: "
+            f'`levels = ["{BLANK}", "{lone[0].levels[0]}"]` for {lone[0].name!r}.'
+        )
+    if words := [
+        f"{variable.name}={level}"
+        for variable in found
+        if 2 * sum(map(_is_code, variable.levels)) > len(variable.levels)
+        for level in variable.levels
+        if not _is_code(level) and not any(map(str.isdigit, level))
+    ]:
+        yield (
+            f"Words among numeric codes are modelled as levels: {listing(words)}. If one means "
+            "'not recorded', list it under the column's `missing`."
+        )
+
+
+def _may_be_a_tick(label: str) -> bool:
+    return label_key(label) == "1" or not _is_code(label)
 
 
 def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> str | None:
@@ -175,11 +201,15 @@ def _agree_on_numbers(views: Views, spec: ColumnSpec) -> Views:
     words = [
         site
         for site in _sites(views, "labels")
-        if not (coded and any(label_number(label) is not None for label in views[site].labels))
+        if not (coded and any(map(_is_code, views[site].labels)))
     ]
     if words:
         raise _numbers_and_words(views, words)
     return views
+
+
+def _is_code(label: str) -> bool:
+    return label_number(label_key(label)) is not None
 
 
 def _are_codes(views: Views, named: Sequence[str]) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from feddag.errors import InputError
 from feddag.names import name_key
 from feddag.tables.limits import check_site_count
+from feddag.tables.packed import table_name
 from feddag.tables.read import Source, read_table
 from feddag.tables.table import Table
 
@@ -72,10 +73,10 @@ def read_data_dir(path: str | Path) -> list[Table]:
 
 def _site_names(paths: list[Path | None]) -> list[str]:
     """Name sites by file stem; where stems collide add the folder, and then a number."""
-    stems = Counter(name_key(path.stem) for path in paths if path)
+    stems = Counter(name_key(table_name(path)) for path in paths if path)
     names: dict[str, str] = {}
     for position, path in enumerate(paths, start=1):
-        name = path.stem if path else f"site-{position}"
+        name = table_name(path) if path else f"site-{position}"
         if path and stems[name_key(name)] > 1:
             name = f"{path.absolute().parent.name}-{name}"
         while name_key(name) in names:

@@ -1,8 +1,8 @@
 """One site's rows, held column by column."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from feddag.errors import InputError
 from feddag.names import name_key, nearest_hint
-from feddag.tables.labels import label_key
-from feddag.tables.markers import is_marker, missing_labels
+from feddag.tables.durations import NO_DAYS
+from feddag.tables.labels import label_text
+from feddag.tables.markers import UNHASHED, missing_labels
 
 NO_LABEL = -1
 # A hash ignores a number's last 20 bits, which spreadsheets and CSV parsers do not preserve.
@@ -31,15 +32,24 @@ class Column:
     numbers: NDArray[np.float64] | None
     codes: NDArray[np.signedinteger] | None = None
     labels: tuple[str, ...] = ()
+    label_numbers: Mapping[str, float] = field(default_factory=dict)
+    """The code behind each label that came from a file's value labels."""
+    fault: str = ""
+    """Why the column has no cells. It stops only a run that uses the column."""
+
+    @classmethod
+    def unusable(cls, name: str, rows: int, fault: str) -> "Column":
+        return cls(name, np.full(rows, np.nan), fault=fault)
 
     def take(self, indices: NDArray[np.intp]) -> "Column":
         """Return the cells at `indices`, with only the labels that they use."""
         numbers = None if self.numbers is None else self.numbers[indices]
         if self.codes is None:
-            return Column(self.name, numbers)
+            return replace(self, numbers=numbers)
         used, codes = np.unique(np.append(self.codes[indices], NO_LABEL), return_inverse=True)
         labels = tuple(self.labels[code] for code in used[1:])
-        return Column(self.name, numbers, (codes[:-1] - 1).astype(self.codes.dtype), labels)
+        codes = (codes[:-1] - 1).astype(self.codes.dtype)
+        return replace(self, numbers=numbers, codes=codes, labels=labels)
 
     def per_row(self, per_label: ArrayLike, otherwise: ArrayLike) -> NDArray:
         """Spread one value per label over the rows; a row with no label gets `otherwise`."""
@@ -114,9 +124,9 @@ class Table:
                 cells[np.isnan(column.numbers)] = 0
                 total += cells
             if column.codes is not None:
-                hashes = [_text_hash(label_key(label)) for label in column.labels]
+                hashes = [_text_hash(_hashed_spelling(label)) for label in column.labels]
                 cells = _mix(np.array(hashes, dtype=np.uint64) ^ salt)
-                cells[[is_marker(label) for label in column.labels]] = 0
+                cells[[name_key(label) in UNHASHED for label in column.labels]] = 0
                 total += column.per_row(cells, np.uint64(0))
         return _mix(total)
 
@@ -126,6 +136,11 @@ def _number_bits(numbers: NDArray[np.float64], ranked: bool) -> NDArray[np.uint6
         return np.unique(numbers, return_inverse=True)[1].astype(np.uint64)
     bits = (numbers + 0.0).view(np.uint64)
     return (bits + np.uint64(1 << (_NOISY_BITS - 1))) >> np.uint64(_NOISY_BITS)
+
+
+def _hashed_spelling(label: str) -> str:
+    """Sites store these hashes, so they do not follow changes in which labels mean the same."""
+    return name_key(label_text(label.removeprefix(NO_DAYS)))
 
 
 def _text_hash(text: str) -> np.uint64:

@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
 
 from feddag.errors import InputError
 from feddag.tables.columns import ColumnSpec
-from feddag.tables.labels import label_key, label_number
-from feddag.tables.markers import is_marker, missing_labels
+from feddag.tables.durations import duration_days, is_duration
+from feddag.tables.labels import BLANK, label_key, label_number
+from feddag.tables.markers import is_marker, is_no_answer, missing_labels
 from feddag.tables.notation import AMBIGUOUS
 from feddag.tables.table import NO_LABEL, Column, Table
 
@@ -19,7 +21,16 @@ _INFINITY = re.compile(r"[+-]?(inf|infinity|\u221e)", re.IGNORECASE)
 
 
 def without_missing(column: Column, spec: ColumnSpec, levels: Iterable[str] = ()) -> Column:
-    """Empty the cells that hold a missing code, or a marker that is not one of the levels."""
+    """Return a column as the run reads it.
+
+    Missing codes, and markers that are not among the levels, are emptied. Labels that stand for
+    numbers, as durations do, become those numbers.
+    """
+    if column.fault:
+        raise InputError(column.fault)
+    declared_levels = {label_key(level) for level in spec.levels or ()}
+    if BLANK in declared_levels:
+        column = _with_blanks_named(column)
     if column.codes is None and not spec.missing:
         return column
     codes = {label_key(code) for code in spec.missing}
@@ -32,11 +43,21 @@ def without_missing(column: Column, spec: ColumnSpec, levels: Iterable[str] = ()
     if column.codes is None:
         return column
     declared = {label for label in column.labels if codes and label_key(label) in codes}
+    declared |= {label for label, code in column.label_numbers.items() if code in numeric_codes}
     others = [label for label in column.labels if label not in declared]
     has_numbers = column.numbers is not None and not np.isnan(column.numbers).all()
-    real = {label_key(level) for level in (*levels, *(spec.levels or ()))}
-    markers = {m for m in missing_labels(others, has_numbers) if label_key(m) not in real}
-    return _without_labels(column, declared | markers)
+    markers = missing_labels(others, has_numbers)
+    numbers = _stand_ins(column, others, spec, declared_levels)
+    if numbers and not spec.discrete:
+        markers = set(filter(is_marker, others))
+    markers -= {label for label in numbers if not is_no_answer(label)}
+    real = declared_levels | set(map(label_key, levels))
+    missing = declared | {marker for marker in markers if label_key(marker) not in real}
+    if numbers := {label: number for label, number in numbers.items() if label not in missing}:
+        given = column.per_row([numbers.get(label, np.nan) for label in column.labels], np.nan)
+        held = given if column.numbers is None else np.fmax(given, column.numbers)
+        column = replace(column, numbers=held)
+    return _without_labels(column, missing | set(numbers))
 
 
 def numbers_of(table: Table, column: Column) -> NDArray[np.float64]:
@@ -87,10 +108,44 @@ def _infinite(place: str) -> InputError:
     return InputError(f"{place}: the value is infinite. Correct the cell or leave it empty.")
 
 
+def _stand_ins(
+    column: Column, labels: Sequence[str], spec: ColumnSpec, levels: Collection[str]
+) -> dict[str, float]:
+    """Return the labels that are to be read as numbers, each with its number."""
+    if spec.discrete:  # Levels may be declared by their codes or by their value labels.
+        return {
+            label: code
+            for label, code in column.label_numbers.items()
+            if label_key(code) in levels and label_key(label) not in levels
+        }
+    if spec.kind or spec.bounds:
+        # Cell by cell, so that under `epsilon` no patient changes how another is read.
+        found = {label: _number_in(label, column) for label in labels}
+        return {label: number for label, number in found.items() if number is not None}
+    days = {}
+    for label in filterfalse(is_marker, labels):
+        if (length := duration_days(label)) is None:
+            return {}
+        days[label] = length
+    return days if any(map(is_duration, days)) else {}
+
+
+def _number_in(label: str, column: Column) -> float | None:
+    readings = column.label_numbers.get(label), duration_days(label), label_number(label_key(label))
+    return next((number for number in readings if number is not None), None)
+
+
+def _with_blanks_named(column: Column) -> Column:
+    empty = np.True_ if column.numbers is None else np.isnan(column.numbers)
+    codes = NO_LABEL if column.codes is None else column.codes.astype(np.int32)
+    named = np.where(empty & (codes == NO_LABEL), len(column.labels), codes)
+    return replace(column, codes=named, labels=(*column.labels, BLANK))
+
+
 def _without_labels(column: Column, dropped: Collection[str]) -> Column:
     if not dropped:
         return column
     kept = np.array([label not in dropped for label in column.labels])
     codes = column.per_row(np.where(kept, np.cumsum(kept) - 1, NO_LABEL), NO_LABEL)
     labels = tuple(label for label in column.labels if label not in dropped)
-    return Column(column.name, column.numbers, codes, labels)
+    return replace(column, codes=codes, labels=labels)

@@ -135,6 +135,8 @@ def _spelling(header: str) -> str | None:
 def _columns(table: Table) -> dict[str, Column]:
     columns: dict[str, Column] = {}
     for column in table.data:
+        if column.fault:
+            raise InputError(column.fault)
         where = f"{table.source}, header, column {column.name!r}"
         if (name := _spelling(column.name)) is None:
             hint = nearest_hint(column.name, [ID, REPEATS, *map(kebab, RunSpec.model_fields)])

@@ -14,6 +14,7 @@ from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
+from feddag.tables.columns import UNDECLARED, specs_by_key
 from feddag.tables.encode import encode
 from feddag.tables.profile import ColumnProfile, profile
 from feddag.tables.series import (
@@ -25,6 +26,7 @@ from feddag.tables.series import (
     with_lags,
 )
 from feddag.tables.table import Column, Table
+from feddag.tables.values import without_missing
 
 SETTLED = "series-settled"
 STEADY = 1e-9  # of a change: rounding, in a column such as age that rises alike in every row
@@ -58,7 +60,9 @@ def profile_series(
     described = []
     for column in profile(variables, spec.columns, spec.exclude, min_count):
         if column.labels:
-            holders = label_holders(series, series.column(column.name), column.labels)
+            declared = specs_by_key(spec.columns).get(name_key(column.name), UNDECLARED)
+            cells = without_missing(series.column(column.name), declared, column.labels)
+            holders = label_holders(series, cells, column.labels)
             labels = (x for x, n in zip(column.labels, holders, strict=True) if n >= min_count)
             column = column.model_copy(update={"labels": tuple(labels)})
         described.append(column)
