@@ -11,6 +11,10 @@ MEANINGS = {
     "columns": "its policy allows none of its columns",
     "min-rows": "it has fewer rows, or subjects, than its policy asks for",
     "subject-column": "its patients have several rows, and its policy names their 'subject-column'",
+    "repeated-patients": (
+        "an identifier or whole rows repeat in its table, and each row would count as a patient. "
+        f"Set 'subject-column', or ask its operator to remove the duplicates. {_SEE_LOG}"
+    ),
     "index-columns": "it lacks the 'subject-column' or 'time-column', or its policy keeps it back",
     "require-privacy": "its policy requires 'epsilon'",
     "epsilon-budget": "the run needs more than is left of its privacy budget. Lower 'epsilon'",

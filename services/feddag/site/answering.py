@@ -11,6 +11,7 @@ from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
 from feddag.spec.run import RunSpec
 from feddag.tables.profile import profile
+from feddag.tables.repeats import refuse_copied_rows, refuse_repeated_identifiers
 from feddag.tables.series import Series
 from feddag.tables.table import Table
 
@@ -41,6 +42,11 @@ class SiteRun:
 
     def describe(self) -> SiteDescription:
         table, spec, min_count = self.table, self.spec, self.floors.min_count
+        if spec.subject_column is None:
+            refuse_repeated_identifiers(table, spec.columns)
+            # A series may stand still. Under `epsilon`, no refusal may turn on measured values.
+            if not spec.lags and not spec.epsilon:
+                refuse_copied_rows(table)
         if spec.epsilon:
             rows, columns = self.patients, declared_profile(table, spec)
         elif spec.is_longitudinal:
