@@ -23,6 +23,10 @@ def test_the_markers_of_tetrad_stata_and_sas_are_missing(marker, cells):
     assert agreed(frame([*map(str, cells), *[marker] * 6]))[0]["x"] == [*cells, *[None] * 6]
 
 
+def test_padding_with_nul_makes_no_new_label():
+    assert agreed(frame(["no", "yes"] * 6 + ["no\0\0"]))[0]["x"][-1] == "no"
+
+
 def test_one_star_is_a_rating_beside_two():
     assert agreed(frame(["*", "**"] * 6))[0]["x"] == ["*", "**"] * 6
 

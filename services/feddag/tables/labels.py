@@ -30,7 +30,7 @@ def label_text(label: Label) -> str:
 
 def label_key(label: Label) -> str:
     """Return what two spellings of one label have in common. True is 1, and false is 0."""
-    key = name_key(label_text(label))
+    key = name_key(label_text(label).rstrip("\0"))  # Fixed-width exports pad with NUL.
     return _TRUTH.get(key, key)
 
 
