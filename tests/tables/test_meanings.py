@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 from feddag.errors import InputError
+from feddag.federation.interface import Floors
+from feddag.site.answering import SiteRun
+from feddag.spec.run import parse_spec
 from feddag.tables.read import read_table
 from tests.tables.cells import agreed
 
@@ -116,3 +119,10 @@ def test_row_hashes_are_those_that_sites_stored_with_release_0_2_0():
     cells = ["*", ".a", "NA", "True", "1", datetime.timedelta(hours=4), datetime.timedelta(2)]
     hashes = read_table(frame(cells)).row_hashes() % 10**6
     assert hashes.tolist() == [141275, 253543, 267310, 631382, 676974, 967740, 203823]
+
+
+def test_a_label_that_stands_for_a_number_is_counted_over_subjects():
+    table = frame(["1 day", "2 days"] * 12).assign(subject=np.arange(24) // 2)
+    spec = parse_spec({"subject_column": "subject"})
+    described = SiteRun("a", read_table(table), spec, Floors(), bytes(32)).describe()
+    assert described.columns[0].labels == ("1", "2")

@@ -7,6 +7,9 @@ from feddag.errors import Refusal
 from feddag.federation.interface import Floors
 from feddag.lab.datasets import generate
 from feddag.site.answering import SiteRun
+from feddag.site.holdings import SiteFiles
+from feddag.site.protocol import Declined, Offer, pack
+from feddag.site.responder import Responder
 from feddag.spec.run import parse_spec
 from feddag.tables import repeats
 from feddag.tables.read import read_table
@@ -100,3 +103,10 @@ def test_nor_do_real_studies(shared_data):
         table = read_table(path)
         repeats.refuse_repeated_identifiers(table, {})
         repeats.refuse_copied_rows(table)
+
+
+def test_a_node_sends_only_the_rules_name(tmp_path):
+    patients().iloc[[*range(300)] * 2].to_csv(tmp_path / "a.csv", index=False)
+    responder = Responder(tmp_path / "state", SiteFiles(tmp_path / "a.csv", None).current)
+    reply = responder.respond(pack(Offer(run="a", spec={})))
+    assert reply == pack(Declined(rule="repeated-patients"))
