@@ -135,7 +135,9 @@ services:
   superlink:
     <<: *server
     command:
-      - flower-superlink
+      - feddag
+      - hub
+      - superlink
       - --host=0.0.0.0
       - --port=9443
       - --database=/var/lib/feddag/superlink.db
@@ -160,7 +162,9 @@ services:
     user: "${HOST_UID:-10001}:10001"
     group_add: ["${HOST_GID:-10001}"]
     command:
-      - flower-superexec
+      - feddag
+      - hub
+      - executor
       - --runtime-api-address=superlink:9443
       - --root-certificates=/secrets/ca.crt
       - --superexec-auth-secret-file=/secrets/superexec-secret

@@ -27,7 +27,7 @@ def runs(*arguments):
 
 
 def test_the_client_follows_a_run_through_broken_streams(hub, monkeypatch):
-    monkeypatch.setattr("feddag.api.runs.events.POLLS_PER_CHECK", 1)
+    monkeypatch.setattr("feddag.api.runs.events.CHECK_SECONDS", 0)
     monkeypatch.setattr("feddag.api.runs.events.identify", lambda *_: None)  # ends each stream
     expected, seen = small_result(), []
     with Client.connect() as client:

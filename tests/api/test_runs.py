@@ -118,7 +118,7 @@ def test_events_are_ordered_and_resume_after_any_id(hub, result_files):
 
 
 def test_a_revoked_token_loses_its_open_stream(hub, monkeypatch):
-    monkeypatch.setattr("feddag.api.runs.events.POLLS_PER_CHECK", 1)
+    monkeypatch.setattr("feddag.api.runs.events.CHECK_SECONDS", 0)
     issued = hub.post("/v1/tokens", json={"name": "leaver", "role": "viewer"}).json()
     headers = {"Authorization": f"Bearer {issued['token']}"}
     with hub.http.stream("GET", f"/v1/runs/{hub.submit()}/events", headers=headers) as stream:

@@ -1,4 +1,4 @@
-"""The same apps under Flower's own SuperNode and command line."""
+"""The same apps under Flower's own SuperNode, SuperLink and command line."""
 
 import subprocess
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 from feddag.result import Result
 from feddag.server.stack import LocalStack
 from tests.sites import audit_entries
-from tests.stacks import assert_as_in_one_process, simulate
+from tests.stacks import Study, assert_as_in_one_process, join, simulate
 
 pytestmark = pytest.mark.slow
 
@@ -41,3 +41,13 @@ def test_flwr_run_with_a_stock_node_beside_ours(tmp_path):
     assert_as_in_one_process(result, files, form="linear", mechanisms="shared")
     assert set(result.summary.true_edges) == set(edges)
     assert "Scale" in {entry.query for entry in audit_entries(stack.site_folder("stock"))}
+
+
+def test_our_nodes_under_flowers_own_superlink_and_superexec(tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    simulate(files, num_nodes=4, num_samples=500)
+    with LocalStack(tmp_path / "stack").use_stock_hub() as stack:
+        join(stack, files)
+        result = Study(stack).result()
+    assert_as_in_one_process(result, files)
+    assert "[Fleet.PushMessages]" in stack.log_file("superlink").read_text()

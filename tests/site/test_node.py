@@ -4,22 +4,28 @@ import os
 import struct
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 from flwr.cli.build import build_fab_from_files
+from flwr.proto.message_pb2 import Message
 
 from feddag import pipeline
 from feddag.federation.rounds import RunLog
+from feddag.flower import routes
+from feddag.flower.fleet import Delivery, Fleet
 from feddag.flower.run_config import RunConfig
+from feddag.flower.transport import tls_context
 from feddag.server.certificates import create_authority
 from feddag.server.control import HubRefusal
 from feddag.server.stack import HOST, LocalStack, free_port
 from feddag.site import protocol
-from feddag.site.keys import create_key
+from feddag.site.keys import create_key, read_key
 from feddag.site.local import LocalLink
 from feddag.spec.run import RunSpec
 from feddag.tables.split import read_sites
@@ -122,7 +128,7 @@ def test_masked_replies_are_uncorrelated_with_the_true_answers(scene):
 
 
 def test_requests_and_replies_that_are_cut_off_are_sent_again(scene):
-    scene.tap.cuts = [b"/pull-object", b'"kind":"ask"', b"/push-messages", b'"kind":"term"']
+    scene.tap.cuts = [b'"kind":"offer"', b'"kind":"ask"', b"/push-last-part", b'"kind":"term"']
     assert_as_in_one_process(Study(scene.stack).result(), scene.files)
     assert not scene.tap.cuts
     assert "repeat" in {entry.event for entry in audit_entries(scene.stack.site_folder("a"))}
@@ -164,7 +170,7 @@ def test_an_app_bundle_does_not_run_on_the_node(scene):
     assert run.status == "completed", run.details
     assert not planted.exists()
     paths = {path for path, _ in scene.tap.requests()}
-    assert "/v1/fleet/pull-messages" in paths and "/v1/fleet/get-fab" not in paths
+    assert "/v1/fleet/await-message" in paths and "/v1/fleet/get-fab" not in paths
 
 
 def test_an_unregistered_key_cannot_join(scene):
@@ -181,6 +187,21 @@ def test_an_unregistered_key_cannot_join(scene):
         "FAIL  registration: the hub does not admit"
         in site_command(scene, "check", **settings).stdout
     )
+
+
+def test_the_relay_serves_no_stranger(scene):
+    stack, key = scene.stack, scene.folder / "relay.key"
+    create_key(key)
+    with closing(Fleet(stack.address, stack.ca_file, read_key(key))) as fleet:
+        fleet.node_id = int(stack.control.nodes()[0].id)
+        for call in (fleet.poll, lambda: fleet.reply(Delivery(Message(), None), b"a reply")):
+            with pytest.raises(httpx.HTTPStatusError, match="401"):
+                call()
+    with httpx.Client(verify=tls_context(stack.ca_file), trust_env=False) as http:
+        for route in (routes.SEND, routes.COLLECT):
+            for headers in ({}, {"flwr-task-token": "a guess"}):
+                answer = http.post(f"https://{stack.address}{route}", headers=headers)
+                assert answer.status_code == 401
 
 
 def test_a_name_has_one_key_and_a_revoked_key_stays_out(scene):

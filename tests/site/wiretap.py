@@ -6,10 +6,10 @@ import ssl
 import threading
 from contextlib import suppress
 
-from flwr.app import ConfigRecord
-from flwr.proto.message_pb2 import PushObjectRequest
+from flwr.proto.fleet_pb2 import PushMessagesRequest
 
-from feddag.flower.envelope import unwrap
+from feddag.flower.envelope import unwrap_inline
+from feddag.flower.routes import PUSH_LAST_PART
 from feddag.server.stack import HOST, free_port
 
 
@@ -55,10 +55,8 @@ class Wiretap:
 
     def replies(self):
         for path, body in self.requests():
-            if path == "/v1/fleet/push-object":
-                content = PushObjectRequest.FromString(body).object_content
-                if content.startswith(b"ConfigRecord"):
-                    yield unwrap([ConfigRecord.inflate(content)])
+            if path == PUSH_LAST_PART:
+                yield unwrap_inline(PushMessagesRequest.FromString(body).messages_list[0].content)
 
     async def _relay(self, from_node, to_node):
         context = ssl.create_default_context(cafile=self._stack.ca_file)

@@ -18,7 +18,9 @@ spec:
         - name: executor
           {{- include "hub.server" . | nindent 10 }}
           args:
-            - flower-superexec
+            - feddag
+            - hub
+            - executor
             - --runtime-api-address={{ .Release.Name }}-superlink:9443
             - --root-certificates=/secrets/ca.crt
             - --superexec-auth-secret-file=/secrets/superexec-secret

@@ -21,7 +21,9 @@ spec:
         - name: superlink
           {{- include "hub.server" . | nindent 10 }}
           args:
-            - flower-superlink
+            - feddag
+            - hub
+            - superlink
             - --host=0.0.0.0
             - --port=9443
             - --database=/var/lib/feddag/superlink.db

@@ -1,6 +1,8 @@
 """`feddag hub`: secrets, certificates and the admission of sites."""
 
+import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +48,37 @@ def renew(folder: Folder) -> None:
 
     renew_certificates(folder)
     print(describe(folder), "Restart the SuperLink and the gateway to use it.")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def superlink(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Run Flower's SuperLink, with quick routes for FedDAG's nodes.
+
+    It takes the arguments of `flower-superlink`.
+    """
+    from feddag.flower.superlink import serve
+
+    serve(arguments or ())
+
+
+@app.command()
+def executor(
+    runtime_api_address: Annotated[str, typer.Option(metavar="HOST:PORT", help="The SuperLink.")],
+    root_certificates: Annotated[Path, typer.Option(help="The hub's ca.crt.")],
+    superexec_auth_secret_file: Annotated[
+        Path | None, typer.Option(help="The same as the SuperLink's.")
+    ] = None,
+    health_server_address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Answers once runs can start.")
+    ] = None,
+) -> None:
+    """Run each run's ServerApp, as `flower-superexec` does, but without a start-up."""
+    from feddag.flower.superexec import SuperExec
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        superexec = SuperExec(runtime_api_address, root_certificates, superexec_auth_secret_file)
+        superexec.serve("feddag.server.warm", health_server_address)
 
 
 @app.command("add-site")

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 
 from flwr.app import ConfigRecord, RecordDict
+from flwr.common.serde import recorddict_from_proto
+from flwr.proto import recorddict_pb2
 
 MESSAGE_TYPE = "query"
 # Each record travels in an HTTP request of its own: few are fast, and small ones pass a proxy.
 CHUNK_BYTES = 4 * 2**20
+MOST_RECORDS = 512  # of one message, which makes 2 GiB in chunks
 
 
 def wrap(payload: bytes, sender: int = 0) -> RecordDict:
@@ -33,3 +36,11 @@ def unwrap(records: Iterable[object]) -> bytes:
             return b""
         chunks.append((start, chunk))
     return b"".join(chunk for _, chunk in sorted(chunks))
+
+
+def unwrap_inline(content: recorddict_pb2.RecordDict) -> bytes:
+    """The same for content that came inside its message."""
+    try:
+        return unwrap(recorddict_from_proto(content).values())
+    except (TypeError, ValueError):
+        return b""

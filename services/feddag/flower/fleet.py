@@ -1,5 +1,6 @@
 """A node's calls to the SuperLink's Fleet API. There is none that fetches an app bundle."""
 
+import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -7,11 +8,11 @@ from pathlib import Path
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric import ec
-from flwr.app import Message
+from flwr.app import Message, RecordDict
 from flwr.app.message import remove_content_from_message
 from flwr.common.constant import HEARTBEAT_MIN_INTERVAL
-from flwr.common.serde import message_from_proto, message_to_proto
-from flwr.proto import fleet_pb2
+from flwr.common.serde import message_from_proto, message_to_proto, recorddict_to_proto
+from flwr.proto import fleet_pb2, message_pb2
 from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
 from flwr.proto.message_pb2 import ConfirmMessageReceivedRequest, ObjectTree
 from flwr.proto.node_pb2 import Node
@@ -23,12 +24,13 @@ from flwr.supercore.inflatable import inflatable_utils as inflation
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
+from google.protobuf.empty_pb2 import Empty
 
-from feddag.flower.envelope import unwrap, wrap
+from feddag.flower import routes
+from feddag.flower.envelope import MOST_RECORDS, unwrap, unwrap_inline, wrap
 from feddag.flower.transport import UPLOAD_SECONDS, await_uploads, open_client
 
 TIMEOUT_SECONDS = 30
-MOST_RECORDS = 512  # of one request, which makes 2 GiB in chunks
 
 
 class NotAdmitted(Exception):
@@ -37,10 +39,9 @@ class NotAdmitted(Exception):
 
 @dataclass(frozen=True)
 class Delivery:
-    """A message whose content is still at the hub."""
-
-    message: Message
-    tree: ObjectTree
+    message: message_pb2.Message
+    tree: ObjectTree | None
+    """Names the content at the hub. A message from the relay holds its own."""
 
     @property
     def run(self) -> int:
@@ -49,6 +50,8 @@ class Delivery:
     @property
     def content_id(self) -> str:
         """The same for a request and its repeats."""
+        if self.tree is None:
+            return hashlib.sha256(unwrap_inline(self.message.content)).hexdigest()
         return "".join(child.object_id for child in self.tree.children)
 
 
@@ -74,6 +77,8 @@ class Fleet:
         )
         self._public_key = public_key_to_bytes(key.public_key())
         self.node_id = 0
+        self.relayed = True
+        """Whether `poll` waits for a message. Not at a stock SuperLink."""
 
     @property
     def _node(self) -> Node:
@@ -83,6 +88,7 @@ class Fleet:
         self._client.close()
 
     def activate(self) -> None:
+        self.relayed = True
         request = fleet_pb2.ActivateNodeRequest(
             public_key=self._public_key, heartbeat_interval=HEARTBEAT_MIN_INTERVAL
         )
@@ -128,13 +134,24 @@ class Fleet:
         return True
 
     def poll(self) -> Delivery | None:
-        found = self._client.PullMessages(fleet_pb2.PullMessagesRequest(node=self._node))
+        request = fleet_pb2.PullMessagesRequest(node=self._node)
+        if self.relayed:
+            try:
+                found = routes.call(
+                    self._client, routes.AWAIT_MESSAGE, request, fleet_pb2.PullMessagesResponse
+                )
+            except routes.NoRelay:
+                self.relayed = False
+        if not self.relayed:
+            found = self._client.PullMessages(request)
         if not found.messages_list:
             return None
-        return Delivery(message_from_proto(found.messages_list[0]), found.message_object_trees[0])
+        return Delivery(found.messages_list[0], next(iter(found.message_object_trees), None))
 
     def download(self, delivery: Delivery) -> bytes:
         """Return a delivery's payload, which is empty if it is not in our envelope."""
+        if delivery.tree is None:
+            return unwrap_inline(delivery.message.content)
         ids = [record.object_id for child in delivery.tree.children for record in child.children]
         if len(ids) > MOST_RECORDS:
             return b""
@@ -153,6 +170,8 @@ class Fleet:
         Call it only once the run's next delivery has come. Until then the ServerApp may still be
         uploading the parts that `download` skips, and would fail on their deletion.
         """
+        if delivery.tree is None:
+            return
         self._client.ConfirmMessageReceived(
             ConfirmMessageReceivedRequest(
                 node=self._node, run_id=delivery.run, message_object_id=delivery.tree.object_id
@@ -160,7 +179,20 @@ class Fleet:
         )
 
     def reply(self, delivery: Delivery, payload: bytes) -> None:
-        message = Message(wrap(payload, self.node_id), reply_to=delivery.message)
+        send = self._reply_inline if delivery.tree is None else self._reply_in_objects
+        send(delivery, wrap(payload, self.node_id))
+
+    def _reply_inline(self, delivery: Delivery, content: RecordDict) -> None:
+        metadata = message_pb2.Metadata(reply_to_message_id=delivery.message.metadata.message_id)
+        for number, (name, record) in enumerate(content.items(), start=1):
+            part = recorddict_to_proto(RecordDict({name: record}))
+            request = fleet_pb2.PushMessagesRequest(node=self._node)
+            request.messages_list.add(metadata=metadata, content=part)
+            route = routes.PUSH_LAST_PART if number == len(content) else routes.PUSH_PART
+            routes.call(self._client, route, request, Empty)
+
+    def _reply_in_objects(self, delivery: Delivery, content: RecordDict) -> None:
+        message = Message(content, reply_to=message_from_proto(delivery.message))
         with objects.no_object_id_recompute():
             message.metadata.__dict__["_message_id"] = message.object_id
             parts = objects.get_all_nested_objects(message)

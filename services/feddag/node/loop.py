@@ -18,9 +18,8 @@ from feddag.site.responder import Responder
 from feddag.site.settings import SiteSettings
 from feddag.site.storage import occupying, write_private
 
-HEARTBEAT_SECONDS = 5  # the hub takes a node for offline after 20 s of silence
+HEARTBEAT_SECONDS = 4.5  # the hub takes a node for offline after 20 s of silence
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
-LULL_SHARE = 0.6  # of the last wait for a request, which the next wait spends without polling
 POLITENESS = 3  # seconds without a poll, for each second that the hub took over the last
 RUN_CHECK_SECONDS = 2
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.25, 5.0
@@ -71,7 +70,6 @@ class Node:
         self._unconfirmed: dict[int, list[Delivery]] = {}
         self._finished = threading.Event()
         self._tidied = self._active = -float("inf")
-        self._lull = 0.0
 
     def serve(self) -> None:
         """Stay with the hub through any outage: there is no one else to go to."""
@@ -117,14 +115,16 @@ class Node:
                 self._tidied = start
             if len(self._jobs) < MOST_JOBS:
                 self._take_request()
+                if self._fleet.relayed:  # the hub has done the waiting
+                    continue
             if self._finished.wait(self._pause(time.monotonic() - start)):
                 self._finished.clear()
                 self._active = time.monotonic()
-                time.sleep(max(self._lull, FASTEST_POLL))
+                time.sleep(FASTEST_POLL)
 
     def _pause(self, calls_took: float) -> float:
-        """The next request is likeliest soon after a reply. But a slow hub is spared: with many
-        sites, their polls would leave it no time for the replies."""
+        """Between polls of a stock SuperLink. The next request is likeliest soon after a reply.
+        But a slow hub is spared: many sites' polls would leave it no time for the replies."""
         eager = SLOWEST_POLL / 2 if self._jobs else (time.monotonic() - self._active) / 8
         polite = min(POLITENESS * calls_took, HEARTBEAT_SECONDS)
         return max(FASTEST_POLL, min(eager, SLOWEST_POLL), polite)
@@ -132,8 +132,6 @@ class Node:
     def _take_request(self) -> None:
         if (delivery := self._fleet.poll()) is None:
             return
-        # After a reply the hub is busy with the other sites, and polls would only slow it down.
-        self._lull = min(LULL_SHARE * (time.monotonic() - self._active), SLOWEST_POLL / 2)
         earlier = self._unconfirmed.pop(delivery.run, [])
         if any(job.adopt(delivery) for job in self._jobs):
             self._unconfirmed[delivery.run] = [*earlier, delivery]

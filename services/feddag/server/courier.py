@@ -6,21 +6,20 @@ Flower's `send_and_receive` sleeps for 3 s, never sends again, and leaves out wh
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
-from flwr.app import Message
 from flwr.serverapp import Grid
 
-from feddag.flower.envelope import MESSAGE_TYPE, unwrap, wrap
-from feddag.flower.transport import GRID_FAULTS, UPLOAD_SECONDS, await_uploads
+from feddag.flower.post import Post, Reply
+from feddag.flower.transport import GRID_FAULTS
 
 ROLL_CALL_SECONDS = 1.0
 FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
 FIRST_REPEAT_SECONDS = 30.0
-FIRST_UPLOAD_SECONDS = 8.0
 WORTH_MENTIONING_SECONDS = 5.0
 MOST_CRASHES = 3
+SENT_AGAIN = "a request is sent again"
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +48,22 @@ class _Errand:
 
 
 class Courier:
-    def __init__(self, grid: Grid, cancelled: threading.Event, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        cancelled: threading.Event,
+        say: Callable[[str], None],
+        revoked: Callable[[], Collection[int]] = tuple,
+    ) -> None:
         self._grid = grid
+        self._post = Post(grid)
+        self._revoked = revoked
         self._cancelled = cancelled
         self._say = say
         self._names: dict[int, str] = {}
         self._joined: dict[int, str] = {}
         self._called = -float("inf")
         self._slowest = 0.0
-        self._upload_wait = FIRST_UPLOAD_SECONDS
 
     def online(self) -> dict[int, str]:
         """Return the registered names, perhaps empty, of the nodes that are online."""
@@ -81,14 +87,20 @@ class Courier:
         """Yield one outcome per node, as they come.
 
         A node may be offline for `patience` seconds at a stretch, and has `deadline` in all.
+        One that is revoked after its reply gets a second outcome, which overrules the first.
         """
         start = time.monotonic()
         # A node that is merely slow, as a stock one is, must not drown in repeats.
         errands = {node: _Errand(max(FIRST_REPEAT_SECONDS, 3 * self._slowest)) for node in sites}
         sent: dict[str, int] = {}
+        admitted = set(sites)
         while errands:
             self.pause(0)
             self.online()
+            for node in admitted.intersection(self._revoked()):
+                admitted.remove(node)
+                errands.pop(node, None)
+                yield node, Silence("was revoked by the hub's operator")
             began = time.monotonic()
             for node, errand in list(errands.items()):
                 silence = self._watch(node, errand, sites[node], patience)
@@ -99,15 +111,15 @@ class Courier:
                     yield node, silence
             try:
                 self._send(payload, errands, sent, deadline)
-                waited = time.monotonic() - start
-                self.pause(min(max(FASTEST_POLL, waited / 8), SLOWEST_POLL))
-                replies = self._pull([message for message in sent if sent[message] in errands])
+                pause = min(max(FASTEST_POLL, (began - start) / 8), SLOWEST_POLL)
+                awaited = [message for message in sent if sent[message] in errands]
+                replies = self._post.receive(awaited, pause)
             except GRID_FAULTS as error:
                 log.warning("the SuperLink failed a call, which will be tried again: %s", error)
                 self.pause(SLOWEST_POLL)
                 continue
             for reply in replies:
-                node = sent.pop(reply.metadata.reply_to_message_id, 0)
+                node = sent.pop(reply.to, 0)
                 if (
                     node in errands
                     and (outcome := _outcome(reply, node, errands[node])) is not None
@@ -115,16 +127,6 @@ class Courier:
                     if not errands.pop(node).mentioned:
                         self._slowest = max(self._slowest, time.monotonic() - start)
                     yield node, outcome
-
-    def _pull(self, messages: list[str]) -> list[Message]:
-        # A node that dies while uploading blocks this call, so the wait starts short. It grows
-        # when it runs out, as the cause may be a slow line.
-        await_uploads(self._upload_wait)
-        start = time.monotonic()
-        replies = list(self._grid.pull_messages(messages))
-        if time.monotonic() - start > self._upload_wait / 2:
-            self._upload_wait = min(2 * self._upload_wait, UPLOAD_SECONDS)
-        return replies
 
     def _watch(self, node: int, errand: _Errand, name: str, patience: float) -> Silence | None:
         if node in self._joined:
@@ -150,22 +152,20 @@ class Courier:
         due = [node for node in errands if node in self._joined and errands[node].due <= now]
         if not due:
             return
-        content = wrap(payload)
-        messages = [Message(content, node, MESSAGE_TYPE, ttl=deadline) for node in due]
-        self._grid.push_messages(messages)
-        for node, message in zip(due, messages, strict=True):
-            sent[message.metadata.message_id] = node
+        for node, message in self._post.send(payload, due, deadline).items():
+            sent[message] = node
             errand = errands[node]
+            if errand.joined is not None:
+                log.info("%s to site %r", SENT_AGAIN, self._names[node])
             errand.joined, errand.due = self._joined[node], now + errand.repeat_after
             errand.repeat_after *= 1.5
 
 
-def _outcome(reply: Message, node: int, errand: _Errand) -> bytes | Silence | None:
-    if reply.has_content():
-        return unwrap(reply.content.values())
-    # Errors come from the SuperLink, for a lost message, or from a stock node whose ClientApp
-    # died. The latter's text may quote the table, so it is never passed on.
-    errand.crashes += reply.metadata.src_node_id == node
+def _outcome(reply: Reply, node: int, errand: _Errand) -> bytes | Silence | None:
+    if reply.payload is not None:
+        return reply.payload
+    # Errors come from the SuperLink, for a lost message, or from a stock node whose ClientApp died.
+    errand.crashes += reply.sender == node
     errand.due = time.monotonic() + ROLL_CALL_SECONDS
     if errand.crashes >= MOST_CRASHES:
         return Silence("cannot run the ClientApp; its SuperNode's log says why")

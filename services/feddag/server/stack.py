@@ -27,6 +27,7 @@ from feddag.site.storage import write_private
 
 HOST = "127.0.0.1"
 SUPERLINK, SUPEREXEC = "superlink", "superexec"
+FEDDAG = "feddag.cli.main:main"
 START_SECONDS = 180.0
 STOP_SECONDS = 4.0  # the SuperLink lingers for as long as any client holds an idle connection
 
@@ -68,8 +69,9 @@ class LocalStack:
         shared_secret: list[str | Path] = ["--superexec-auth-secret-file", tls / "superexec.secret"]
         self.programs = {
             SUPERLINK: Program(
-                "flwr.superlink.cli:flower_superlink",
+                FEDDAG,
                 [
+                    *("hub", "superlink"),
                     *("--host", HOST, "--port", str(port)),
                     *("--database", self.folder / "superlink.db"),
                     # With its own SuperExec, a run outlives a restart of the SuperLink.
@@ -82,14 +84,25 @@ class LocalStack:
                 {},
             ),
             SUPEREXEC: Program(
-                "flwr.supercore.cli:flower_superexec",
+                FEDDAG,
                 [
+                    *("hub", "executor"),
                     *("--runtime-api-address", self.address),
                     *("--root-certificates", self.ca_file, *shared_secret),
                 ],
-                {"FLWR_SUPEREXEC_TASK_POLL_INTERVAL": "0.5", **(executor_env or {})},
+                executor_env or {},
             ),
         }
+
+    def use_stock_hub(self) -> Self:
+        """Before the start, put Flower's own SuperLink and SuperExec in place of FedDAG's."""
+        for name, entry_point in (
+            (SUPERLINK, "flwr.superlink.cli:flower_superlink"),
+            (SUPEREXEC, "flwr.supercore.cli:flower_superexec"),
+        ):
+            ours = self.programs[name]
+            self.programs[name] = Program(entry_point, ours.arguments[2:], ours.environment)
+        return self
 
     def __enter__(self) -> Self:
         self.start()
@@ -139,7 +152,7 @@ class LocalStack:
     def add_site(self, name: str, data_path: Path, policy: Mapping[str, Any] | None = None) -> None:
         """Register a site and start its node, without waiting for it."""
         environment = self.site_environment(name, data_path, policy)
-        self._add_node(name, Program("feddag.cli.main:main", ["site", "run"], environment))
+        self._add_node(name, Program(FEDDAG, ["site", "run"], environment))
 
     def add_stock_site(self, name: str, data_path: Path) -> None:
         """Like `add_site`, under Flower's own SuperNode, which runs whatever app it is sent."""

@@ -1,6 +1,7 @@
 """`/runs/{id}/events`. The stream is read from the database, so any replica can continue it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
@@ -16,8 +17,8 @@ from feddag.api.plane import ControlPlane, Id, Plane
 from feddag.api.problems import Problem, documented
 from feddag.api.runs.reading import events_after
 
-POLL_SECONDS = 0.25
-POLLS_PER_CHECK = 20  # a sign of life every 5 s keeps proxies from closing the stream
+FASTEST_POLL, SLOWEST_POLL = 0.03, 0.25
+CHECK_SECONDS = 5  # a sign of life keeps proxies from closing the stream
 MEDIA_TYPE = "text/event-stream"
 EXAMPLE = 'id: 3\nevent: round\ndata: {"round":1,"phase":"describe","seconds":0.4,"bytes":912}\n\n'
 
@@ -50,7 +51,7 @@ def follow_run(
 
 
 async def _stream(plane: ControlPlane, token: str, run_id: str, last: int) -> AsyncIterator[str]:
-    polls = 0
+    checked = heard = time.monotonic()
     # On an outage or a deleted run the stream ends; the client learns why when it reconnects.
     with suppress(Problem, *OUTAGES):
         while not plane.stopping.is_set():
@@ -58,10 +59,13 @@ async def _stream(plane: ControlPlane, token: str, run_id: str, last: int) -> As
             if events is None:
                 return
             if events:
-                last = events[-1].id
+                last, heard = events[-1].id, time.monotonic()
                 yield "".join(f"id: {e.id}\nevent: {e.kind}\ndata: {e.json}\n\n" for e in events)
-            await asyncio.sleep(POLL_SECONDS if not events else 0)
-            if (polls := polls + 1) % POLLS_PER_CHECK == 0:
+            else:  # the next event is likeliest soon after the last
+                lull = time.monotonic() - heard
+                await asyncio.sleep(min(max(FASTEST_POLL, lull / 8), SLOWEST_POLL))
+            if time.monotonic() - checked > CHECK_SECONDS:
+                checked = time.monotonic()
                 if not await run_in_threadpool(identify, plane.database, token):
                     return
                 yield ": alive\n\n"
