@@ -1,3 +1,4 @@
+import sys
 import time
 
 import pytest
@@ -39,3 +40,16 @@ def test_each_fault_is_named_and_what_depends_on_it_is_not_tried(settings, tmp_p
     assert "chmod" in found["key"]
     assert "not a PEM certificate" in found["certificate"]
     assert found["connection"].startswith("not tried")
+
+
+def test_a_torch_that_does_not_load_is_found(settings, tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text("raise ValueError('libcublas.so not found')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    assert "ValueError: libcublas.so not found. Install" in failures(settings)["torch"]
+
+
+def test_a_line_that_a_full_disk_cut_short_is_told_as_such(settings, tmp_path):
+    (tmp_path / "audit.jsonl").write_text('{"format_version":1,"ti')
+    (state,) = (found for found in check_site(settings) if found.subject == "state")
+    assert state.passed and "line 1 of the log was cut short" in state.text

@@ -1,3 +1,4 @@
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -33,7 +34,39 @@ def test_an_edit_or_a_gap_shows(audit, spoil):
         audit.verify()
 
 
-def test_an_entry_after_a_line_that_was_cut_short_is_whole(audit):
-    audit.path.write_bytes(audit.path.read_bytes()[:-20])
-    audit.append(Entry(event="close"))
-    assert Entry.model_validate_json(audit.path.read_text().splitlines()[-1]).event == "close"
+def cut(audit, length):
+    *lines, last = audit.path.read_bytes().splitlines(keepends=True)
+    audit.path.write_bytes(b"".join([*lines, last[:length]]))
+
+
+def test_a_line_cut_at_any_byte_is_no_edit_and_the_chain_goes_on(tmp_path):
+    audit = AuditLog(tmp_path)
+    for _ in range(2):
+        audit.append(Entry(event="release", round=12, note='é "quoted"\n'))
+    whole = audit.path.read_bytes()
+    for length in range(1, len(whole.splitlines()[-1])):
+        audit.path.write_bytes(whole)
+        cut(audit, length)
+        assert (audit.verify(), audit.cut_short()) == (1, [2])
+        audit.append(Entry(event="close"))
+        assert (audit.verify(), audit.cut_short()) == (2, [2])
+
+
+def test_cuts_hide_no_edit(audit):
+    for _ in range(2):
+        cut(audit, 40)
+        audit.append(Entry(event="close"))
+    assert (audit.verify(), audit.cut_short()) == (12, [12, 13])
+    lines = audit.path.read_bytes().splitlines(keepends=True)
+    for spoilt in ([*lines[:4], lines[4][:40] + b"\n", *lines[5:]], lines[:10] + lines[11:]):
+        audit.path.write_bytes(b"".join(spoilt))
+        with pytest.raises(InputError, match="edited or damaged"):
+            audit.verify()
+
+
+def test_the_chain_of_release_0_2_0_through_a_cut_line(audit):
+    cut(audit, 40)
+    previous = hashlib.sha256(audit.path.read_bytes().splitlines()[-1]).hexdigest()
+    with audit.path.open("a") as file:
+        print("", Entry(event="close", previous=previous).model_dump_json(), sep="\n", file=file)
+    assert audit.verify() == 12

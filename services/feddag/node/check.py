@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import httpx
+import numpy as np
 from cryptography import x509
 
 from feddag.errors import InputError, Refusal
@@ -43,6 +44,7 @@ def check_site(settings: SiteSettings) -> Iterator[Finding]:
         "file": _file,
         "state": _state,
         "privacy": _privacy,
+        "torch": _torch,
         "key": _key,
         "certificate": _certificate,
         "connection": _connection,
@@ -105,6 +107,10 @@ def _state(settings: SiteSettings) -> str:
             f"{folder}: {error.strerror}. Set FEDDAG_SITE_DIR to a lasting, writable folder."
         ) from None
     lines = [f"{folder}; fingerprint {identity}; {entries} intact entries in the audit log"]
+    lines += [
+        f"line {number} of the log was cut short, as by a full disk; its reply was not sent"
+        for number in audit.cut_short()
+    ]
     return "\n".join(lines + [f"waits for `feddag site approve`: {c.text}" for c in waiting])
 
 
@@ -115,6 +121,22 @@ def _privacy(settings: SiteSettings) -> str:
         "no budget" if policy.epsilon_budget is None else f"a budget of {policy.epsilon_budget:g}"
     )
     return f"private runs have spent epsilon {spent:.3g} at delta {policy.budget_delta:g}; {budget}"
+
+
+def _torch(_: SiteSettings) -> str:
+    """A node loads it only at a run's first training round, which is too late to find out."""
+    try:
+        import torch
+
+        ones = torch.from_numpy(np.ones((64, 64), np.float32))
+        if not ((ones @ ones).numpy() == 64).all():
+            raise ArithmeticError("a product of matrices is wrong")
+    except Exception as error:  # a missing library shows as one of several kinds
+        raise InputError(
+            f"it does not work, so the FedDAG strategies would fail: {type(error).__name__}: "
+            f"{error}. Install its CPU build; for an image, build again with TORCH_INDEX set."
+        ) from None
+    return f"version {torch.__version__} computes"
 
 
 def _key(settings: SiteSettings) -> str:
