@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from feddag.cli.systems import require_posix
 from feddag.errors import InputError
 from feddag.terminal import plain
 
@@ -45,6 +46,7 @@ def _node_command(work: Callable[["SiteSettings"], None]) -> None:
         policy_file: PolicyFile = None,
         site_dir: SiteDir = None,
     ) -> None:
+        require_posix(f"site {work.__name__}")
         files = {"ca_file": ca_file, "key_file": key_file, "policy_file": policy_file}
         work(_settings(data_path=data_path, hub=hub, site_dir=site_dir, **files))
 
@@ -67,7 +69,7 @@ def policy() -> None:
 
 @_node_command
 def check(settings: "SiteSettings") -> None:
-    """Test the file, policy, certificate, clock and connection, and release nothing."""
+    """Test the file, policy, torch, certificate, clock and connection, and release nothing."""
     from feddag.node.check import check_site
 
     failed = []

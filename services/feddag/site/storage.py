@@ -1,6 +1,5 @@
 """Private files that survive a crash whole, and locks that hold across processes."""
 
-import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
@@ -8,11 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Self
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from feddag.errors import InputError
 
 FORMAT_VERSION = 1
+LOCK_POLL_SECONDS = 0.01
 
 
 @contextmanager
@@ -28,11 +29,12 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    if hasattr(os, "O_DIRECTORY"):  # Windows can neither open nor flush a folder
+        folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def write_private(path: Path, content: bytes) -> None:
@@ -41,12 +43,15 @@ def write_private(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[IO[bytes]]:
-    """Hold `path` open for appending, alone. Without `wait`, raise `BlockingIOError` if taken."""
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Hold the lock file `path`, alone. Without `wait`, raise `BlockingIOError` if it is taken."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield file
+    try:
+        held = FileLock(path, mode=0o600).acquire(-1 if wait else 0, LOCK_POLL_SECONDS)
+    except Timeout:
+        raise BlockingIOError(f"{path} is locked") from None
+    with held:
+        yield
 
 
 @contextmanager
