@@ -1,4 +1,5 @@
 import re
+from unittest.mock import ANY
 
 import pytest
 from sqlalchemy import select
@@ -111,13 +112,49 @@ def test_a_token_is_shown_once_stored_as_a_hash_and_revocable(hub):
     assert hub.call("DELETE", f"/v1/tokens/{admin['id']}").status_code == 409
 
 
+def new_token(hub, name):
+    return hub.post("/v1/tokens", json={"name": name, "role": "researcher"})
+
+
+def test_a_name_that_is_used_again_inherits_nothing(hub):
+    def submit(token):
+        once = {"Idempotency-Key": "once"}
+        return hub.post("/v1/runs", role=token["token"], json={}, headers=once).json()["id"]
+
+    first = new_token(hub, "rui").json()
+    run_id = submit(first)
+    hub.post(f"/v1/runs/{run_id}/cancel", role=first["token"]).raise_for_status()
+    hub.call("DELETE", f"/v1/tokens/{first['id']}")
+    second = new_token(hub, "rui").json()
+    for method, rest in (("POST", "/cancel"), ("POST", "/resume"), ("DELETE", "")):
+        refused = hub.call(method, f"/v1/runs/{run_id}{rest}", second["token"])
+        assert (refused.status_code, "an earlier token" in refused.text) == (403, True)
+    assert submit(second) == submit(second) != run_id
+
+
+def test_names_are_peoples_and_no_two_look_alike(hub):
+    for name in ("rui", "Seán O'Brien", "अनिल", "a+b@x.org", "मन्\u200cजु", "李 (ICU)"):
+        assert new_token(hub, name).json()["name"] == name
+    for twin in ("Rui", "rui ", " \uff32UI", "ru\u200di", "Sea\u0301n  o'brien"):
+        assert new_token(hub, twin).status_code == 409
+    for name, rule in (
+        ("", "begin with a letter"),
+        ("(operator)", "begin with a letter"),
+        ("x" * 65, "at most 64"),
+        ("two\nlines", "no line break"),
+        ("ru\u200bi", "invisible"),
+    ):
+        refused = new_token(hub, name)
+        assert (refused.status_code, rule in refused.json()["detail"]) == (422, True)
+
+
 def test_the_first_admin_token_rotates_and_never_returns(make_hub):
     hub = make_hub()
     assert hub.get("/v1/runs", role="admin").status_code == 401
     for secret in ("first", "first", "second", "first"):
         install_first_admin(hub.database, secret)
     assert hub.get("/v1/me", role="first").status_code == 401
-    assert hub.get("/v1/me", role="second").json() == {"name": "admin", "role": "admin"}
+    assert hub.get("/v1/me", role="second").json() == {"id": ANY, "name": "admin", "role": "admin"}
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

@@ -1,16 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 
 import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import MetaData, Table, select, text
 
 from feddag.api.database import Database
-from feddag.api.migration import READER_ROLE, open_database, revisions
+from feddag.api.migration import READER_ROLE, migrate, open_database, revisions
 from feddag.api.settings import Settings
-from feddag.api.tables import Base
+from feddag.api.tables import Base, RunRow
 from feddag.errors import RunError
 from tests.postgres import Postgres
 
@@ -25,6 +26,26 @@ def test_migrations_build_what_the_models_say(database_url):
         context = MigrationContext.configure(s.connection())
         assert compare_metadata(context, Base.metadata) == []
         assert context.get_current_revision() == revisions()[0]
+
+
+def test_a_stored_run_goes_to_the_token_that_had_its_owners_name_at_the_time(database_url):
+    def add(table, day, **values):
+        table = Table(table, MetaData(), autoload_with=session.connection())
+        blanks = {int: 0, str: str(day), datetime: datetime(2026, 1, day, tzinfo=UTC)}
+        required = {c.name: blanks.get(c.type.python_type, {}) for c in table.c if not c.nullable}
+        session.execute(table.insert().values(required | values | {"number": day}))
+
+    with closing(Database(Settings(database_url=database_url))) as database:
+        migrate(database, "0001")
+        with database.write() as session:
+            add("tokens", 1, name="rui", revoked_at=datetime(2026, 1, 3, tzinfo=UTC))
+            add("runs", 2, owner="rui", idempotency_key="a")
+            add("tokens", 4, name="rui")
+            add("tokens", 5, name="Rui")
+            add("runs", 6, owner="rui", idempotency_key="b")
+        migrate(database)
+        runs = select(RunRow.owner_id, RunRow.idempotency_key, RunRow.restarts)
+        assert database.rows(runs.order_by(RunRow.number)) == [("1", None, 0), ("4", "b", 0)]
 
 
 def test_a_newer_database_is_refused(hub):

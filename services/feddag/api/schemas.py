@@ -52,6 +52,7 @@ class Run(RunBrief):
         description="Every key that bears on the run, with defaults filled in.",
         examples=[{"strategy": "search", "mechanisms": "auto", "form": "auto", "seed": 0}],
     )
+    owner_id: str | None = Field(description="The id of the token that submitted the run.")
     attempt: int = Field(description="How often the run was started; a resume adds one.")
     flower_run_id: str | None
     bytes: int = Field(description="What all sites have uploaded so far.")

@@ -82,11 +82,15 @@ class RunRow(Listed, Base):
     strategy: Mapped[str]
     status: Mapped[str]
     owner: Mapped[str]
+    owner_id: Mapped[str | None]
+    """The token's id. Its name may pass to another person."""
     idempotency_key: Mapped[str | None]
     request: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     """The keys as they were submitted."""
     spec: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     attempt: Mapped[int] = mapped_column(default=0)
+    restarts: Mapped[int] = mapped_column(server_default="0")
+    """Attempts that began by themselves, since a user last queued the run."""
     flower_run_id: Mapped[str | None]
     queued_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]

@@ -8,7 +8,7 @@ from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import SecretStr
 
-from feddag.api.access.store import Caller, Role, digest_of, identify
+from feddag.api.access.store import Identity, Role, digest_of, identify
 from feddag.api.plane import Plane
 from feddag.api.problems import Problem
 
@@ -32,8 +32,8 @@ def is_secret(given: str, secret: SecretStr | None) -> bool:
     )
 
 
-def needs(role: Role) -> Callable[..., Caller]:
-    def caller(plane: Plane, token: Bearer) -> Caller:
+def needs(role: Role) -> Callable[..., Identity]:
+    def caller(plane: Plane, token: Bearer) -> Identity:
         if not token:
             raise unauthorized("send a token in the header 'Authorization: Bearer TOKEN'")
         if (found := identify(plane.database, token)) is None:
@@ -45,6 +45,6 @@ def needs(role: Role) -> Callable[..., Caller]:
     return caller
 
 
-Viewer = Annotated[Caller, Depends(needs(Role.VIEWER))]
-Researcher = Annotated[Caller, Depends(needs(Role.RESEARCHER))]
-Admin = Annotated[Caller, Depends(needs(Role.ADMIN))]
+Viewer = Annotated[Identity, Depends(needs(Role.VIEWER))]
+Researcher = Annotated[Identity, Depends(needs(Role.RESEARCHER))]
+Admin = Annotated[Identity, Depends(needs(Role.ADMIN))]

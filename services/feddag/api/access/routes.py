@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from feddag.api.access import store
 from feddag.api.access.callers import Admin, Viewer
-from feddag.api.access.store import AuditEntry, Caller, IssuedToken, Token
+from feddag.api.access.store import AuditEntry, Caller, Identity, IssuedToken, Token
 from feddag.api.paging import Page, Paging
 from feddag.api.plane import Id, Plane
 from feddag.api.problems import documented
@@ -13,8 +13,8 @@ router = APIRouter(prefix="/v1", tags=["access"])
 
 
 @router.get("/me")
-def show_caller(caller: Viewer) -> Caller:
-    """The name and role of the token in use."""
+def show_caller(caller: Viewer) -> Identity:
+    """The id, name and role of the token in use."""
     return caller
 
 

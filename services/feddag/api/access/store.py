@@ -2,23 +2,31 @@
 
 import hashlib
 import secrets
+import unicodedata
 from datetime import datetime
 from enum import StrEnum
 
-from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import bindparam, select
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_core import PydanticCustomError
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from feddag.api.database import Database
 from feddag.api.paging import Listing
 from feddag.api.problems import Problem
-from feddag.api.tables import AuditRow, TokenRow, now
+from feddag.api.tables import AuditRow, RunRow, TokenRow, now
+from feddag.names import name_key
 
 OPERATOR = "(operator)"
 """The actor of what is done on the host, without a token. No token can have this name."""
 FIRST_ADMIN = "admin"
 LIVE = TokenRow.revoked_at.is_(None)
-FIND_CALLER = select(TokenRow.name, TokenRow.role).where(TokenRow.digest == bindparam("d"), LIVE)
+FIND_CALLER = select(TokenRow.id, TokenRow.name, TokenRow.role).where(
+    TokenRow.digest == bindparam("d"), LIVE
+)
+LONGEST_NAME = 64
+# Indic and Persian spelling needs these, but they make no name another.
+JOINERS = dict.fromkeys(map(ord, "\u200c\u200d"))
 
 
 class Role(StrEnum):
@@ -33,14 +41,38 @@ class Role(StrEnum):
 
 
 class Caller(BaseModel):
-    model_config = ConfigDict(extra="forbid", from_attributes=True)
+    """Whom a new token is for."""
 
-    name: str = Field(pattern=r"^[\p{L}\p{N}][\p{L}\p{N} .@_-]{0,63}$", examples=["statistics"])
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(
+        description=f"Up to {LONGEST_NAME} printable characters, the first a letter or a digit.",
+        examples=["statistics"],
+    )
+    role: Role
+
+    @field_validator("name")
+    @classmethod
+    def _tidy(cls, given: str) -> str:
+        name = " ".join(filter(None, unicodedata.normalize("NFC", given).split(" ")))
+        if not name[:1].isalnum():
+            raise PydanticCustomError("name", "must begin with a letter or a digit")
+        if len(name) > LONGEST_NAME:
+            raise PydanticCustomError("name", f"must have at most {LONGEST_NAME} characters")
+        if not name.translate(JOINERS).isprintable():
+            raise PydanticCustomError("name", "must hold no line break or invisible character")
+        return name
+
+
+class Identity(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    name: str
     role: Role
 
 
-class Token(Caller):
-    id: str
+class Token(Identity):
     created_at: datetime
     revoked_at: datetime | None
 
@@ -73,16 +105,21 @@ def record(session: Session, actor: str, action: str, subject: str) -> None:
     session.add(AuditRow(actor=actor, action=action, subject=subject))
 
 
-def identify(database: Database, secret: str) -> Caller | None:
+def same_name(one: str, other: str) -> bool:
+    """Whether a reader of the audit record would take them for one person."""
+    return name_key(one.translate(JOINERS)) == name_key(other.translate(JOINERS))
+
+
+def identify(database: Database, secret: str) -> Identity | None:
     found = database.rows(FIND_CALLER, d=digest_of(secret))
-    return Caller(name=found[0].name, role=found[0].role) if found else None
+    return Identity.model_validate(found[0]) if found else None
 
 
 def issue(database: Database, actor: str, holder: Caller) -> IssuedToken:
     secret = new_secret()
     with database.write(alone=True) as session:
-        if session.scalar(select(TokenRow.id).where(TokenRow.name == holder.name, LIVE)):
-            raise Problem(409, f"a token named {holder.name!r} exists; revoke it first")
+        if taken := _named(session, holder.name):
+            raise Problem(409, f"a token named {taken[0].name!r} exists; revoke it first")
         row = _add(session, actor, holder, secret)
     return IssuedToken(**Token.model_validate(row).model_dump(), token=secret)
 
@@ -92,7 +129,7 @@ def install_first_admin(database: Database, secret: str) -> None:
     with database.write(alone=True) as session:
         if session.scalar(select(TokenRow.id).where(TokenRow.digest == digest_of(secret))):
             return
-        for row in session.scalars(select(TokenRow).where(TokenRow.name == FIRST_ADMIN, LIVE)):
+        for row in _named(session, FIRST_ADMIN):
             _retire(session, OPERATOR, row)
         _add(session, OPERATOR, Caller(name=FIRST_ADMIN, role=Role.ADMIN), secret)
 
@@ -115,6 +152,11 @@ def live_tokens(database: Database) -> list[Token]:
         return [Token.model_validate(row) for row in rows]
 
 
+def _named(session: Session, name: str) -> list[TokenRow]:
+    live = session.scalars(select(TokenRow).where(LIVE))
+    return [row for row in live if same_name(row.name, name)]
+
+
 def _add(session: Session, actor: str, holder: Caller, secret: str) -> TokenRow:
     row = TokenRow(name=holder.name, role=holder.role, digest=digest_of(secret), revoked_at=None)
     session.add(row)
@@ -124,4 +166,6 @@ def _add(session: Session, actor: str, holder: Caller, secret: str) -> TokenRow:
 
 def _retire(session: Session, actor: str, row: TokenRow) -> None:
     row.revoked_at = now()
+    # It can repeat no request, and the next token of this name may choose the same keys.
+    session.execute(update(RunRow).where(RunRow.owner_id == row.id).values(idempotency_key=None))
     record(session, actor, "token.revoke", row.name)

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from feddag.api.access.store import Caller, Role, record
+from feddag.api.access.store import Identity, Role, record
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import find, move
@@ -14,10 +14,12 @@ from feddag.names import with_nearest
 from feddag.spec.run import RunSpec
 
 
-def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) -> tuple[str, bool]:
+def submit(
+    plane: ControlPlane, caller: Identity, spec: RunSpec, key: str | None
+) -> tuple[str, bool]:
     """Queue a run. Return its id, and whether the caller's `key` had already created it."""
     with plane.database.write(alone=True) as session:
-        same_key = select(RunRow).where(RunRow.owner == caller.name, RunRow.idempotency_key == key)
+        same_key = select(RunRow).where(RunRow.owner_id == caller.id, RunRow.idempotency_key == key)
         if key and (earlier := session.scalar(same_key)):
             if earlier.request != spec.given():
                 raise Problem(422, f"this Idempotency-Key made run {earlier.id}, from other keys")
@@ -29,6 +31,7 @@ def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) 
             strategy=spec.strategy,
             status=Status.QUEUED,
             owner=caller.name,
+            owner_id=caller.id,
             idempotency_key=key,
             request=spec.given(),
             spec=spec.resolved(),
@@ -41,7 +44,7 @@ def submit(plane: ControlPlane, caller: Caller, spec: RunSpec, key: str | None) 
     return run.id, False
 
 
-def cancel(plane: ControlPlane, caller: Caller, run_id: str) -> None:
+def cancel(plane: ControlPlane, caller: Identity, run_id: str) -> None:
     with plane.database.write() as session:
         run = _owned(session, caller, run_id)
         if run.status in (Status.SUCCEEDED, Status.FAILED):
@@ -52,30 +55,36 @@ def cancel(plane: ControlPlane, caller: Caller, run_id: str) -> None:
             record(session, caller.name, "run.cancel", run_id)
 
 
-def resume(plane: ControlPlane, caller: Caller, run_id: str) -> None:
+def resume(plane: ControlPlane, caller: Identity, run_id: str) -> None:
     with plane.database.write(alone=True) as session:
         run = _owned(session, caller, run_id)
         if run.status not in (Status.FAILED, Status.CANCELLED):
             raise Problem(409, f"only a failed or cancelled run resumes; this one is {run.status}")
         _check_room(session, plane)
+        run.restarts = 0
         move(session, run, Status.QUEUED)
         record(session, caller.name, "run.resume", run_id)
     plane.wake.set()
 
 
-def remove(plane: ControlPlane, caller: Caller, run_id: str) -> None:
+def remove(plane: ControlPlane, caller: Identity, run_id: str) -> None:
     with plane.database.write() as session:
         run = _owned(session, caller, run_id)
+        if run.status == Status.CANCELLING:
+            raise Problem(409, f"run {run_id} is being cancelled; try again in a few seconds")
         if run.status not in FINISHED:
             raise Problem(409, f"run {run_id} is {run.status}; cancel it first")
         session.delete(run)
         record(session, caller.name, "run.delete", run_id)
 
 
-def _owned(session: Session, caller: Caller, run_id: str) -> RunRow:
+def _owned(session: Session, caller: Identity, run_id: str) -> RunRow:
     run = find(session, run_id, lock=True)
-    if run.owner != caller.name and caller.role is not Role.ADMIN:
-        raise Problem(403, f"run {run_id} belongs to {run.owner!r}; only an admin may change it")
+    if run.owner_id != caller.id and caller.role is not Role.ADMIN:
+        earlier = "an earlier token named " if run.owner == caller.name else ""
+        raise Problem(
+            403, f"run {run_id} belongs to {earlier}{run.owner!r}; only an admin may change it"
+        )
     return run
 
 

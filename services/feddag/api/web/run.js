@@ -25,7 +25,7 @@ function heading(run, me) {
   const path = `runs/${run.id}`;
   const may = (...statuses) =>
     statuses.includes(run.status) &&
-    (me.role === "admin" || (me.role === "researcher" && me.name === run.owner));
+    (me.role === "admin" || (me.role === "researcher" && me.id === run.owner_id));
   async function resume() {
     await call(`${path}/resume`, { method: "POST" });
     window.dispatchEvent(new Event("hashchange"));
