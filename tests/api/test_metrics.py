@@ -1,3 +1,4 @@
+import time
 from datetime import timedelta
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -5,6 +6,8 @@ from sqlalchemy import update
 
 from feddag.api.tables import RunRow, now
 from feddag.federation.rounds import Round
+from feddag.hub.folder import initialise
+from feddag.server.certificates import issue_certificate
 from tests.api.hub import HOSTILE, public_key, training_round
 
 
@@ -60,3 +63,17 @@ def test_latency_is_labelled_by_route_and_never_by_the_caller(hub):
     found = scrape(hub)
     assert found["feddag_http_request_seconds_count", "GET", "/v1/runs/{run_id}", "200"] == 2
     assert found["feddag_http_request_seconds_count", "other", "other", "404"] == 1
+
+
+def test_each_certificates_end(make_hub, tmp_path):
+    def days_left():
+        name, found = "feddag_certificate_expiry_timestamp_seconds", scrape(hub)
+        return {k[1]: round((found[k] - time.time()) / 86400) for k in found if k[0] == name}
+
+    initialise(tmp_path, ["localhost"])
+    hub = make_hub(ca_file=tmp_path / "api/ca.crt")
+    issue_certificate(tmp_path / "authority", ["gateway", "localhost"], "gateway", days=20)
+    initialise(tmp_path, ["localhost"])
+    assert days_left() == {"authority": 3650, "gateway": 20, "superlink": 825}
+    (tmp_path / "api/superlink.pem").write_text("damaged")
+    assert days_left()["superlink"] < 0

@@ -57,7 +57,7 @@ spec:
       volumes:
         - {name: tmp, emptyDir: {}}
         - name: secrets
-          {{- include "hub.secrets" (list $ "ca.crt" "admin-token" "executor-secret" "metrics-token") | nindent 10 }}
+          {{- include "hub.secrets" (list $ "ca.crt" "gateway.pem" "superlink.pem" "admin-token" "executor-secret" "metrics-token") | nindent 10 }}
         - name: reader
           {{- include "hub.secrets" (list $ "reader-password") | nindent 10 }}
         - name: database

@@ -1,6 +1,7 @@
 """The FastAPI application, and the process that serves it."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from socket import socket
@@ -18,7 +19,7 @@ from feddag.api.access import routes as access
 from feddag.api.access.store import install_first_admin
 from feddag.api.executor import routes as executor
 from feddag.api.guard import Guard
-from feddag.api.metrics import Latency, Stored
+from feddag.api.metrics import Certificates, Latency, Stored
 from feddag.api.migration import open_database
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import ProblemDetails, answer_with_problems, documented
@@ -31,8 +32,6 @@ from feddag.api.sites import routes as sites
 from feddag.errors import InputError
 from feddag.server.control import Control
 from feddag.version import __version__
-
-DATABASE_WAIT_SECONDS = 30
 
 
 def create_app(plane: ControlPlane) -> FastAPI:
@@ -47,6 +46,7 @@ def create_app(plane: ControlPlane) -> FastAPI:
     app.state.plane = plane
     app.state.registry = CollectorRegistry()
     app.state.registry.register(Stored(plane.database))
+    app.state.registry.register(Certificates(plane.settings.ca_file))
     refusals = documented(400, 401, 403, 413, 415, 422, 503)
     for resource in (runs, events, files, sites, access):
         app.include_router(resource.router, responses=refusals)
@@ -125,14 +125,15 @@ def serve(settings: Settings) -> None:
     if settings.executor_secret is None:
         raise InputError("set FEDDAG_EXECUTOR_SECRET, to the same value as for the executor")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    for chatty in ("httpx", "alembic"):
+    for chatty in ("httpx", "alembic", "uvicorn"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
     with (
-        closing(open_database(settings, wait=DATABASE_WAIT_SECONDS)) as database,
+        closing(open_database(settings, wait=math.inf)) as database,
         Control(settings.superlink, settings.ca_file) as control,
     ):
         if settings.admin_token:
             install_first_admin(database, settings.admin_token.get_secret_value())
         plane = ControlPlane(settings, database, control)
+        logging.info("serving on port %d", settings.port)
         with scheduling(plane):
             Server(plane).run()

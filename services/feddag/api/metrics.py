@@ -1,9 +1,10 @@
-"""Prometheus metrics. All but the HTTP latency come from the database, so replicas agree."""
+"""Prometheus metrics. Those of runs and sites come from the database, so replicas agree."""
 
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.core import GaugeMetricFamily as Gauge
@@ -16,6 +17,8 @@ from feddag.api.database import OUTAGES, Database
 from feddag.api.schemas import ACTIVE, FINISHED, Status
 from feddag.api.sites.store import LIVE, ONLINE
 from feddag.api.tables import RunRow, SiteRow, now
+from feddag.errors import InputError
+from feddag.server.certificates import expiry
 
 JUST_FINISHED = timedelta(minutes=15)
 MOST_FINISHED_RUNS = 20
@@ -100,6 +103,29 @@ def _sites(database: Database) -> Iterator[Metric]:
         each.add_metric([name], online)
     yield each
     yield Gauge("feddag_sites_online", "Sites that are online.", value=sum(sites.values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Certificates(Collector):
+    """The authority, and those of its certificates that lie beside it."""
+
+    ca_file: Path | None
+
+    def collect(self) -> Iterator[Metric]:
+        gauge = Gauge(
+            "feddag_certificate_expiry_timestamp_seconds",
+            "When a certificate ends; 0 if it cannot be read.",
+            labels=["certificate"],
+        )
+        if self.ca_file:
+            issued = {n: self.ca_file.with_name(f"{n}.pem") for n in ("gateway", "superlink")}
+            present = {name: path for name, path in issued.items() if path.exists()}
+            for name, path in {"authority": self.ca_file, **present}.items():
+                try:
+                    gauge.add_metric([name], expiry(path).timestamp())
+                except InputError:
+                    gauge.add_metric([name], 0)
+        yield gauge
 
 
 class Latency:

@@ -3,13 +3,12 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 
 from cryptography import x509
 
 from feddag.errors import InputError
-from feddag.server.certificates import create_authority, issue_certificate
+from feddag.server.certificates import create_authority, expiry, issue_certificate, read_certificate
 from feddag.site.storage import write_private
 
 AUTHORITY = "authority"
@@ -24,7 +23,10 @@ PASSWORDS = (
     "superexec-secret",
 )
 SHARES = {
-    "api": ("ca.crt", "admin-token", "database-password", "executor-secret", "metrics-token"),
+    "api": (
+        *("ca.crt", "gateway.pem", "superlink.pem"),  # it tells when they end
+        *("admin-token", "database-password", "executor-secret", "metrics-token"),
+    ),
     "executor": ("ca.crt", "executor-secret", "superexec-secret"),
     "gateway": ("ca.crt", "gateway.pem", "gateway.key"),
     "grafana": ("grafana-password", "reader-password"),
@@ -81,19 +83,6 @@ def describe(folder: Path) -> str:
 def hosts_of(path: Path) -> list[str]:
     names = read_certificate(path).extensions.get_extension_for_class(x509.SubjectAlternativeName)
     return [str(name.value) for name in names.value]
-
-
-def expiry(path: Path) -> datetime:
-    return read_certificate(path).not_valid_after_utc
-
-
-def read_certificate(path: Path) -> x509.Certificate:
-    try:
-        return x509.load_pem_x509_certificate(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except ValueError:
-        raise InputError(f"{path} is not a PEM certificate") from None
 
 
 def _share(folder: Path) -> None:

@@ -13,7 +13,7 @@ import yaml
 from cryptography.hazmat.primitives import hashes, serialization
 
 from feddag.errors import InputError
-from feddag.hub.folder import read_certificate
+from feddag.server.certificates import read_certificate
 from feddag.site.policy import TEMPLATE
 from feddag.site.settings import SiteSettings
 

@@ -64,6 +64,19 @@ def issue_certificate(
     return _save(certificate, key, folder / f"{name}.pem")
 
 
+def expiry(path: Path) -> datetime:
+    return read_certificate(path).not_valid_after_utc
+
+
+def read_certificate(path: Path) -> x509.Certificate:
+    try:
+        return x509.load_pem_x509_certificate(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{path} is not a PEM certificate") from None
+
+
 def _name(text: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
 
