@@ -40,28 +40,69 @@ def test_runs_start_in_order_and_two_at_a_time(hub, result_files):
     assert [run.control_run for run in hub.link.started.values()] == runs[:3]
 
 
-def test_a_crash_and_a_lost_run_are_noticed(hub):
-    crashed, lost = (hub.run(hub.begin().key) for _ in range(2))
-    hub.link.stop_run(crashed["flower_run_id"], "failed", "out of memory")
-    del hub.link.started[lost["flower_run_id"]]
+def crash(hub, run_id):
+    hub.link.stop_run(hub.run(run_id)["flower_run_id"], "failed", "out of memory")
     hub.scheduler.tick()
-    assert statuses(hub) == ["failed", "failed"]
-    assert "out of memory" in hub.run(crashed["id"])["error"]
-    assert "has lost the run" in hub.run(lost["id"])["error"]
 
 
-def test_silence_fails_a_run(hub, wait):
+def test_a_crashed_and_a_lost_run_go_on_from_their_journals_before_later_runs(hub):
+    crashed, lost = hub.begin(), hub.begin()
+    hub.submit()
+    crashed.write(1, "digest", b"a sum")
+    del hub.link.started[hub.run(lost.key)["flower_run_id"]]
+    crash(hub, crashed.key)
+    assert statuses(hub) == ["running", "running", "queued"]
+    for store, reason in ((crashed, "out of memory"), (lost, "has lost the run")):
+        (notice,) = hub.run(store.key)["notices"]
+        assert "restart 1 of 3" in notice and reason in notice
+        assert not store.heartbeat()
+    assert hub.claim(crashed.key).read(1) == ("digest", b"a sum")
+
+
+def test_restarts_are_bounded_until_someone_resumes_the_run(hub):
+    run_id = hub.begin().key
+    for attempts in (4, 8):
+        for _ in range(4):
+            assert statuses(hub) == ["running"]
+            crash(hub, run_id)
+        run = hub.run(run_id)
+        assert (run["status"], run["attempt"]) == ("failed", attempts)
+        assert f"(out of memory); see the executor's log, under run {run_id}" in run["error"]
+        hub.post(f"/v1/runs/{run_id}/resume")
+        hub.scheduler.tick()
+
+
+def test_a_run_that_was_stopped_or_cancelled_is_not_restarted(hub):
+    stopped, cancelled = hub.begin().key, hub.begin().key
+    hub.link.stop_run(hub.run(stopped)["flower_run_id"])
+    hub.post(f"/v1/runs/{cancelled}/cancel")
+    crash(hub, cancelled)
+    assert statuses(hub) == ["failed", "cancelled"]
+
+
+def test_silence_restarts_a_run_and_fails_one_that_never_began(hub, wait):
     silent, unstarted = hub.begin(), hub.submit()
     hub.scheduler.tick()
     wait(100)
     hub.scheduler.tick()
-    assert statuses(hub) == ["running", "running"]
+    assert [hub.run(run_id)["attempt"] for run_id in (silent.key, unstarted)] == [1, 1]
     wait(21)
     hub.scheduler.tick()
-    assert "silent for 120 s" in hub.run(silent.key)["error"]
+    assert statuses(hub) == ["running", "failed"]
+    assert "silent for 120 s" in hub.run(silent.key)["notices"][0]
     assert "did not start within 120 s" in hub.run(unstarted)["error"]
-    assert {run.status for run in hub.link.started.values()} == {"stopped"}
+    assert [run.status for run in hub.link.started.values()] == ["stopped", "stopped", "pending"]
     assert not silent.heartbeat()
+
+
+def test_an_unexpected_failure_to_start_is_logged_under_the_runs_id(hub, monkeypatch, caplog):
+    monkeypatch.setattr(hub.link, "start_run", lambda *_: int("a detail"))
+    run_id = hub.submit()
+    hub.scheduler.tick()
+    error = hub.run(run_id)["error"]
+    assert f"(ValueError); the API's log has the traceback, under run {run_id}" in error
+    assert "a detail" not in error
+    assert run_id in caplog.records[0].message and "a detail" in caplog.text
 
 
 def test_the_hubs_own_outage_is_not_a_runs_silence(hub, wait, monkeypatch):
@@ -106,6 +147,8 @@ def test_cancelling_asks_first_and_then_insists(hub, wait):
     willing, stuck = hub.begin(), hub.begin()
     for store in (willing, stuck):
         assert hub.post(f"/v1/runs/{store.key}/cancel").json()["status"] == "cancelling"
+    refusal = hub.call("DELETE", f"/v1/runs/{stuck.key}").json()["detail"]
+    assert refusal.endswith("is being cancelled; try again in a few seconds")
     hub.scheduler.tick()
     assert not willing.heartbeat()
     willing.cancelled()

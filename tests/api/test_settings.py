@@ -1,5 +1,7 @@
 """The settings, and the commands that need nothing but the database."""
 
+from unittest.mock import ANY
+
 import pytest
 from typer.testing import CliRunner
 
@@ -7,6 +9,7 @@ from feddag.api.database import Database
 from feddag.api.settings import Settings
 from feddag.cli.main import app
 from feddag.errors import InputError
+from tests.api.hub import Hub
 
 
 def feddag(*arguments):
@@ -46,10 +49,20 @@ def test_migrate_and_a_first_token(database_url, make_hub, monkeypatch):
     assert "has schema" in feddag("migrate")
     token = feddag("token", "create", "first", "--role", "admin").strip()
     hub = make_hub()
-    assert hub.get("/v1/me", role=token).json() == {"name": "first", "role": "admin"}
+    assert hub.get("/v1/me", role=token).json() == {"id": ANY, "name": "first", "role": "admin"}
     assert feddag("token", "list").split()[1:] == ["admin", "first"]
     for arguments in (["first"], ["second", "--role", "king"], ["two\nlines"]):
         with pytest.raises(InputError):
             feddag("token", "create", *arguments)
-    feddag("token", "revoke", "first")
+    feddag("token", "revoke", "First ")
     assert hub.get("/v1/me", role=token).status_code == 401
+
+
+def test_tokens_go_to_the_hubs_own_database_and_never_make_another(command, tmp_path):
+    with Hub(f"sqlite:///{tmp_path}/state/control-plane.db") as hub:
+        for arguments in (["create", "ana"], ["list"], ["revoke", "ana"]):
+            code, printed, error = command("token", *arguments)
+            assert (code, printed, "--state-dir" in error) == (2, "", True)
+        assert not (tmp_path / ".feddag").exists()
+        _, token, _ = command("token", "create", "ana", "--state-dir", "state")
+        assert hub.get("/v1/me", role=token.strip()).json()["name"] == "ana"

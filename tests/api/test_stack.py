@@ -66,7 +66,7 @@ def test_up_serves_the_curl_example_and_comes_back_with_its_history(postgres, fi
         (done, *_) = client.runs()
         assert "another `feddag up`" in feddag("up", cwd=tmp_path).stderr
         assert (state / "connection.json").exists()
-        interrupted = client.submit(**TRAINING)
+        interrupted = client.submit(**TRAINING | {"num_rounds": 10_000})
         next(event for event in client.events(interrupted.id) if event.kind == "round")
         assert processes_in(state)
     assert process.returncode == 0
@@ -81,7 +81,9 @@ def test_up_serves_the_curl_example_and_comes_back_with_its_history(postgres, fi
     with up(tmp_path, *files[:2], database_url=database_url), Client.connect(state) as client:
         assert [site.name for site in client.sites()] == ["site_1", "site_2"]
         assert client.result(done.id).edges == expected.edges
-        assert "was stopped during the run" in client.run(interrupted.id).error
+        resumed = client.wait(interrupted.id)
+        assert any("was stopped during the run" in notice for notice in resumed.notices)
+        assert resumed.error == "site 'site_3' was revoked by the hub's operator."
         fewer = client.result(client.submit().id)
         assert np.array_equal(fewer.weights, discover(files[:2]).weights)
 

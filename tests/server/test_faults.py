@@ -1,8 +1,6 @@
 """Each fault hits real processes in the middle of a round."""
 
 import signal
-import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,13 +9,18 @@ import feddag
 from feddag.server.stack import SUPEREXEC, SUPERLINK, LocalStack
 from feddag.site.runs import RunFolder
 from feddag.site.storage import locked
-from tests.sites import audit_entries
-from tests.stacks import Study, assert_as_in_one_process, join, simulate
+from tests.stacks import (
+    TRAINING,
+    Study,
+    assert_as_in_one_process,
+    assert_each_round_was_released_once,
+    join,
+    released,
+    simulate,
+    stuck,
+)
 
 pytestmark = pytest.mark.slow
-
-# A short run in which each site keeps private networks from round to round.
-TRAINING = {"strategy": "GS_FedDAG", "preset": "paper", "num_rounds": 3, "it_fl": 20}
 
 
 @pytest.fixture(scope="module")
@@ -34,38 +37,12 @@ def stack(tmp_path_factory, files):
         yield stack
 
 
-def released(study, name):
-    """The rounds that a site has answered, in order."""
-    folder = study.stack.site_folder(name)
-    entries = audit_entries(folder) if (folder / "audit.jsonl").exists() else []
-    return [e.round for e in entries if e.run == study.key and e.event == "release" and e.round]
-
-
-@contextmanager
-def stuck(study, after=1):
-    """Keep site b in the middle of a round that a and c have answered."""
-    stack = study.stack
-    stack.wait_for(lambda: len(released(study, "b")) >= after, "a first answer")
-    folder = RunFolder(stack.site_folder("b"), study.key)
-    with locked(folder.lock):
-        ahead = folder.answered().number + 1
-        stack.wait_for(lambda: all(ahead in released(study, name) for name in "ac"), "a and c")
-        time.sleep(1)  # for b to fetch the request
-        yield
-
-
 def working(study, name):
     try:
         with locked(RunFolder(study.stack.site_folder(name), study.key).lock, wait=False):
             return False
     except BlockingIOError:
         return True
-
-
-def assert_each_round_was_released_once(study):
-    for name in "abc":
-        rounds = released(study, name)
-        assert rounds == list(range(1, len(rounds) + 1))
 
 
 def assert_trained_as_in_one_process(result, files, keys):
@@ -80,36 +57,32 @@ def assert_trained_as_in_one_process(result, files, keys):
 
 
 def test_a_node_is_killed_and_comes_back_with_its_private_state(stack, files):
-    study = Study(stack, **TRAINING)
-    with stuck(study, after=4):
+    with stuck(stack, lambda: Study(stack, **TRAINING), after=4) as study:
         stack.kill("b")
     stack.launch("b")
     assert_trained_as_in_one_process(study.result(), files, TRAINING)
-    assert_each_round_was_released_once(study)
+    assert_each_round_was_released_once(stack, study.key)
 
 
 def test_the_server_app_is_killed_and_the_run_resumed(stack, files):
-    study = Study(stack)
-    with stuck(study):
+    with stuck(stack, lambda: Study(stack)) as study:
         stack.kill(SUPEREXEC)
     stack.launch(SUPEREXEC)
     assert_as_in_one_process(study.resume().result(), files)
-    assert_each_round_was_released_once(study)
+    assert_each_round_was_released_once(stack, study.key)
     assert not list(study.folder.glob(".journal-*"))
 
 
 def test_the_superlink_is_killed_and_comes_back(stack, files):
-    study = Study(stack)
-    with stuck(study):
+    with stuck(stack, lambda: Study(stack)) as study:
         stack.kill(SUPERLINK)
     stack.launch(SUPERLINK)
     assert_as_in_one_process(study.result(), files)
-    assert_each_round_was_released_once(study)
+    assert_each_round_was_released_once(stack, study.key)
 
 
 def test_a_stuck_study_does_not_hold_up_another(stack, files):
-    first = Study(stack)
-    with stuck(first):
+    with stuck(stack, lambda: Study(stack)) as first:
         second = Study(stack, exclude=["x1"], stability=5).result()
     assert_as_in_one_process(first.result(), files)
     assert_as_in_one_process(second, files, exclude=["x1"], stability=5)
@@ -118,8 +91,7 @@ def test_a_stuck_study_does_not_hold_up_another(stack, files):
 
 
 def test_a_site_that_stays_away_is_named_and_the_run_can_be_resumed(stack, files):
-    study = Study(stack, site_timeout=2, min_sites=2)
-    with stuck(study):
+    with stuck(stack, lambda: Study(stack, site_timeout=2, min_sites=2)) as study:
         stack.kill("b", signal.SIGTERM)
     assert "site 'b' was offline for 2 s" in study.failure()
     stack.launch("b")
@@ -129,7 +101,9 @@ def test_a_site_that_stays_away_is_named_and_the_run_can_be_resumed(stack, files
 
 def test_stopping_a_run_ends_the_work_at_the_sites(stack):
     study = Study(stack, **TRAINING | {"it_fl": 20_000})
-    stack.wait_for(lambda: all(3 in released(study, name) for name in "abc"), "the preparation")
+    stack.wait_for(
+        lambda: all(3 in released(stack, name, study.key) for name in "abc"), "the preparation"
+    )
     stack.wait_for(lambda: all(working(study, name) for name in "abc"), "the first steps")
     stack.control.stop_run(study.id)
     logs = [stack.log_file(name) for name in "abc"]

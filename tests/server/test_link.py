@@ -51,6 +51,13 @@ def test_a_resume_finds_sites_that_were_registered_anew(hub):
     assert hub.study(resume="1").consortium.sites == ("a", "b", "c")
 
 
+def test_a_resume_without_a_revoked_site_fails_at_once(hub):
+    hub.begin()
+    del hub.sites["c"]
+    with pytest.raises(RunError, match=r"^site 'c' was revoked"):
+        hub.begin(resume="1")
+
+
 def test_a_resume_with_other_keys_is_refused(hub):
     hub.begin()
     with pytest.raises(InputError, match="cannot resume"):

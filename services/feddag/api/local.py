@@ -1,10 +1,7 @@
 """The whole stack on this machine: a SuperLink, a node per file, and the API in this process."""
 
-import logging
 import socket
-import time
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,37 +15,24 @@ from feddag.api.plane import ControlPlane
 from feddag.api.scheduler import Scheduler
 from feddag.api.schemas import CONNECTION_FILE, Connection
 from feddag.api.settings import Settings
-from feddag.api.sites.store import list_sites, mirror
-from feddag.errors import InputError, RunError
+from feddag.api.sites.store import list_sites, mirror, revoked_keys
+from feddag.errors import InputError
+from feddag.names import with_nearest
+from feddag.server.control import KeyTaken
 from feddag.server.stack import HOST, LocalStack
 from feddag.site.storage import occupying, write_private
 from feddag.tables.limits import MAX_SITES
 
 # One person owns all the files, so nobody else is there to approve a change.
 POLICY = {"approve-changes": True}
-MOST_RESTARTS = 3
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class LocalHub:
     connection: Connection
     stack: LocalStack
-
-    def watch(self) -> None:
-        """Start a process of the stack again when it ends, and raise if one keeps ending."""
-        restarts: Counter[str] = Counter()
-        while True:
-            for name in self.stack.exited():
-                message = f"{name!r} has ended; see {self.stack.log_file(name)}"
-                restarts[name] += 1
-                if restarts[name] > MOST_RESTARTS:
-                    raise RunError(message)
-                logger.warning("%s. Starting it again.", message)
-                self.stack.kill(name)
-                self.stack.launch(name)
-            time.sleep(1)
+    left_out: list[str]
+    """The sites that have a file, but were revoked."""
 
 
 @contextmanager
@@ -62,15 +46,17 @@ def hold(state_dir: Path) -> Iterator[None]:
 
 
 @contextmanager
-def local_hub(sites: Mapping[str, Path], state_dir: Path, port: int) -> Iterator[LocalHub]:
+def local_hub(
+    sites: Mapping[str, Path], state_dir: Path, port: int, readmit: Collection[str] = ()
+) -> Iterator[LocalHub]:
     """Start everything in a folder that `hold` has taken. Port 0 takes a free one."""
+    for name in set(readmit) - set(sites):
+        raise InputError(f"--readmit: no file is given for a site {with_nearest(name, sites)}")
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(port))
         url, secret = f"http://{HOST}:{listener.getsockname()[1]}", new_secret()
-        settings = Settings.read(executor_secret=secret)
-        if not (external := "database_url" in settings.model_fields_set):
-            embedded = f"sqlite:///{state_dir.absolute() / 'control-plane.db'}"
-            settings = Settings.read(executor_secret=secret, database_url=embedded)
+        given = Settings.read(executor_secret=secret)
+        settings = given.in_state_dir(state_dir)
         database = cleanup.enter_context(closing(open_database(settings, upgrade=True)))
 
         executor = {
@@ -79,19 +65,20 @@ def local_hub(sites: Mapping[str, Path], state_dir: Path, port: int) -> Iterator
             "FEDDAG_EXECUTOR_SECRET_FILE": "",
         }
         stack = cleanup.enter_context(LocalStack(state_dir, executor_env=executor))
+        settings = settings.model_copy(update={"ca_file": stack.ca_file})
         plane = ControlPlane(settings, database, stack.control)
-        if external:
+        if given.names_database:
             _refuse_another_hubs_database(plane)
         mirror(plane)
-        _start_sites(stack, sites)
+        left_out = _start_sites(stack, sites, revoked_keys(database), readmit)
         connection = Connection(url=url, token=_admin_token(database, state_dir))
-        Scheduler(plane).abandon_all("`feddag up` was stopped during the run; resume it")
+        Scheduler(plane).interrupt_all("`feddag up` was stopped during the run")
         cleanup.enter_context(Server(plane).in_thread(listener))
         stack.wait_for_sites()
         mirror(plane)
         cleanup.enter_context(scheduling(plane))
         write_private(state_dir / CONNECTION_FILE, connection.model_dump_json(indent=1).encode())
-        yield LocalHub(connection, stack)
+        yield LocalHub(connection, stack, left_out)
 
 
 def _listen(port: int) -> socket.socket:
@@ -112,13 +99,25 @@ def _refuse_another_hubs_database(plane: ControlPlane) -> None:
         )
 
 
-def _start_sites(stack: LocalStack, sites: Mapping[str, Path]) -> None:
-    """Sites of an earlier start leave, or every run would wait for them."""
+def _start_sites(
+    stack: LocalStack, sites: Mapping[str, Path], revoked: Collection[str], readmit: Collection[str]
+) -> list[str]:
+    """Start a node for each site but the revoked ones, and return their names."""
+
+    def started(name: str) -> bool:
+        with suppress(KeyTaken):  # revoked at the SuperLink, under another database
+            if stack.site_key(name) not in revoked:
+                stack.add_site(name, sites[name], POLICY)
+        return name in stack.sites
+
     for node in stack.control.nodes():
-        if node.name not in sites:
+        if node.name not in sites:  # it leaves, or every run would wait for it
             stack.remove_site(node.name)
-    for name, path in sites.items():
-        stack.add_site(name, path, POLICY)
+    for name in sites:
+        if not started(name) and name in readmit:
+            stack.forget_key(name)
+            started(name)
+    return [name for name in sites if name not in stack.sites]
 
 
 def _admin_token(database: Database, state_dir: Path) -> str:

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 
 from alembic import command
@@ -20,6 +21,9 @@ from feddag.version import __version__
 
 READER_ROLE = "feddag_reader"
 READER_TABLES = ("runs", "rounds", "sites")
+MIGRATION_SECONDS = 30  # for a `feddag migrate` that was started beside this process
+
+logger = logging.getLogger(__name__)
 
 log = logging.getLogger(__name__)
 
@@ -45,12 +49,12 @@ def open_database(settings: Settings, *, upgrade: bool = False, wait: float = 0)
     """Connect and check the schema. SQLite is always upgraded, Postgres only on request."""
     database = Database(settings)
     try:
-        _wait_for(database, wait)
+        _wait_for(partial(_connect, database), wait)
         if upgrade or database.embedded:
             migrate(database)
         if upgrade and not database.embedded:
             _admit_reader(database, settings)
-        check_schema(database)
+        _wait_for(partial(check_schema, database), min(wait, MIGRATION_SECONDS))
     except BaseException:
         database.close()
         raise
@@ -85,14 +89,23 @@ def _known_revision(connection: Connection) -> str | None:
     return revision
 
 
-def _wait_for(database: Database, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
+def _connect(database: Database) -> None:
+    try:
+        database.engine.connect().close()
+    except DBAPIError as error:
+        raise RunError(f"cannot open the database: {error.orig}") from None
+
+
+def _wait_for(attempt: Callable[[], None], seconds: float) -> None:
+    deadline, complaint = time.monotonic() + seconds, ""
     while True:
         try:
-            return database.engine.connect().close()
-        except DBAPIError as error:
+            return attempt()
+        except RunError as error:
             if time.monotonic() >= deadline:
-                raise RunError(f"cannot open the database: {error.orig}") from None
+                raise
+            if complaint != (complaint := str(error).partition("\n")[0]):
+                logger.warning("waiting: %s", complaint)
             time.sleep(0.5)
 
 

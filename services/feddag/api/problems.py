@@ -68,4 +68,6 @@ async def _answer(request: Request, error: Exception) -> Response:
         case _ if isinstance(error, OUTAGES):
             logger.warning("the database is unavailable: %s", getattr(error, "orig", error))
             return problem_response(503, "the database is unavailable; try again", RETRY_SOON)
+    # The traceback follows from the server, which does not name the request, and so the run.
+    logger.error("%s %r failed: %s", request.method, request.url.path, type(error).__name__)
     return problem_response(500, "the server failed; its log has the details")

@@ -1,4 +1,4 @@
-"""Starts queued runs on the SuperLink, and notices those that crash or never start.
+"""Starts queued runs on the SuperLink, and starts again those that lose their ServerApp.
 
 Every replica runs one, and none is the leader. A run changes only under its row's lock, and only
 if it is still in the attempt that the replica looked at.
@@ -14,13 +14,14 @@ from sqlalchemy.orm import Session
 
 from feddag.api.database import OUTAGES
 from feddag.api.plane import ControlPlane
-from feddag.api.runs.lifecycle import begin_attempt, move
+from feddag.api.runs.lifecycle import begin_attempt, move, restart
 from feddag.api.schemas import ACTIVE, Status
 from feddag.api.sites.store import mirror
 from feddag.api.tables import RunRow, now
 from feddag.errors import InputError
+from feddag.names import count
 from feddag.server.control import HubRefusal, HubUnavailable
-from feddag.server.reports import storable
+from feddag.server.reports import storable, unexpected
 from feddag.spec.run import parse_spec
 
 TICK_SECONDS = 1.0
@@ -67,10 +68,10 @@ class Scheduler:
             self._listening_since = now()
             raise
 
-    def abandon_all(self, reason: str) -> None:
-        """End the active runs, when it is known that no ServerApp is left."""
+    def interrupt_all(self, reason: str) -> None:
+        """Queue the active runs again, when it is known that no ServerApp is left."""
         for run in self._active():
-            self._end(run, reason)
+            self._end(run, reason, interrupted=True)
 
     def _active(self) -> Sequence[RunRow]:
         with self._plane.database.read() as session:
@@ -94,6 +95,11 @@ class Scheduler:
             flower_run = self._plane.control.start_run(parse_spec(keys), run.id, run.attempt)
         except (HubRefusal, InputError) as error:
             self._end(run, f"the run could not be started: {error}")
+        except HubUnavailable:
+            raise
+        except Exception as error:
+            logger.exception("run %s could not be started", run.id)
+            self._end(run, unexpected(error, "API", run.id))
         else:
             self._note_start(run, flower_run)
 
@@ -107,10 +113,13 @@ class Scheduler:
             if run.started_at and now() - run.started_at > HANDOVER:
                 self._recover_start(run)
         elif (state := self._plane.control.run(run.flower_run_id)) is None:
-            self._end(run, "the SuperLink has lost the run; resume it")
+            self._end(run, "the SuperLink has lost the run", interrupted=True)
         elif state.finished:
-            reason = state.details or state.status
-            self._end(run, f"the ServerApp ended without a result ({reason}); resume the run")
+            reason = (
+                f"the ServerApp ended without a result ({state.details or state.status}); "
+                f"see the executor's log, under run {run.id}"
+            )
+            self._end(run, reason, interrupted=state.status != "stopped")
 
     def _recover_start(self, run: RunRow) -> None:
         """Take over from a replica that died between admitting a run and noting its start."""
@@ -133,22 +142,29 @@ class Scheduler:
         elif (now() - last_sign).total_seconds() <= patience:
             return False
         reason = (
-            f"the ServerApp has been silent for {patience:g} s; resume the run"
+            f"the ServerApp has been silent for {patience:g} s"
             if run.heard_at
             else f"the run did not start within {patience:g} s. Is the executor running, with "
             "FEDDAG_API_URL and this API's FEDDAG_EXECUTOR_SECRET?"
         )
-        if self._end(run, reason) and run.flower_run_id:
+        if self._end(run, reason, interrupted=run.heard_at is not None) and run.flower_run_id:
             # If this fails, the ServerApp still stops when its next report is refused.
             with suppress(HubUnavailable, HubRefusal):
                 self._plane.control.stop_run(run.flower_run_id)
         return True
 
-    def _end(self, run: RunRow, reason: str) -> bool:
+    def _end(self, run: RunRow, reason: str, interrupted: bool = False) -> bool:
+        """End an attempt. One that was `interrupted` through no fault of the run gets another."""
+        most = self._plane.settings.max_restarts
         with self._unchanged(run) as (session, current):
             if current and current.status == Status.CANCELLING:
                 move(session, current, Status.CANCELLED)
+            elif current and interrupted and current.restarts < most:
+                logger.warning("run %s starts again: %s", run.id, reason)
+                restart(session, current, storable(reason), most)
             elif current:
+                if interrupted:
+                    reason += f". After {count(most, 'restart')}, it goes on only if it is resumed"
                 logger.warning("run %s failed: %s", run.id, reason)
                 move(session, current, Status.FAILED, storable(reason))
         return current is not None

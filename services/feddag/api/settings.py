@@ -2,16 +2,18 @@
 
 import re
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field, SecretStr, field_validator
 
 from feddag.environment import Environment
 
 MIB = 2**20
+EMBEDDED_FILE = "control-plane.db"
 
 
 class Settings(Environment):
-    database_url: SecretStr = SecretStr("sqlite:///.feddag/control-plane.db")
+    database_url: SecretStr = SecretStr(f"sqlite:///.feddag/{EMBEDDED_FILE}")
     database_password: SecretStr | None = None
     """Replaces the password in `database_url`."""
     reader_password: SecretStr | None = None
@@ -31,6 +33,8 @@ class Settings(Environment):
 
     max_running: int = Field(2, ge=1)
     max_queued: int = Field(100, ge=1)
+    max_restarts: int = Field(3, ge=0)
+    """How often a run goes on by itself after it has lost its ServerApp."""
     max_body_bytes: int = Field(MIB, ge=1024)
     max_rounds: int = Field(100_000, ge=1)
     max_resamples: int = Field(1000, ge=0)
@@ -39,6 +43,15 @@ class Settings(Environment):
     max_journal_bytes: int = Field(8192 * MIB, ge=1)
     silence_seconds: float = Field(120, gt=0)
     """How long a ServerApp may take to start, or go without a heartbeat."""
+
+    @property
+    def names_database(self) -> bool:
+        return "database_url" in self.model_fields_set
+
+    def in_state_dir(self, folder: Path) -> Self:
+        """Keep the database in `folder`, unless one is named."""
+        embedded = SecretStr(f"sqlite:///{folder.absolute() / EMBEDDED_FILE}")
+        return self if self.names_database else self.model_copy(update={"database_url": embedded})
 
     @field_validator("executor_secret", "admin_token", "metrics_token")
     @classmethod

@@ -2,12 +2,14 @@
 
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from feddag.cli.systems import require_posix
 from feddag.errors import InputError
 from feddag.terminal import plain, tell
 
@@ -56,6 +58,7 @@ def superlink(arguments: Annotated[list[str] | None, typer.Argument()] = None) -
 
     It takes the arguments of `flower-superlink`.
     """
+    require_posix("hub superlink")
     from feddag.flower.superlink import serve
 
     serve(arguments or ())
@@ -73,6 +76,7 @@ def executor(
     ] = None,
 ) -> None:
     """Run each run's ServerApp, as `flower-superexec` does, but without a start-up."""
+    require_posix("hub executor")
     from feddag.flower.superexec import SuperExec
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -135,17 +139,25 @@ def demo_tables(folder: Path, own_files: OwnFiles = None) -> None:
 
 
 @app.command(hidden=True)
-def demo(folder: Path, own_files: OwnFiles = None) -> None:
+def demo(
+    folder: Path,
+    own_files: OwnFiles = None,
+    api_port: Annotated[int, typer.Option(envvar="API_PORT", help="On the host.")] = 8000,
+    grafana_port: Annotated[int, typer.Option(envvar="GRAFANA_PORT", help="On the host.")] = 3000,
+) -> None:
     """Admit docker-compose.yml's sites, and start a run if their tables are simulated."""
     from feddag.cli.runs import follow
     from feddag.client import Client
-    from feddag.hub.demo import admit_sites, submit_first_run, uses_own_files
+    from feddag.hub import demo
 
     with Client.connect() as client:
-        admit_sites(client, folder)
-        if not uses_own_files(own_files or ()) and (run := submit_first_run(client)):
+        demo.await_api(client)
+        sites = demo.admit_sites(client, folder)
+        simulated = not demo.uses_own_files(own_files or ())
+        if simulated and (run := demo.submit_first_run(client, sites)):
             follow(client, run.id)
-    print("Ready. `docker compose exec api cat /secrets/admin-token` prints the token.")
+            time.sleep(demo.LAST_WORDS_SECONDS)
+    print(demo.welcome(f"http://localhost:{api_port}", f"http://localhost:{grafana_port}"))
 
 
 def _kit(address: str | None, ca_file: Path | None) -> bytes:

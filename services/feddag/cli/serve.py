@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from feddag.errors import InputError
+from feddag.names import listing
+from feddag.terminal import plain, tell
 
 if TYPE_CHECKING:
     from feddag.api.database import Database
 
 tokens = typer.Typer(help="Manage API tokens, directly in the database.", no_args_is_help=True)
+StateDir = Annotated[
+    Path, typer.Option(help="That of `feddag up`. FEDDAG_DATABASE_URL comes before it.")
+]
+STATE_DIR = Path(".feddag")
 
 
 def serve(
@@ -26,7 +33,7 @@ def serve(
 
 
 def migrate(
-    wait: Annotated[float, typer.Option(help="Seconds to wait for the database.")] = 30,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for the database.")] = 300,
 ) -> None:
     """Create a hub's database, or upgrade it to this release."""
     from feddag.api.migration import open_database, revisions
@@ -40,6 +47,7 @@ def migrate(
 def create(
     name: str,
     role: Annotated[str, typer.Option(help="viewer, researcher or admin.")] = "researcher",
+    state_dir: StateDir = STATE_DIR,
 ) -> None:
     """Print a new token. It cannot be shown again."""
     from pydantic import ValidationError
@@ -51,39 +59,53 @@ def create(
         holder = Caller.model_validate({"name": name, "role": role})
     except ValidationError as error:
         raise InputError(explain(error)) from None
-    with _database() as database:
+    with _database(state_dir) as database:
         print(issue(database, OPERATOR, holder).token)
 
 
 @tokens.command("list")
-def list_() -> None:
+def list_(state_dir: StateDir = STATE_DIR) -> None:
     """List the tokens that are in force."""
     from feddag.api.access.store import live_tokens
 
-    with _database() as database:
+    with _database(state_dir) as database:
         for token in live_tokens(database):
-            print(f"{token.created_at:%Y-%m-%d}  {token.role:10}  {token.name}")
+            print(f"{token.created_at:%Y-%m-%d}  {token.role:10}  {plain(token.name)}")
 
 
 @tokens.command()
-def revoke(name: str) -> None:
+def revoke(name: str, state_dir: StateDir = STATE_DIR) -> None:
     """End a token, by its name."""
     from feddag.api.access import store
 
-    with _database() as database:
-        ids = {token.name: token.id for token in store.live_tokens(database)}
-        if name not in ids:
+    with _database(state_dir) as database:
+        live = store.live_tokens(database)
+        # Release 0.2.0 allowed names that differ only in case, so the exact one comes first.
+        named = [t for t in live if t.name == name] or [
+            t for t in live if store.same_name(t.name, name)
+        ]
+        if not named:
             raise InputError(f"no token named {name!r} is in force")
-        store.revoke(database, store.OPERATOR, ids[name])
+        if len(named) > 1:
+            raise InputError(f"give one of these names exactly: {listing(t.name for t in named)}")
+        store.revoke(database, store.OPERATOR, named[0].id)
 
 
 @contextmanager
-def _database() -> Iterator["Database"]:
+def _database(state_dir: Path) -> Iterator["Database"]:
     from feddag.api.migration import open_database
     from feddag.api.problems import Problem
-    from feddag.api.settings import Settings
+    from feddag.api.settings import EMBEDDED_FILE, Settings
 
-    with closing(open_database(Settings.read())) as database:
+    settings = Settings.read()
+    if not settings.names_database:
+        if not (file := state_dir / EMBEDDED_FILE).is_file():
+            raise InputError(
+                f"there is no database {file}. Give the --state-dir of `feddag up`, or set "
+                "FEDDAG_DATABASE_URL as for the hub; `feddag migrate` makes a new database."
+            )
+        tell(f"Using {file}")
+    with closing(open_database(settings.in_state_dir(state_dir))) as database:
         try:
             yield database
         except Problem as problem:

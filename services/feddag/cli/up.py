@@ -1,7 +1,8 @@
 """`feddag up` and `feddag demo`."""
 
+import shlex
 import signal
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from feddag.cli.runs import follow
+from feddag.cli.systems import require_posix
 from feddag.errors import InputError
 from feddag.terminal import tell
 
@@ -25,14 +27,21 @@ def up(
     ] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     state_dir: StateDir = Path(".feddag"),
+    readmit: Annotated[
+        list[str] | None, typer.Option(metavar="SITE", help="Let a revoked site back in.")
+    ] = None,
 ) -> None:
     """Run a real federation on this machine, until interrupted. It has an API and web pages."""
-    with suppress(KeyboardInterrupt), _running(files or [], state_dir, port) as (hub, _):
+    require_posix("up")
+    running = _running(files or [], state_dir, port, readmit=readmit or ())
+    with suppress(KeyboardInterrupt), running as (hub, _):
+        from feddag.server.keeper import Keeper
+
         where = "" if state_dir == Path(".feddag") else f" --state-dir {state_dir}"
         print(f"Ready at {hub.connection.url}")
         print(f"The token to sign in with is in {state_dir / 'connection.json'}")
         print(f"Try `feddag runs submit --watch{where}`. Ctrl-C stops everything.", flush=True)
-        hub.watch()
+        Keeper(hub.stack).watch()
 
 
 def demo(
@@ -40,6 +49,7 @@ def demo(
     state_dir: StateDir = Path(".feddag/demo"),
 ) -> None:
     """Try two strategies on a real federation of simulated sites."""
+    require_posix("demo")
     from feddag.client import Client
 
     # Networks tell directions by the effects' curves, so these sites have some.
@@ -53,7 +63,11 @@ def demo(
 
 @contextmanager
 def _running(
-    files: list[Path], state_dir: Path, port: int, sem_type: str = "linear"
+    files: list[Path],
+    state_dir: Path,
+    port: int,
+    sem_type: str = "linear",
+    readmit: Collection[str] = (),
 ) -> Iterator[tuple["LocalHub", list[tuple[str, str]]]]:
     """The running stack, and the true edges if its sites are simulated."""
     for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -69,7 +83,10 @@ def _running(
         names = [table.name for table in read_sites(paths)]
         kind = "sites" if files else "simulated sites"
         tell(f"Starting {len(names)} {kind}: {', '.join(names)}")
-        with local_hub(dict(zip(names, paths, strict=True)), state_dir, port) as hub:
+        with local_hub(dict(zip(names, paths, strict=True)), state_dir, port, readmit) as hub:
+            for name in hub.left_out:
+                option = f"--readmit {shlex.quote(name)}"
+                tell(f"Site {name!r} was revoked, and stays out. `feddag up {option}` lets it in.")
             yield hub, truth
 
 

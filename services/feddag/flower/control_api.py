@@ -48,6 +48,10 @@ class HubRefusal(RunError):
     """The SuperLink answered, and said no."""
 
 
+class KeyTaken(HubRefusal):
+    """The key is another node's, or was revoked."""
+
+
 @dataclass(frozen=True)
 class FlowerRun:
     id: str
@@ -132,7 +136,7 @@ class ControlApi:
         request = calls.RegisterNodeRequest(public_key=public_key_to_bytes(key), name=name)
         with self._errors(ApiErrorCode.PUBLIC_KEY_ALREADY_IN_USE):
             return str(self._client.RegisterNode(request).node_id)
-        raise HubRefusal("this key is registered or was revoked; the site needs a new one")
+        raise KeyTaken("this key is registered or was revoked; the site needs a new one")
 
     def unregister(self, node: int) -> None:
         with self._errors(ApiErrorCode.NODE_NOT_FOUND):

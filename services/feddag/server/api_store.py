@@ -17,6 +17,7 @@ from feddag.server.reports import (
     Claimed,
     Notice,
     Outcome,
+    Standing,
     refusal_text,
     storable,
 )
@@ -53,6 +54,7 @@ class ApiStore:
         flower_run: str,
     ) -> None:
         self.key = key
+        self.revoked: frozenset[int] = frozenset()
         self._http = http
         self._patience = settings.outage_seconds
         claim = Claim(attempt=attempt, flower_run=flower_run, credential=secrets.token_urlsafe(32))
@@ -86,7 +88,11 @@ class ApiStore:
             response = self._send("POST", "heartbeat", timeout=5)
         except httpx.TransportError:
             return True
-        return response.json() is True if response.is_success else response.is_server_error
+        if not response.is_success:
+            return response.is_server_error
+        standing = Standing.model_validate_json(response.content)
+        self.revoked = standing.revoked
+        return standing.wanted
 
     def succeed(self, files: dict[str, bytes]) -> None:
         self._finish(Outcome(status="succeeded", files=tuple(files)), files)

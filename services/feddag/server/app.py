@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 from flwr.app import Context
@@ -21,11 +20,12 @@ from feddag.result import FILES
 from feddag.server.api_store import open_store
 from feddag.server.courier import Cancelled, Courier
 from feddag.server.link import FlowerLink
+from feddag.server.reports import unexpected
 from feddag.server.store import FolderStore, RunStore
 from feddag.site import protocol
 from feddag.spec.run import RunSpec
 
-HEARTBEAT_SECONDS = 2.0
+HEARTBEAT_SECONDS = 1.0
 FAREWELL_SECONDS = 10.0  # a site that misses the farewell tidies up by itself later
 
 log = logging.getLogger(__name__)
@@ -35,11 +35,14 @@ app = ServerApp()
 @app.main()
 def main(grid: Grid, context: Context) -> None:
     config = RunConfig.read(context.run_config)
+    name = config.control_run or config.resume or str(context.run_id)
+    log.info("run %s begins, as Flower's run %d", name, context.run_id)
     try:
         conduct(grid, config, _open_store(config, str(context.run_id)))
-    except (InputError, RunError) as error:
+    except Exception as error:
         # Flower logs the traceback of what is raised, and only the message helps the user.
-        raise error.with_traceback(None) from None
+        raise _explained(error, name).with_traceback(None) from None
+    log.info("run %s has ended", name)
 
 
 def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
@@ -54,7 +57,7 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
         copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
         if copy:
             check_destination(copy, FILES)
-        courier = Courier(grid, cancelled, store.notice)
+        courier = Courier(grid, cancelled, store.notice, lambda: store.revoked)
         link = FlowerLink(courier, spec, config.registered, store, run_log)
         files = pipeline.run(_with_truth(spec, link, run_log), link, run_log, store).files()
         courier.pause(0)
@@ -66,15 +69,21 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
         _farewell(grid, link, store, resumable=True)
         store.cancelled()
     except Exception as error:
-        expected = isinstance(error, InputError | RunError)
-        message = str(error) if expected else f"the coordinator failed: {type(error).__name__}"
+        failure = _explained(error, store.key)
         try:
-            store.fail(message, error.files if isinstance(error, RunError) else {})
+            store.fail(str(failure), failure.files if isinstance(failure, RunError) else {})
         finally:
             _farewell(grid, link, store, resumable=True)
-        raise
+        raise failure from None
     finally:
         over.set()
+
+
+def _explained(error: Exception, run: str) -> InputError | RunError:
+    if isinstance(error, InputError | RunError):
+        return error
+    log.error("run %s failed unexpectedly", run, exc_info=error)
+    return RunError(unexpected(error, "executor", run))
 
 
 def _open_store(config: RunConfig, flower_run: str) -> RunStore:
@@ -100,7 +109,7 @@ def _beat(store: RunStore, cancelled: threading.Event, over: threading.Event) ->
             if not store.heartbeat():
                 cancelled.set()
         except Exception:
-            log.exception("a heartbeat failed")
+            log.exception("run %s: a heartbeat failed", store.key)
         over.wait(HEARTBEAT_SECONDS)
 
 
@@ -108,6 +117,8 @@ def _farewell(grid: Grid, link: FlowerLink | None, store: RunStore, resumable: b
     """Let the sites free their memory, and after a success their disk. The outcome stands."""
     if link is not None:
         payload = protocol.pack(protocol.Close(run=store.key, resumable=resumable))
-        courier = Courier(grid, threading.Event(), store.notice)
-        with suppress(Exception):
+        courier = Courier(grid, threading.Event(), store.notice, lambda: store.revoked)
+        try:
             list(courier.exchange(payload, link.involved, 0, FAREWELL_SECONDS))
+        except Exception:
+            log.exception("run %s: the sites were not told that it has ended", store.key)

@@ -8,6 +8,7 @@ from feddag.flower.control_api import (
     FlowerRun,
     HubRefusal,
     HubUnavailable,
+    KeyTaken,
     Node,
     bundle,
 )
@@ -16,7 +17,7 @@ from feddag.names import name_key
 from feddag.site.keys import parse_public_line, public_line
 from feddag.spec.run import RunSpec
 
-__all__ = ["Control", "FlowerRun", "HubRefusal", "HubUnavailable", "Node"]
+__all__ = ["Control", "FlowerRun", "HubRefusal", "HubUnavailable", "KeyTaken", "Node"]
 
 
 class Control:

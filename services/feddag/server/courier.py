@@ -19,6 +19,7 @@ FASTEST_POLL, SLOWEST_POLL = 0.04, 1.0
 FIRST_REPEAT_SECONDS = 30.0
 WORTH_MENTIONING_SECONDS = 5.0
 MOST_CRASHES = 3
+REVOKED = "was revoked by the hub's operator"
 SENT_AGAIN = "a request is sent again"
 
 log = logging.getLogger(__name__)
@@ -100,7 +101,7 @@ class Courier:
             for node in admitted.intersection(self._revoked()):
                 admitted.remove(node)
                 errands.pop(node, None)
-                yield node, Silence("was revoked by the hub's operator")
+                yield node, Silence(REVOKED)
             began = time.monotonic()
             for node, errand in list(errands.items()):
                 silence = self._watch(node, errand, sites[node], patience)

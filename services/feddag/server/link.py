@@ -15,7 +15,7 @@ from feddag.federation import wire
 from feddag.federation.interface import Consortium, Query, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.names import listing
-from feddag.server.courier import ROLL_CALL_SECONDS, Courier, Silence
+from feddag.server.courier import REVOKED, ROLL_CALL_SECONDS, Courier, Silence
 from feddag.server.refusals import explain_refusal
 from feddag.server.store import RunStore
 from feddag.site import protocol
@@ -47,6 +47,9 @@ class Roster(BaseModel):
     def follow(self, registered: Mapping[int, str]) -> None:
         """Take the sites' present ids, which are new if the SuperLink has lost its state."""
         by_name = {name: node for node, name in registered.items()}
+        known = self.names.items() if registered else ()
+        if gone := [name for node, name in known if name not in by_name and node not in registered]:
+            raise RunError(" ".join(f"site {name!r} {REVOKED}." for name in gone))
         self.nodes = [by_name.get(name, node) for node, name in self.names.items()]
 
 
@@ -144,7 +147,11 @@ class FlowerLink:
             raise InputError(f"key 'min-sites' is {enough}, but there are {len(invited)} sites")
         payload = protocol.pack(offer)
         patience = min(GRACE_SECONDS, self._spec.site_timeout) if enough else None
-        answers = {h.node: h for h in self._hear(payload, invited, Acceptance, patience)}
+        answers: dict[int, _Heard[Acceptance]] = {}
+        for heard in self._hear(payload, invited, Acceptance, patience):
+            answers[heard.node] = heard
+            if heard.problem == REVOKED and not enough:
+                break
 
         def accepted() -> dict[int, Acceptance]:
             return {node: heard.reply for node, heard in answers.items() if heard.reply}
@@ -204,7 +211,11 @@ class FlowerLink:
         self, request: protocol.Request, sites: Mapping[int, str], kind: type[R]
     ) -> dict[int, R]:
         """Hear every site out, so that one message names all who must act."""
-        answers = list(self._hear(protocol.pack(request), sites, kind))
+        answers = []
+        for heard in self._hear(protocol.pack(request), sites, kind):
+            answers.append(heard)
+            if heard.problem == REVOKED:  # nobody can act on that, so it waits for no one
+                break
         if problems := [f"site {sites[h.node]!r} {h.problem}." for h in answers if h.problem]:
             raise RunError(" ".join(sorted(problems)))
         return {heard.node: heard.reply for heard in answers if heard.reply}

@@ -23,6 +23,14 @@ class Claimed(BaseModel):
     rounds: int
 
 
+class Standing(BaseModel):
+    """The answer to a heartbeat."""
+
+    wanted: bool
+    revoked: frozenset[int]
+    """The node ids of the sites that have been shut out."""
+
+
 class Notice(BaseModel):
     text: str
 
@@ -31,6 +39,14 @@ class Outcome(BaseModel):
     status: Literal["succeeded", "failed", "cancelled"]
     error: str | None = None
     files: tuple[str, ...] = ()
+
+
+def unexpected(error: Exception, process: str, run: str) -> str:
+    """A run's error for a fault of the hub. The exception's text is for the operator alone."""
+    return (
+        f"the hub failed unexpectedly ({type(error).__name__}); "
+        f"the {process}'s log has the traceback, under run {run}"
+    )
 
 
 def storable(text: str) -> str:

@@ -21,7 +21,7 @@ import tomli_w
 from feddag.errors import InputError, RunError
 from feddag.flower import OFFLINE
 from feddag.server.certificates import create_authority, issue_certificate
-from feddag.server.control import Control, FlowerRun, HubRefusal, HubUnavailable
+from feddag.server.control import Control, FlowerRun, HubUnavailable
 from feddag.site.keys import create_key
 from feddag.site.storage import write_private
 
@@ -130,6 +130,14 @@ class LocalStack:
     def site_folder(self, name: str) -> Path:
         return self.folder / "sites" / _file_name(name)
 
+    def site_key(self, name: str) -> str:
+        """The public half of a site's key, which is made if it has none."""
+        return create_key(self.site_folder(name) / "node.key")
+
+    def forget_key(self, name: str) -> None:
+        """A revoked key never returns, so a site needs a new one to come back."""
+        (self.site_folder(name) / "node.key").unlink(missing_ok=True)
+
     def log_file(self, name: str) -> Path:
         return self.folder / "logs" / f"{_file_name(name)}.log"
 
@@ -138,7 +146,7 @@ class LocalStack:
     ) -> dict[str, str]:
         """Give a site its key and policy, and return the settings of its node."""
         folder = self.site_folder(name)
-        create_key(folder / "node.key")
+        self.site_key(name)
         write_private(folder / "policy.toml", tomli_w.dumps(policy or {}).encode())
         return {
             "FEDERATED_DATA_PATH": str(Path(data_path).absolute()),
@@ -168,23 +176,17 @@ class LocalStack:
     def _add_node(self, name: str, program: Program) -> None:
         if name in self.processes:
             raise InputError(f"the name {name!r} is taken; a site needs one of its own")
-        key_file = self.site_folder(name) / "node.key"
-        try:
-            self.control.register(name, create_key(key_file))
-        except HubRefusal:
-            if any(node.name == name for node in self.control.nodes()):
-                raise
-            key_file.unlink()  # revoked in an earlier life of this folder, and so for good
-            self.control.register(name, create_key(key_file))
+        self.control.register(name, self.site_key(name))
         self.programs[name] = program
         self.sites.append(name)
         self.launch(name)
 
     def remove_site(self, name: str) -> None:
-        """Stop a site's node, if it runs here, and revoke its key."""
+        """Stop a site's node, if it runs here, and revoke its key. It may be added again."""
         if name in self.processes:
             self.kill(name, signal.SIGTERM)
         self.sites = [site for site in self.sites if site != name]
+        self.forget_key(name)
         for node in self.control.nodes():
             if node.name == name:
                 self.control.unregister(node.id)

@@ -26,6 +26,8 @@ class RunStore(Journal, Protocol):
 
     key: str
     """The same for all attempts of a run, and unique among runs. The sites know the run by it."""
+    revoked: frozenset[int]
+    """The nodes that have been shut out, as of the last heartbeat."""
 
     def round(self, row: Round) -> None: ...
 
@@ -45,6 +47,8 @@ class RunStore(Journal, Protocol):
 
 class FolderStore:
     """For `flwr run`: progress goes to the run's log, and `flwr stop` cancels."""
+
+    revoked: frozenset[int] = frozenset()
 
     def __init__(self, folder: Path, key: str, resuming: bool) -> None:
         if not re.fullmatch(r"\d+", key):

@@ -12,7 +12,7 @@ from feddag.api.plane import Id, Plane
 from feddag.api.problems import Problem
 from feddag.federation.rounds import Round
 from feddag.result import FILES
-from feddag.server.reports import DIGEST_HEADER, Claim, Claimed, Notice, Outcome
+from feddag.server.reports import DIGEST_HEADER, Claim, Claimed, Notice, Outcome, Standing
 
 router = APIRouter(prefix="/internal/runs/{run_id}", include_in_schema=False)
 
@@ -47,7 +47,7 @@ def claim(plane: Plane, run_id: Id, request: Claim) -> Claimed:
 
 
 @router.post("/heartbeat")
-def heartbeat(reporter: Holder) -> bool:
+def heartbeat(reporter: Holder) -> Standing:
     return reporter.heartbeat()
 
 

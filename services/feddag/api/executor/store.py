@@ -14,10 +14,11 @@ from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import announce, find, move, next_event
 from feddag.api.runs.reading import NOTICES
 from feddag.api.schemas import ACTIVE, Status
-from feddag.api.tables import ClaimRow, FileRow, JournalRow, RoundRow, RunRow, now
+from feddag.api.sites.store import LIVE
+from feddag.api.tables import ClaimRow, FileRow, JournalRow, RoundRow, RunRow, SiteRow, now
 from feddag.federation.rounds import Round
 from feddag.result import Summary
-from feddag.server.reports import Claim, Claimed, Outcome
+from feddag.server.reports import Claim, Claimed, Outcome, Standing
 
 
 def claim(plane: ControlPlane, run_id: str, request: Claim) -> Claimed:
@@ -60,9 +61,12 @@ class Reporter:
             run.heard_at = now()
             yield session, run
 
-    def heartbeat(self) -> bool:
-        with self._active() as (_, run):
-            return run.status == Status.RUNNING
+    def heartbeat(self) -> Standing:
+        with self._active() as (session, run):
+            revoked = session.scalars(select(SiteRow.node_id).where(~LIVE))
+            return Standing(
+                wanted=run.status == Status.RUNNING, revoked=frozenset(map(int, revoked))
+            )
 
     def add_round(self, row: Round) -> None:
         with self._active() as (session, run):

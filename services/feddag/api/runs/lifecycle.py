@@ -48,6 +48,16 @@ def move(session: Session, run: RunRow, status: Status, error: str | None = None
     announce(session, run, "status", {"status": status, "error": run.error})
 
 
+def restart(session: Session, run: RunRow, reason: str, most: int) -> None:
+    """Queue a locked run again, in its old place, to go on from its last stored sum."""
+    run.restarts += 1
+    text = f"The run goes on by itself (restart {run.restarts} of {most}), since {reason}."
+    announce(session, run, "notice", {"text": text})
+    place = run.queued_at
+    move(session, run, Status.QUEUED)
+    run.queued_at = place
+
+
 def begin_attempt(session: Session, run: RunRow) -> None:
     """From here on, no ServerApp of an earlier attempt can claim the run or report on it."""
     run.attempt += 1

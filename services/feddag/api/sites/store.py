@@ -32,6 +32,10 @@ def list_sites(database: Database, window: Window) -> Page[Site]:
     return SITES.read(database, window)
 
 
+def revoked_keys(database: Database) -> set[str]:
+    return {row.public_key for row in database.rows(select(SiteRow.public_key).where(~LIVE))}
+
+
 def register(plane: ControlPlane, actor: str, site: NewSite) -> Site:
     """Admit a site. Repeating a registration changes nothing."""
     key = public_line(parse_public_line(site.public_key))
