@@ -70,8 +70,8 @@ def _running(
     readmit: Collection[str] = (),
 ) -> Iterator[tuple["LocalHub", list[tuple[str, str]]]]:
     """The running stack, and the true edges if its sites are simulated."""
-    for name in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(name, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
     from feddag.api.local import hold, local_hub
     from feddag.tables.split import read_sites
 

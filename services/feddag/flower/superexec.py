@@ -59,10 +59,11 @@ class SuperExec:
                 while True:
                     run, token = self._next_task(client)
                     app = processes.Process(target=self._run_app, args=(token, os.getpid()))
-                    app.daemon = True
                     app.start()
-                    threading.Thread(target=self._mind, args=(app, run, token), daemon=True).start()
+                    threading.Thread(target=self._mind, args=(app, run, token)).start()
             finally:
+                for child in multiprocessing.active_children():
+                    child.terminate()
                 if health:
                     health.stop(0)
 
@@ -115,9 +116,9 @@ class SuperExec:
     def _mind(self, app: multiprocessing.process.BaseProcess, run: int, token: str) -> None:
         """Report a ServerApp that was killed, which Flower would take a minute to notice."""
         app.join()
-        if app.exitcode is not None and app.exitcode < 0:
-            details = f"killed by signal {-app.exitcode}"
-            log.error("the ServerApp of Flower's run %d was %s", run, details)
+        if app.exitcode not in (None, 0, 1):  # with these, it has reported for itself
+            details = f"its process ended with code {app.exitcode}"
+            log.error("the ServerApp of Flower's run %d was killed: %s", run, details)
             output = PushTaskOutputRequest(sub_status=SubStatus.FAILED, details=details)
             client = self._client(RuntimeTokenHttpInterceptor(token))
             with closing(client), suppress(httpx.HTTPError):

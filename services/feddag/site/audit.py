@@ -59,11 +59,10 @@ class AuditLog:
         entries = 0
         for number, line in self._lines():
             if not _is_cut_short(line):
+                # Up to release 0.2.0, an entry was chained to the line before, whole or not.
+                links = _digest(whole), _digest(before)
                 try:
-                    # Up to release 0.2.0, an entry was chained to the line before, whole or not.
-                    intact = Entry.model_validate_json(line).previous in map(
-                        _digest, (whole, before)
-                    )
+                    intact = Entry.model_validate_json(line).previous in links
                 except ValidationError:
                     intact = False
                 if not intact:
