@@ -2,7 +2,9 @@
 
 import os
 import signal
+from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,10 +13,9 @@ from feddag import discover
 from feddag.client import Client
 from tests.api.hub import wait_until
 from tests.api.processes import up
-from tests.stacks import simulate
+from tests.stacks import simulate, stuck
 
 pytestmark = pytest.mark.slow
-LONG = {"strategy": "AS_FedDAG_linear", "num_rounds": 150, "h_tol": 0, "warm_start": False}
 
 
 def node_of(process, path):
@@ -31,16 +32,16 @@ def test_a_revoked_site_stays_out_a_run_goes_on_and_a_node_is_always_started_aga
     def names():
         return [site.name for site in client.sites()]
 
-    with up(tmp_path, *files), Client.connect(state) as client:
+    with ExitStack() as held, up(tmp_path, *files), Client.connect(state) as client:
         client.revoke_site("c")
-        run = client.submit(**LONG)
-        next(event for event in client.events(run.id) if event.kind == "round")
+        stack = SimpleNamespace(site_folder=(state / "sites").joinpath)
+        run = held.enter_context(stuck(stack, client.submit, key=lambda run: run.id))
 
     with up(tmp_path, *files), Client.connect(state) as client:
         assert "Site 'c' was revoked, and stays out" in capfd.readouterr().err
         assert names() == ["a", "b"]
         resumed = client.result(run.id)
-        assert np.array_equal(resumed.raw_weights, discover(files[:2], **LONG).raw_weights)
+        assert np.array_equal(resumed.weights, discover(files[:2]).weights)
         assert client.run(run.id).attempt == 2
         assert len(client.result(client.submit().id).summary.sites) == 2
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -46,7 +47,7 @@ def note(event, arguments):
     if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
         place = arguments[1] if event in ("socket.connect", "socket.sendto") else arguments
         with open(os.environ["CONTACTS"], "a") as file:
-            print(*place[:2], sep=":", file=file)
+            print(*([place] if isinstance(place, str) else place[:2]), sep=":", file=file)
 
 sys.addaudithook(note)
 """
@@ -236,4 +237,5 @@ def test_check_passes_beside_a_running_node_and_says_how_to_mend(scene):
 
 def test_no_process_contacts_any_address_but_the_hubs(scene):
     contacts = set((scene.folder / "contacts").read_text().split())
-    assert contacts == {scene.stack.address, scene.tap.address}
+    (fork_server,) = (path for path in contacts if Path(path).match("pymp-*/*"))  # the executor's
+    assert contacts == {fork_server, scene.stack.address, scene.tap.address}

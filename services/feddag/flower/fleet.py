@@ -133,13 +133,12 @@ class Fleet:
             raise
         return True
 
-    def poll(self) -> Delivery | None:
+    def poll(self, briefly: bool = False) -> Delivery | None:
         request = fleet_pb2.PullMessagesRequest(node=self._node)
         if self.relayed:
+            route = routes.AWAIT_BRIEFLY if briefly else routes.AWAIT_MESSAGE
             try:
-                found = routes.call(
-                    self._client, routes.AWAIT_MESSAGE, request, fleet_pb2.PullMessagesResponse
-                )
+                found = routes.call(self._client, route, request, fleet_pb2.PullMessagesResponse)
             except routes.NoRelay:
                 self.relayed = False
         if not self.relayed:

@@ -43,7 +43,8 @@ class Relay:
         """The nodes for which Flower's own queue is known to hold nothing."""
         self._started_runs = asyncio.Semaphore(0)
         self._routes: dict[str, Callable[[Request], Awaitable[Proto]]] = {
-            routes.AWAIT_MESSAGE: self._await_message,
+            routes.AWAIT_MESSAGE: partial(self._await_message, seconds=routes.HOLD_SECONDS),
+            routes.AWAIT_BRIEFLY: partial(self._await_message, seconds=routes.BRIEF_SECONDS),
             routes.PUSH_PART: partial(self._push_part, last=False),
             routes.PUSH_LAST_PART: partial(self._push_part, last=True),
             routes.SEND: self._send,
@@ -74,10 +75,10 @@ class Relay:
         reply = await self._routes[request.scope["path"]](request)
         return Response(reply.SerializeToString(), media_type="application/protobuf")
 
-    async def _await_message(self, request: Request) -> fleet.PullMessagesResponse:
+    async def _await_message(self, request: Request, seconds: float) -> fleet.PullMessagesResponse:
         pull = await _from_node(request, fleet.PullMessagesRequest)
         node = pull.node.node_id
-        await self._mailbox.await_mail(node, routes.HOLD_SECONDS, lambda: node not in self._drained)
+        await self._mailbox.await_mail(node, seconds, lambda: node not in self._drained)
         if await request.is_disconnected():  # its successor is to get the message
             return fleet.PullMessagesResponse()
         if message := self._mailbox.fetch(node):

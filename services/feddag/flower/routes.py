@@ -11,6 +11,7 @@ from google.protobuf.message import Message
 
 # A gateway passes only what is under /v1/fleet/.
 AWAIT_MESSAGE = "/v1/fleet/await-message"
+AWAIT_BRIEFLY = "/v1/fleet/await-message-briefly"
 PUSH_PART = "/v1/fleet/push-part"
 PUSH_LAST_PART = "/v1/fleet/push-last-part"
 SEND = "/v1/relay/send"
@@ -18,6 +19,7 @@ COLLECT = "/v1/relay/collect"
 AWAIT_RUN = "/v1/relay/await-run"
 
 HOLD_SECONDS = 5.0  # well within any proxy's patience, and a quarter of a heartbeat's life
+BRIEF_SECONDS = 1.0  # a node that is at work must soon notice a lost reply or a stopped run
 COLLECT_SECONDS = 0.5  # a ServerApp has a roll call and a cancellation to attend to
 
 Reply = TypeVar("Reply", bound=Message)

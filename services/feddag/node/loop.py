@@ -130,7 +130,7 @@ class Node:
         return max(FASTEST_POLL, min(eager, SLOWEST_POLL), polite)
 
     def _take_request(self) -> None:
-        if (delivery := self._fleet.poll()) is None:
+        if (delivery := self._fleet.poll(briefly=bool(self._jobs))) is None:
             return
         earlier = self._unconfirmed.pop(delivery.run, [])
         if any(job.adopt(delivery) for job in self._jobs):
