@@ -320,6 +320,8 @@ services:
     command: [feddag, hub, demo, /demo, "${SITE_1_FILE:-}", "${SITE_2_FILE:-}", "${SITE_3_FILE:-}"]
     environment:
       <<: [*direct, *admin]
+      API_PORT: ${API_PORT:-8000}  # for the addresses that it prints
+      GRAFANA_PORT: ${GRAFANA_PORT:-3000}
     volumes:
       - api-secrets:/secrets:ro
       - site-1-public:/demo/site-1:ro

@@ -1,6 +1,7 @@
 """The compose file's own services, from `up` to a restore. One test, since each step builds on
 the last and the stack is too dear to start twice."""
 
+import re
 import shutil
 import socket
 import ssl
@@ -51,12 +52,13 @@ def test_the_stack_from_first_start_to_restore(kind, request, engine, tmp_path):
     (results := tmp_path / "results").mkdir()
     shutil.chown(results, 1234)
     np.save(truth := tmp_path / "truth.npy", generate(DATA).truth)
-    variables = {"OUTPUT_DIR": results, "HOST_UID": 1234, "TRUE_DAG_PATH": truth}
+    variables = {"OUTPUT_DIR": results, "HOST_UID": 1234, "TRUE_DAG_PATH": truth, "API_PORT": 8001}
     project = Project(engine, images, configuration(HUB_HOST="gateway", **variables))
     project.up()
     the_demo_fills_the_dashboards(project)
     a_run_over_rest_equals_one_in_process(project, results)
     a_site_reaches_only_the_fleet_api(project)
+    a_revoked_site_stays_out_through_a_restart_until_it_is_readmitted(project)
     a_hospital_joins_and_is_revoked(project, images, tmp_path / "hospital")
     hub = a_backup_restores_into_an_empty_hub(project, images, tmp_path)
     renewed_certificates_need_no_change_at_the_sites(hub, tmp_path)
@@ -68,6 +70,8 @@ def the_demo_fills_the_dashboards(project):
         project.wait(name)
     token = project.shell(commands("exec api cat /secrets/admin-token").splitlines()[-1], None)
     assert len(token) >= 24
+    last_words = " ".join(project.engine.log("demo").splitlines()[-4:])
+    assert re.search(r"localhost:8001 .*admin-token.*localhost:3000 .*grafana-password", last_words)
     with project.client() as client:
         (run,) = client.runs()
         assert (run.strategy, run.status) == ("GS_FedDAG", "succeeded")
@@ -128,6 +132,23 @@ def a_site_reaches_only_the_fleet_api(project):
         for address in project.engine.addresses(host):
             with project.engine.inside("site-1"), pytest.raises(OSError, match="unreachable"):
                 socket.create_connection((address, port), timeout=5)
+
+
+def a_revoked_site_stays_out_through_a_restart_until_it_is_readmitted(project):
+    def registered():
+        with project.client() as client:
+            return [site.name for site in client.sites()]
+
+    project.exec("api", "feddag", "hub", "revoke-site", "site-3")
+    project.stop("demo", "api", "site-3")
+    project.start("demo", "site-3")
+    project.engine.until(lambda: "Waiting for the API" in project.engine.log("demo"), "the demo")
+    project.start("api")
+    project.wait("demo")
+    assert registered() == ["site-1", "site-2"]
+    advice = project.engine.log("demo").partition("site-3 stays out")[2].splitlines()[0]
+    project.shell("\n".join(re.findall("`(.*?)`", advice)), None)
+    assert registered() == list(SITES)
 
 
 def a_hospital_joins_and_is_revoked(hub, images, folder):

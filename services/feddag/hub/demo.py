@@ -62,7 +62,8 @@ def admit_sites(client: Client, folder: Path) -> list[str]:
         except InputError as refusal:  # as for a site that was revoked
             tell(
                 f"{name} stays out: {refusal}. To readmit it, run `docker compose exec {name} rm "
-                f"/var/lib/feddag/node.key`, then `docker compose restart {name} demo`."
+                "/var/lib/feddag/site/node.key /public/node.pub`, "
+                f"then `docker compose restart {name} demo`."
             )
         else:
             admitted.append(name)
