@@ -5,8 +5,7 @@ import sys
 import threading
 from pathlib import Path
 
-from feddag.site.node import Node, open_fleet
-
+from feddag.node.loop import Node, open_fleet
 from feddag.server.stack import LocalStack, Program
 from feddag.site.holdings import SiteFiles
 from feddag.site.keys import create_key
