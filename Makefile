@@ -5,7 +5,7 @@ export FLWR_DISABLE_UPDATE_CHECK := 1
 
 .PHONY: demo test test-slow test-images test-oldest lock lint bench
 
-# From 25.1 pip shows its progress while it unpacks, which is most of the wait.
+# From 25.1 pip also shows its progress while it unpacks.
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
@@ -13,7 +13,7 @@ $(BIN)/python:
 # The stamps are rebuilt when the dependencies change.
 .venv/runnable: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing FedDAG into .venv. This happens once, and takes a minute or two."
-	$(BIN)/python -m pip install -c constraints.txt -e .
+	$(BIN)/python -m pip install --no-compile -c constraints.txt -e .
 	@touch $@
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
