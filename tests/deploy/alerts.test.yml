@@ -90,3 +90,20 @@ tests:
               description: Runs in progress wait for 15 minutes, then fail.
       - {eval_time: 10m, alertname: FedDAGHubDown}
       - {eval_time: 16m, alertname: FedDAGHubDown, exp_alerts: *down}
+
+  - name: a certificate alerts from 30 days before its end, until it is renewed
+    interval: 1m
+    input_series:
+      # It ends 30 days and 10 minutes after the start.
+      - {series: 'feddag_certificate_expiry_timestamp_seconds{certificate="gateway"}', values: 2592600x19 7e7x5}
+      - {series: 'feddag_certificate_expiry_timestamp_seconds{certificate="authority"}', values: 3e8x25}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: FedDAGCertificateEnding}
+      - eval_time: 17m
+        alertname: FedDAGCertificateEnding
+        exp_alerts:
+          - exp_labels: {certificate: gateway, severity: warning}
+            exp_annotations:
+              summary: The gateway certificate ends within 30 days, or cannot be read
+              description: No site can connect after it has ended. See "Renew certificates" in docs/operations.md.
+      - {eval_time: 21m, alertname: FedDAGCertificateEnding}

@@ -73,6 +73,12 @@ class Project:
         condition = "service_completed_successfully" if once else "service_healthy"
         self.engine.until(lambda: self._meets(name, condition), name, 900)
 
+    def probe(self, name):
+        """Run its health check once."""
+        check = self._service(name, "healthcheck")
+        test = check.get("test", [])[1:] or self._image(name).health
+        return not check.get("disable") and self.exec(name, *test, check=False).returncode == 0
+
     def stop(self, *names):
         for name in names or self.services.keys() & self.engine.processes.keys():
             self.engine.stop(name)
@@ -169,7 +175,6 @@ class Project:
             return process is not None
         if condition == "service_completed_successfully":
             return process.poll() == 0
-        test = self._service(name, "healthcheck").get("test", [])[1:] or self._image(name).health
-        if name in self._ready or self.exec(name, *test, check=False).returncode == 0:
+        if name in self._ready or self.probe(name):
             self._ready.add(name)
         return name in self._ready

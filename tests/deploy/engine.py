@@ -90,6 +90,8 @@ class Engine:
 
     def move(self, host):
         """Give it other addresses, as Docker may when it starts a container again."""
+        pids = ("netns", "pids", self._namespace(host))
+        until(lambda: not run("ip", *pids).stdout, f"{host} to close its connections")
         for name, old in self._hosts[host].items():
             network, _, number = old.rpartition(".")
             new = self._hosts[host][name] = f"{network}.{int(number) + 100}"

@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import ssl
+import time
 
 import numpy as np
 import pytest
@@ -13,13 +14,14 @@ import feddag
 from feddag.errors import RunError
 from feddag.hub.demo import DATA, SITES
 from feddag.lab.datasets import generate
-from tests.deploy.compose import HUB, Project, configuration
+from tests.deploy.compose import HUB, NOT_RUN, Project, configuration
 from tests.deploy.engine import Container, Mount
 from tests.deploy.guide import commands
 from tests.deploy.images import system_image
 from tests.deploy.monitoring import check_dashboards
 from tests.deploy.programs import ROOT, program
 
+IDLE_SECONDS = 12  # twice a refused node's pause, and twice that between scrapes
 FORBIDDEN_PATHS = (
     "/v1/control/list-nodes",
     "/v1/runtime/get-run",
@@ -52,7 +54,8 @@ def test_the_stack_from_first_start_to_restore(kind, request, engine, tmp_path):
     (results := tmp_path / "results").mkdir()
     shutil.chown(results, 1234)
     np.save(truth := tmp_path / "truth.npy", generate(DATA).truth)
-    variables = {"OUTPUT_DIR": results, "HOST_UID": 1234, "TRUE_DAG_PATH": truth, "API_PORT": 8001}
+    variables = {"OUTPUT_DIR": results, "HOST_UID": 1234, "TRUE_DAG_PATH": truth}
+    variables |= {"API_PORT": 8001, "GRAFANA_PORT": 3001}
     project = Project(engine, images, configuration(HUB_HOST="gateway", **variables))
     project.up()
     the_demo_fills_the_dashboards(project)
@@ -60,23 +63,32 @@ def test_the_stack_from_first_start_to_restore(kind, request, engine, tmp_path):
     a_site_reaches_only_the_fleet_api(project)
     a_revoked_site_stays_out_through_a_restart_until_it_is_readmitted(project)
     a_hospital_joins_and_is_revoked(project, images, tmp_path / "hospital")
+    services_that_restart_in_the_worst_order_wait_for_each_other(project)
+    the_gateway_follows_the_superlink(project)
+    an_idle_stack_is_silent(project)
     hub = a_backup_restores_into_an_empty_hub(project, images, tmp_path)
     renewed_certificates_need_no_change_at_the_sites(hub, tmp_path)
 
 
 def the_demo_fills_the_dashboards(project):
     project.wait("demo")
+    the_last_lines_say_how_to_sign_in(project)
     for name in (*SITES, "prometheus"):
         project.wait(name)
     token = project.shell(commands("exec api cat /secrets/admin-token").splitlines()[-1], None)
     assert len(token) >= 24
-    last_words = " ".join(project.engine.log("demo").splitlines()[-4:])
-    assert re.search(r"localhost:8001 .*admin-token.*localhost:3000 .*grafana-password", last_words)
     with project.client() as client:
         (run,) = client.runs()
         assert (run.strategy, run.status) == ("GS_FedDAG", "succeeded")
         assert client.run(run.id).metrics.f1 > 0.5
     check_dashboards(project, run.id)
+
+
+def the_last_lines_say_how_to_sign_in(project):
+    lines = project.engine.log("demo").splitlines()[-4:]
+    assert [line.split()[-1] for line in lines[::2]] == [f"http://localhost:{n}001" for n in (8, 3)]
+    for line in lines[1::2]:
+        assert len(project.shell(line[line.index("docker compose") :], None)) >= 24
 
 
 def a_run_over_rest_equals_one_in_process(project, results):
@@ -190,7 +202,70 @@ def a_hospital_joins_and_is_revoked(hub, images, folder):
 
     hub.shell(commands("api feddag hub revoke-site"), folder)
     hub.engine.until(lambda: "cannot use the hub" in hub.engine.log("site"), "the revocation", 60)
-    site.stop("site", "proxy")
+
+
+def online(project):
+    with project.client() as client:
+        return {site.name: site.online for site in client.sites()}
+
+
+def joins(project):
+    return {name: project.engine.log(name).count("joined the hub") for name in (*SITES, "site")}
+
+
+def all_but_the_revoked_site_join_after(project, before):
+    def joined():
+        return {name for name, count in joins(project).items() if count > before[name]}
+
+    project.engine.until(lambda: joined() >= set(SITES), "the sites to join", 90)
+    project.engine.until(lambda: online(project) == dict.fromkeys(SITES, True), "the sites", 30)
+    assert joined() == set(SITES)
+
+
+def services_that_restart_in_the_worst_order_wait_for_each_other(project):
+    """No service may exit meanwhile: `Engine.until` fails if one does."""
+    names = project.services.keys() - NOT_RUN
+    project.stop()
+    before, said = joins(project), {name: len(project.engine.log(name)) for name in names}
+
+    def complains(name):
+        return bool(project.engine.log(name)[said[name] :])
+
+    project.start(*names - {"postgres", "superlink"})
+    waiting = ("api", "demo", "executor", "gateway", "migrate")
+    project.engine.until(lambda: all(map(complains, waiting)), "the services to miss their peers")
+    project.start("postgres", "superlink")
+    for name in names:
+        project.wait(name)
+    the_last_lines_say_how_to_sign_in(project)
+    all_but_the_revoked_site_join_after(project, before)
+
+
+def the_gateway_follows_the_superlink(project):
+    before = joins(project)
+    project.stop("superlink")
+    project.engine.move("superlink")
+    project.start("superlink")
+    all_but_the_revoked_site_join_after(project, before)
+    with project.client() as client:
+        run = client.submit(form="linear", mechanisms="shared")
+        assert [site.name for site in client.result(run.id).summary.sites] == list(SITES)
+
+
+def an_idle_stack_is_silent(project):
+    """Even with a revoked site at its door."""
+
+    def logs():
+        return {name: project.engine.log(name) for name in project.services.keys() - NOT_RUN}
+
+    time.sleep(3)  # for the last run's end to be logged
+    before = logs()
+    for name in project.services.keys() - NOT_RUN:
+        project.probe(name)
+    time.sleep(IDLE_SECONDS)
+    assert {name: text.removeprefix(before[name]) for name, text in logs().items()} == (
+        dict.fromkeys(before, "")
+    )
 
 
 def a_sites_backup_restores_into_an_empty_volume(site, folder):
@@ -214,7 +289,8 @@ def a_backup_restores_into_an_empty_hub(project, images, folder):
         runs = list(client.runs())
         files = client.files(runs[0].id)
     old_token = (project.volume("authority") / "admin-token").read_text()
-    project.stop(*project.engine.processes.keys() - SITES)
+    before = joins(project)
+    project.stop(*project.services.keys() - NOT_RUN - set(SITES))
 
     hub = Project(project.engine, images, configuration(HUB, HUB_HOST="gateway"))
     assert not hub.volume("authority").exists()
@@ -222,10 +298,9 @@ def a_backup_restores_into_an_empty_hub(project, images, folder):
     hub.wait("api")
     assert (hub.volume("api-secrets") / "admin-token").read_text() == old_token
     with hub.client() as client:
-        assert len(runs) == 3 and list(client.runs()) == runs
+        assert len(runs) == 4 and list(client.runs()) == runs
         assert client.files(runs[0].id) == files
-        assert [site.name for site in client.sites()] == list(SITES)
-        hub.engine.until(lambda: all(site.online for site in client.sites()), "the sites", 90)
+    all_but_the_revoked_site_join_after(hub, before)
     return hub
 
 

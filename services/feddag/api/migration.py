@@ -25,8 +25,6 @@ MIGRATION_SECONDS = 30  # for a `feddag migrate` that was started beside this pr
 
 logger = logging.getLogger(__name__)
 
-log = logging.getLogger(__name__)
-
 
 def alembic_config() -> Config:
     package = Path(__file__).parents[1]
@@ -129,7 +127,7 @@ def _admit_reader(database: Database, settings: Settings) -> None:
                         f"cannot create the role {READER_ROLE}: {str(error.orig).splitlines()[0]}. "
                         "Have the database's administrator create it."
                     ) from None
-                log.warning("%s keeps the password that its administrator gave it", READER_ROLE)
+                logger.warning("%s keeps the password that its administrator gave it", READER_ROLE)
         if exists or settings.reader_password:
             tables = sql.SQL(", ").join(map(sql.Identifier, READER_TABLES))
             grant = sql.SQL("GRANT SELECT ON {} TO {}").format(tables, role)

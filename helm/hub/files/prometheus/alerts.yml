@@ -52,3 +52,12 @@ groups:
         annotations:
           summary: The API or its database does not answer
           description: Runs in progress wait for 15 minutes, then fail.
+
+      - alert: FedDAGCertificateEnding
+        expr: min by (namespace, certificate) (feddag_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate ends within 30 days, or cannot be read"
+          description: No site can connect after it has ended. See "Renew certificates" in docs/operations.md.
