@@ -242,10 +242,14 @@ def services_that_restart_in_the_worst_order_wait_for_each_other(project):
 
 
 def the_gateway_follows_the_superlink(project):
-    before = joins(project)
+    def refusals():
+        return project.engine.log("superlink").count('activate-node HTTP/1.1" 412')
+
     project.stop("superlink")
     project.engine.move("superlink")
+    before, refused = joins(project), refusals()
     project.start("superlink")
+    project.engine.until(lambda: refusals() > refused, "the revoked site to be refused", 90)
     all_but_the_revoked_site_join_after(project, before)
     with project.client() as client:
         run = client.submit(form="linear", mechanisms="shared")
