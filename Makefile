@@ -37,7 +37,7 @@ test-images: .venv/installed
 
 # The tests that lean hardest on libraries, on the oldest releases that pyproject.toml admits.
 test-oldest: .venv/installed
-	.ci/check-oldest -n 2 -m 'not slow' --ignore tests/api/test_pages.py tests/api tests/cli tests/tables
+	.ci/check-oldest -n 2 -m 'not slow' tests/api tests/cli tests/tables
 
 # Pins the images' dependencies again, after a change to pyproject.toml.
 lock: .venv/installed
