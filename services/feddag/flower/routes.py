@@ -19,7 +19,7 @@ COLLECT = "/v1/relay/collect"
 AWAIT_RUN = "/v1/relay/await-run"
 
 HOLD_SECONDS = 5.0  # well within any proxy's patience, and a quarter of a heartbeat's life
-BRIEF_SECONDS = 1.0  # a node that is at work must soon notice a lost reply or a stopped run
+BRIEF_SECONDS = 2.0  # a node that is at work must soon notice a lost reply or a stopped run
 COLLECT_SECONDS = 0.5  # a ServerApp has a roll call and a cancellation to attend to
 
 Reply = TypeVar("Reply", bound=Message)

@@ -157,7 +157,9 @@ class Courier:
             sent[message] = node
             errand = errands[node]
             if errand.joined is not None:
-                log.info("%s to site %r", SENT_AGAIN, self._names[node])
+                rejoined = errand.joined != self._joined[node]
+                why = "has joined anew" if rejoined else "has not answered"
+                log.info("%s to site %r, which %s", SENT_AGAIN, self._names[node], why)
             errand.joined, errand.due = self._joined[node], now + errand.repeat_after
             errand.repeat_after *= 1.5
 
