@@ -59,5 +59,5 @@ class Coordinator:
             total = codec.total(self._link.collect(self._number, query, self._consortium))
             if self._journal is not None:
                 self._journal.write(self._number, query_digest, total)
-        self._log.exchanged(query.phase, codec.size * len(self._sites))
+        self._log.exchanged(query.questions[0].phase, codec.size * len(self._sites))
         return codec.decode(total)

@@ -1,6 +1,6 @@
 """What a strategy may ask, and what a site has at hand to answer."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -52,6 +52,7 @@ class Consortium(Value):
 
     sites: tuple[str, ...]
     rows: int
+    """Without those of a site that is too small to take part in a sum."""
     floors: Floors
     subjects: int | None = None
     steps: int = 1
@@ -62,9 +63,10 @@ class Consortium(Value):
             rule: max(getattr(site.floors, rule) for site in descriptions)
             for rule in Floors.model_fields
         }
+        counted = [site for site in descriptions if site.rows >= strictest["min_count"]]
         return cls(
             sites=tuple(site.name for site in descriptions),
-            rows=sum(site.rows for site in descriptions),
+            rows=sum(site.rows for site in counted or descriptions),
             floors=Floors(**strictest),
             subjects=sum(site.subjects or 0 for site in descriptions) or None,
             steps=min(site.steps for site in descriptions),
@@ -110,6 +112,7 @@ class SiteData:
         if slot not in self.cache or self.cache[slot][0] != key:
             self.cache.pop(slot, None)
             self.cache[slot] = (key, compute())
+        self.cache[slot] = key, self.cache[slot][1]  # the same object is quicker to compare
         return self.cache[slot][1]
 
 
@@ -128,6 +131,40 @@ class Query(Value):
 
     def codec(self, consortium: Consortium) -> Codec:
         return Codec(self.fields(consortium), len(consortium.sites))
+
+    @property
+    def questions(self) -> tuple["Query", ...]:
+        """The questions in this message. A site's rules apply to each."""
+        return (self,)
+
+
+class Batch(Query):
+    """Several queries in one round."""
+
+    queries: tuple[Query, ...] = Bounded(min_length=2)
+
+    @property
+    def questions(self) -> tuple[Query, ...]:
+        return self.queries
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        return self._joined(query.fields(consortium) for query in self.queries)
+
+    def answer(self, site: SiteData) -> Arrays:
+        return self._joined(query.answer(site) for query in self.queries)
+
+    def split(self, sums: Arrays) -> list[Arrays]:
+        parts: list[Arrays] = [{} for _ in self.queries]
+        for key, array in sums.items():
+            index, name = key.split("/", 1)
+            parts[int(index)][name] = array
+        return parts
+
+    @staticmethod
+    def _joined(parts: Iterable[dict[str, T]]) -> dict[str, T]:
+        return {
+            f"{at}/{name}": item for at, part in enumerate(parts) for name, item in part.items()
+        }
 
 
 class Federation(Protocol):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from feddag.federation.interface import Query, Value
+from feddag.federation.interface import Batch, Query, Value
 
 ARRAY = "$array"
 HEADER_LENGTH_BYTES = 4
@@ -23,13 +23,14 @@ def pack(value: Value) -> bytes:
         buffers.append(item.tobytes())
         return {ARRAY: [item.dtype.str, item.shape]}
 
-    document = {"type": type(value).__name__, "value": value.model_dump()}
+    parts = value.questions if isinstance(value, Query) else (value,)
+    document = [{"type": type(part).__name__, "value": part.model_dump()} for part in parts]
     header = json.dumps(document, default=set_aside, separators=(",", ":")).encode()
     return b"".join([len(header).to_bytes(HEADER_LENGTH_BYTES, "little"), header, *buffers])
 
 
 def unpack(payload: bytes, known: Mapping[str, type[Query]]) -> Query:
-    """Read a query of one of the `known` types. Anything else raises `ValueError`."""
+    """Read queries of the `known` types. Anything else raises `ValueError`."""
     header_end = HEADER_LENGTH_BYTES + int.from_bytes(payload[:HEADER_LENGTH_BYTES], "little")
     position = header_end
 
@@ -46,8 +47,9 @@ def unpack(payload: bytes, known: Mapping[str, type[Query]]) -> Query:
 
     try:
         document = json.loads(payload[HEADER_LENGTH_BYTES:header_end], object_hook=take_back)
-        return known[document["type"]].model_validate(document["value"])
-    except (KeyError, TypeError, RecursionError) as error:
+        parts = tuple(known[part["type"]].model_validate(part["value"]) for part in document)
+        return Batch(queries=parts) if len(parts) > 1 else parts[0]
+    except (LookupError, TypeError, RecursionError) as error:
         raise ValueError("not a known query") from error
 
 

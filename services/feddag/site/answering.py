@@ -66,7 +66,10 @@ class SiteRun:
     def answer(self, query: Query, consortium: Consortium) -> bytes:
         """Return this site's term of the sum: checked for range, encoded, not yet masked."""
         check_kind(self.spec, query)
-        return query.codec(consortium).encode(query.answer(self.data(consortium)))
+        codec, data = query.codec(consortium), self.data(consortium)
+        if data.table.rows < consortium.floors.min_count and not self.spec.epsilon:
+            return bytes(codec.size)
+        return codec.encode(query.answer(data))
 
     def data(self, consortium: Consortium) -> SiteData:
         """Return the site as the next query sees it."""

@@ -88,7 +88,8 @@ def check_partners(policy: Policy, fingerprints: Collection[str]) -> None:
 def check_query(policy: Policy, spec: RunSpec, query: Query, consortium: Consortium) -> None:
     """Refuse one query, before any work is spent on it."""
     check_kind(spec, query)
-    if type(query) not in analysis_of(spec).queries:
-        raise Refusal("strategies", f"{type(query).__name__} is no part of {spec.strategy}")
+    for part in query.questions:
+        if type(part) not in analysis_of(spec).queries:
+            raise Refusal("strategies", f"{type(part).__name__} is no part of {spec.strategy}")
     if (size := query.codec(consortium).size) > policy.max_reply_megabytes * 2**20:
         raise Refusal("max-reply-megabytes", f"the reply would have {size:,} bytes")

@@ -191,7 +191,8 @@ class Responder:
             query = wire.unpack(body, QUERIES)
         except ValueError:
             raise Refusal("protocol", "the query is not one that this site knows") from None
-        entry.query, entry.round = type(query).__name__, ask.number
+        entry.query = ", ".join(type(part).__name__ for part in query.questions)
+        entry.round = ask.number
         asked = Answered(ask.number, str(entry.request_sha256))
         if asked == last:
             entry.event = "repeat"
@@ -210,9 +211,10 @@ class Responder:
         session = self._take(ask.run)
         if session is None or not session.matches(record, last):
             session = Session(folder, holdings, self._secret)
-        if isinstance(query, Scale):  # the first sum of values, over the run's final variables
-            reading = session.reading(query.variables, ask.consortium)
-            self._memory.admit_reading(holdings.policy, ask.run, holdings.print, reading)
+        for part in query.questions:
+            if isinstance(part, Scale):  # the first sum of values, over the run's final variables
+                reading = session.reading(part.variables, ask.consortium)
+                self._memory.admit_reading(holdings.policy, ask.run, holdings.print, reading)
         reply = session.answer(query, ask.consortium, asked)
         self._put_back(ask.run, session)
         entry.event = "release"
