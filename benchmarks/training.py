@@ -185,7 +185,7 @@ def _run(data: Simulation, keys: dict[str, Any], spoil: bool = False) -> Run:
         if spoil:
             dag = _spoiled(truth)
             beginning = replace(beginning, dag=dag, candidates=beginning.candidates | dag | dag.T)
-        found = fit(study, beginning).weights != 0
+        found = fit(study, beginning).effects.weight != 0
         log.report()
         return beginning.dag, found, truth
 

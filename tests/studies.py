@@ -1,10 +1,13 @@
 """Small simulated studies, and a federation that remembers every sum."""
 
 from feddag.cohort.preparation import prepare
+from feddag.federation.asking import ask
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
 from feddag.graph.lookup import named_edges
 from feddag.lab.datasets import generate
+from feddag.models.blocks import Blocks
+from feddag.models.pooled import gather
 from feddag.site.local import LocalLink
 from feddag.spec.data import DataKeys
 from feddag.spec.run import parse_spec
@@ -34,6 +37,17 @@ class Watched(Coordinator):
     def sum(self, query):
         self.seen.append((query, super().sum(query)))
         return self.seen[-1][1]
+
+
+def moments_of(study, width=10, **fields):
+    return ask(study.federation, gather(study, Blocks(layout=study.layout, width=width, **fields)))[
+        0
+    ]
+
+
+def asked(study):
+    """Every single query of a watched study so far."""
+    return [part for query, _ in study.federation.seen for part in query.questions]
 
 
 def study_of(frames, **keys):

@@ -7,7 +7,7 @@ from feddag.compiling import MESSAGE
 PROGRAM = """
 import numba, numpy
 from feddag.compiling import announce_compilation
-from feddag.analyses.discover.search.gaps import expected_gram
+from feddag.models.gaps import expected_gram
 
 announce_compilation()
 numba.njit(lambda: 0)()  # the caller's own kernels are none of our business

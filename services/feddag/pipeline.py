@@ -1,6 +1,7 @@
 """A whole run over any link to the sites: prepare, fit, and assemble the result."""
 
 import platform
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         whole[np.ix_(modelled, modelled)] = matrix
         return whole
 
-    weights = widen(estimate.weights)
+    weights = widen(estimate.effects.weight)
     resolved = spec.resolved() | estimate.resolved
     resolved.pop("true-edges", None)
     summary = Summary(
@@ -60,7 +61,10 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         model=estimate.model,
         assumptions=estimate.assumptions + study.assumptions,
         notices=tuple(log.notices),
-        columns=study.columns,
+        columns=tuple(
+            column.model_copy(update={"kind": estimate.effects.kinds.get(column.name, column.kind)})
+            for column in study.columns
+        ),
         tiers=Patterns(column_names(spec, federation.describe())).tiers(spec.tiers),
         edges=tuple(
             sorted(
@@ -85,14 +89,22 @@ def _truth(spec: RunSpec, names: list[str], sites: list[SiteDescription]) -> np.
 
 
 def _edges(estimate: Estimate, names: tuple[str, ...]) -> tuple[Edge, ...]:
-    extras = (estimate.stability, estimate.site_support, estimate.direction_stability)
+    effects = estimate.effects
+
+    def optional(matrix: np.ndarray | None, i: int, j: int) -> Any:
+        return None if matrix is None else matrix[i, j].item()
+
     return tuple(
         Edge(
-            names[i],
-            names[j],
-            float(estimate.weights[i, j]),
-            bool(estimate.oriented[i, j]),
-            *(None if extra is None else extra[i, j].item() for extra in extras),
+            cause=names[i],
+            effect=names[j],
+            weight=float(effects.weight[i, j]),
+            oriented=bool(estimate.oriented[i, j]),
+            stability=optional(estimate.stability, i, j),
+            sites=optional(estimate.site_support, i, j),
+            direction_stability=optional(estimate.direction_stability, i, j),
+            strength=float(effects.strength[i, j]),
+            shape=effects.shape[i, j],
         )
-        for i, j in np.argwhere(estimate.weights)
+        for i, j in np.argwhere(effects.weight)
     )

@@ -6,7 +6,7 @@ import pytest
 
 import feddag
 from feddag.analyses.discover.search import strategy
-from feddag.analyses.discover.search.design import Design
+from feddag.models.blocks import Blocks
 from tests.studies import arrows, simulated, skeleton, study_of
 
 
@@ -21,10 +21,8 @@ def leverage(columns):
 
 
 def summed_columns(study):
-    design, rows = Design(layout=study.layout, width=9), study.consortium.rows
-    return np.hstack(
-        [design.columns(design.values(s, slice(None)), rows) for s in site_data(study)]
-    )
+    blocks, rows = Blocks(layout=study.layout, width=9), study.consortium.rows
+    return np.hstack([blocks.columns_at(s, rows) for s in site_data(study)])
 
 
 @pytest.mark.parametrize("wild", [{"x2": 9999}, {"x2": -1e200}, {"x2": 9999, "x5": 9999}])
@@ -86,8 +84,6 @@ def test_a_constant_column_stays_as_a_variable_without_edges():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda f: f.assign(twin=f.x1), "'twin', 'x1' are duplicates"),
-        (lambda f: f.assign(total=f.x1 + 2 * f.x2), "'total', 'x1', 'x2' are duplicates"),
         (lambda f: f.assign(x3=f.x3 * 1e100), "column 'x3' has values beyond"),
         (lambda f: f[:6], "'x0'.* 8 model columns.* 18 rows"),
     ],
@@ -145,9 +141,10 @@ def test_a_level_whose_rows_hardly_hold_a_number_is_not_crossed_with_it():
     assert [{layout.names[v] for v in pair} for pair in layout.withheld] == [{"ward", "x2"}]
 
 
-def test_copies_with_gaps_or_labels_get_a_notice():
-    frames = [f.assign(twin=18 * f.x1, a=f.x2 > 0, b=f.x2 <= 0) for f in simulated()[0]]
-    frames[0].loc[:30, "twin"] = np.nan
-    notices = " ".join(feddag.discover(frames).summary.notices)
-    assert "'a - b'" in notices
-    assert "'twin - x1'" in notices
+def test_near_copies_get_a_notice():
+    frames = [
+        f.assign(twin=18 * f.x1 + np.resize([-0.1, 0.2, 0.1], len(f))) for f in simulated()[0]
+    ]
+    summary = feddag.discover(frames).summary
+    assert "'twin - x1'" in " ".join(summary.notices)
+    assert not summary.model["derived"]

@@ -14,8 +14,9 @@ def test_summaries_equal_those_of_each_column_alone(unit):
     np.testing.assert_allclose(found.mean / unit, mean)
     np.testing.assert_allclose(found.spread / unit, spread)
     quantiles = np.nanquantile((values.T - mean) / spread, QUANTILE_SHARES, axis=0).T
-    np.testing.assert_allclose(found.outline, quantiles, atol=0.15)
+    np.testing.assert_allclose(found.quantiles, quantiles, atol=0.15)
     held = [np.unique(column[~np.isnan(column)], return_counts=True)[1] for column in values]
     assert found.rows.tolist() == [counts.sum() for counts in held]
     assert found.distinct.tolist() == [len(counts) for counts in held]
-    assert found.heaped.tolist() == [max(counts[0], counts[-1]) >= 5 for counts in held]
+    ends = [[pair * (pair[0] >= 5) for pair in (counts[:2], counts[::-1][:2])] for counts in held]
+    np.testing.assert_array_equal(found.ends, ends)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from feddag.analyses.catalogue import QUERIES
-from feddag.analyses.discover.search.design import Design
-from feddag.analyses.discover.search.families import Families
-from feddag.analyses.discover.search.moments import Moments
-from feddag.analyses.discover.search.site_queries import SiteScores
 from feddag.errors import Refusal, RunError
 from feddag.federation import wire
 from feddag.federation.interface import Floors
 from feddag.federation.rounds import RunLog
+from feddag.models.blocks import Blocks
+from feddag.models.families import Families
+from feddag.models.moments import Moments
+from feddag.models.site_scores import SiteScores
 from feddag.pipeline import run
 from feddag.site.local import LocalLink
 from feddag.spec.run import parse_spec
@@ -60,20 +60,26 @@ def test_a_journal_of_another_run_is_not_replayed():
 
 
 @pytest.mark.parametrize(
-    "payload", [b"", b"\x02\0\0\0{}", b'\x1d\0\0\0{"type":"eval","value":{}}   ']
+    "payload",
+    [
+        b"",
+        b"\x02\0\0\0[]",
+        b'\x1d\0\0\0[{"type":"eval","value":{}}] ',
+        b'\x1d\0\0\0[{"type":"Batch","value":{}}]',
+    ],
 )
 def test_only_known_queries_are_read(payload):
-    with pytest.raises(ValueError, match=r"query|Expecting"):
+    with pytest.raises(ValueError, match=r"known query|Expecting"):
         wire.unpack(payload, QUERIES)
 
 
 def test_a_site_checks_indices_floors_and_sizes_itself():
     study = study_of(simulated(num_samples=30)[0])
-    site, design = study.federation.link.sites[0], Design(layout=study.layout, width=9)
+    site, blocks = study.federation.link.sites[0], Blocks(layout=study.layout, width=9)
     with pytest.raises(ValueError, match="not a list of families"):
-        SiteScores(design=design, families=Families.of([(0, (8,))]))
+        SiteScores(blocks=blocks, families=Families.of([(0, (8,))]))
     with pytest.raises(Refusal, match="rows-per-column"):
-        site.answer(Moments(design=design), study.consortium)
+        site.answer(Moments(blocks=blocks), study.consortium)
     lax = study.consortium.model_copy(update={"floors": Floors(min_partners=1)})
     with pytest.raises(Refusal, match="min-partners"):
-        site.answer(Moments(design=Design(layout=study.layout, width=1)), lax)
+        site.answer(Moments(blocks=Blocks(layout=study.layout, width=1)), lax)

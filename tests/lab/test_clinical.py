@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.stats import norm, rankdata, skew
+from scipy.stats import norm, rankdata, skew, zscore
 
 import feddag
 from feddag.errors import InputError
 from feddag.lab.datasets import generate
+from feddag.lab.site_files import write_sites
 from feddag.spec.run import parse_spec
 
 
@@ -103,6 +105,38 @@ def test_a_point_mass_survives_the_record(trait, end, low, high):
     shares = np.array([(column == end(column)).mean() for column in rows.T])
     assert ((low < shares) & (shares < high)).tolist() == (data.model.kinds == trait).tolist()
     assert (shares > low).sum() == 2
+
+
+def test_a_censored_time_is_two_declared_columns_with_proportional_hazards():
+    data, _ = clinical("censored-times", site_shift=0)
+    table, columns = pd.concat(data.frames()), data.declare(parse_spec({})).columns
+    assert len(columns) == 2 and table.shape == (6000, 22)
+    for name, column in columns.items():
+        node, event = data.variables.index(name), table[column.event].to_numpy(float)
+        assert column.kind == "time-to-event" and 0.25 < 1 - event.mean() < 0.45
+        causes = zscore(table[data.variables].to_numpy()[:, data.truth[:, node]])
+        hazards = np.exp(causes @ data.model.effects[data.truth[:, node], node])
+        exposure = table[name].to_numpy() * hazards
+        # The martingale residuals of the true model are unrelated to each cause.
+        residuals = event - exposure * event.sum() / exposure.sum()
+        assert abs(residuals @ causes).max() < 3.5 * np.sqrt(event.sum())
+        assert not data.truth[node].any()
+
+
+def test_a_rounded_time_is_positive_and_shares_its_gaps_with_its_event(tmp_path):
+    keys = {"missing_share": 0.1, "absent_share": 0.3}
+    data, _ = clinical("censored-times", "rounding", **keys)
+    table = pd.concat(data.frames())
+    for name in data.events:
+        assert table[name].min() > 0
+        assert table[name].isna().equals(table[f"{name}_event"].isna())
+    with pytest.raises(InputError, match="use CSV"):
+        write_sites(
+            data,
+            parse_spec({"dataset": "clinical", "traits": "censored-times"}),
+            tmp_path,
+            npy=True,
+        )
 
 
 def test_a_count_without_causes_is_poisson():

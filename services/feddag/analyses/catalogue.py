@@ -5,22 +5,20 @@ from importlib import import_module
 
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
-from feddag.analyses.discover.search.count_queries import (
-    CompleteMoments,
-    CompleteRows,
-    Counts,
-    Entropies,
-)
-from feddag.analyses.discover.search.interactions import JointMoments
-from feddag.analyses.discover.search.modifiers import Modifiers
-from feddag.analyses.discover.search.moments import Moments
-from feddag.analyses.discover.search.site_queries import BlanketVotes, Residuals, SiteScores
 from feddag.analyses.discover.search.stability import Resampled
 from feddag.cohort.preparation_queries import Comparison, Scale, Support
 from feddag.cohort.private.queries import ClippedMoments, Histograms
 from feddag.cohort.series.queries import Settle, Visits
 from feddag.cohort.study import Study
 from feddag.federation.interface import Query
+from feddag.models.formulas import Formulas
+from feddag.models.holders import CompleteRows
+from feddag.models.modifiers import Modifiers
+from feddag.models.moments import Moments
+from feddag.models.regression_query import Regressions
+from feddag.models.residuals import Residuals
+from feddag.models.site_scores import BlanketVotes, SiteScores
+from feddag.models.table_queries import Counts, Entropies
 from feddag.spec.run import RunSpec
 
 
@@ -35,15 +33,26 @@ class Analysis:
         return estimate
 
 
-PREPARING: frozenset[type[Query]] = frozenset({Support, Scale, Comparison, Visits, Settle})
-SEARCH = Analysis(
-    PREPARING
-    | {Moments, BlanketVotes, SiteScores, Residuals, Modifiers, JointMoments, Resampled}
-    | {Entropies, Counts, CompleteRows, CompleteMoments},
-    "feddag.analyses.discover.search.strategy",
+Queries = frozenset[type[Query]]
+
+PREPARING: Queries = frozenset({Support, Scale, Comparison, Visits, Settle})
+FITTING: Queries = frozenset(
+    {
+        Moments,
+        Formulas,
+        Residuals,
+        Modifiers,
+        CompleteRows,
+        Regressions,
+        Entropies,
+        Counts,
+        BlanketVotes,
+        SiteScores,
+    }
 )
+SEARCH = Analysis(PREPARING | FITTING | {Resampled}, "feddag.analyses.discover.search.strategy")
 TRAINING = Analysis(
-    SEARCH.queries - {Resampled} | {LocalSteps, EdgeGains, Covariances},
+    PREPARING | FITTING | {LocalSteps, EdgeGains, Covariances},
     "feddag.analyses.discover.feddag.strategy",
 )
 PRIVATE = Analysis(

@@ -38,6 +38,12 @@ def clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
     return site.remember("cleaned", variables, lambda: _clean(site, variables))
 
 
+def events_seen(site: SiteData, time: Variable) -> np.ndarray:
+    """Mark the rows in which a time to event ends in the event, and is not censored."""
+    assert time.event
+    return np.asarray(encode(site.table, [time.event], site.spec.columns)[0] == 1)
+
+
 def _clean(site: SiteData, variables: tuple[Variable, ...]) -> Cleaned:
     min_count = site.consortium.floors.min_count
     values = encode(site.table, variables, site.spec.columns)

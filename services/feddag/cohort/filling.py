@@ -7,11 +7,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from feddag.cohort.coding import column_owners, model_columns
+from feddag.cohort.gram import centred_gram, chunks
 from feddag.names import name_key
 from feddag.tables.schema import Variable
 
 ORDINARY = 2.5  # standard deviations
-CHUNK_ROWS = 4096  # rows handled at a time, which keeps copies small beside the table
 
 
 class RowModel:
@@ -22,26 +23,29 @@ class RowModel:
     ) -> None:
         self._variables = variables
         held = [index for index, column in enumerate(values) if not np.isnan(column).all()]
-        cells = [(v, level) for v in held for level in range(1, len(variables[v].levels)) or [-1]]
-        self._owner, self._level = np.array(cells).T
-        self._number = self._level < 0
+        self._held, self._levels = held, np.array([len(variables[v].levels) for v in held])
+        self._owner = np.array(held)[column_owners(self._levels)]
+        self._number = (self._levels == 0)[column_owners(self._levels)]
         summaries = (np.nanmean, np.nanstd, np.nanmin, np.nanmax)
-        self._mean, spread, self._low, self._high = np.array(
-            [[f(_column(values[v], level)) for f in summaries] for v, level in cells]
-        ).T
-        self._spread = np.where(spread > 0, spread, 1)
-        gram = np.zeros((len(cells), len(cells)))
-        for chunk in (slice(at, at + CHUNK_ROWS) for at in range(0, len(sound), CHUNK_ROWS)):
-            scores = np.nan_to_num(self._scores(values[:, chunk].T[sound[chunk]]))
-            gram += scores.T @ scores
+        blocks = (model_columns(values[[v]], self._levels[[at]]) for at, v in enumerate(held))
+        self._mean, spread, self._low, self._high = np.hstack(
+            [[summary(block, axis=1) for summary in summaries] for block in blocks]
+        )
+        self._spread, size = np.where(spread > 0, spread, 1), len(spread)
+        parts = (self._scores(values[:, rows][:, sound[rows]]) for rows in chunks(len(sound)))
+        gram, mean = centred_gram(((np.nan_to_num(part), None) for part in parts), size)
+        gram += sound.sum() * np.outer(mean, mean)
         # The ridge vanishes when rows far outnumber columns, and takes over when they do not.
         rows = max(int(sound.sum()), 1)
-        ridge = 1e-9 + 0.05 * min(len(cells) / rows, 3) ** 3
-        self._precision = np.linalg.inv(gram / rows + ridge * np.eye(len(cells)))
+        ridge = 1e-9 + 0.05 * min(size / rows, 3) ** 3
+        self._precision = np.linalg.inv(gram / rows + ridge * np.eye(size))
         self._alike: Counter[bytes] = Counter()
 
-    def _scores(self, rows: np.ndarray) -> np.ndarray:
-        return (_column(rows[..., self._owner], self._level) - self._mean) / self._spread
+    def _scores(self, values: np.ndarray) -> np.ndarray:
+        """Standardised model columns, of variables x rows or of one row."""
+        columns = model_columns(values[self._held].reshape(len(self._held), -1), self._levels)
+        scores = (columns - self._mean[:, None]) / self._spread[:, None]
+        return scores if values.ndim > 1 else scores[:, 0]
 
     def _expected(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The row's scores with its gaps at their expectations, and how uncertain each is."""
@@ -86,8 +90,3 @@ class RowModel:
                 scores += noise * NormalDist().inv_cdf(0.01 + 0.98 * chance)
                 drawn = self._mean + self._spread * scores
                 row[variable] = drawn.clip(self._low, self._high)[own][0]
-
-
-def _column(values: np.ndarray, level: np.ndarray | int) -> np.ndarray:
-    """The values themselves where `level` is -1, else whether they are that level."""
-    return np.where((np.asarray(level) < 0) | np.isnan(values), values, values == level)

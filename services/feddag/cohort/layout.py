@@ -12,7 +12,7 @@ from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.federation.interface import SiteData, Value
 from feddag.tables.schema import Variable
 
-PER_VARIABLE = ("centre", "scale", "quantiles", "resolution", "observed", "source")
+PER_VARIABLE = ("centre", "scale", "quantiles", "resolution", "observed", "persistence", "source")
 
 
 class Layout(Value):
@@ -29,6 +29,11 @@ class Layout(Value):
     """Distinct values at a typical site, capped. It bounds the size of a variable's basis."""
     observed: np.ndarray
     """The share of all rows that hold a value, after cleaning."""
+    persistence: np.ndarray
+    """How alike a patient's rows are: the intraclass correlation times the root of a row's mates.
+
+    The design effect of a pair is 1 plus the product of the two (Scott and Holt 1982).
+    """
     withheld: np.ndarray
     """Pairs of variables, a row each, that too few sites hold together to be summed."""
     source: np.ndarray
@@ -53,10 +58,17 @@ class Layout(Value):
         """The number of levels of each variable; 0 for a continuous one."""
         return np.array([len(variable.levels) for variable in self.variables])
 
+    @cached_property
+    def design_effects(self) -> np.ndarray:
+        """Per pair of variables, how many rows are worth one independent row."""
+        return (1 + np.outer(self.persistence, self.persistence)).astype(np.float32)
+
+    def changed(self, **fields: object) -> "Layout":
+        return Layout(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
+
     def reordered(self, order: np.ndarray) -> "Layout":
-        return Layout(
+        return self.changed(
             variables=tuple(self.variables[index] for index in order),
-            whole=self.whole,
             withheld=np.argsort(order)[self.withheld],
             **{name: getattr(self, name)[order] for name in PER_VARIABLE},
         )
@@ -69,12 +81,15 @@ class Layout(Value):
         return values
 
     def each_column(
-        self, site: SiteData, chosen: Iterable[int] | None = None
+        self,
+        site: SiteData,
+        chosen: Iterable[int] | None = None,
+        rows: slice | np.ndarray = slice(None),
     ) -> Iterator[np.ndarray]:
         """The rows of `values`, or the chosen ones, without a copy of the whole table."""
         cleaned = self.cleaned(site).values
         for index in range(len(self.variables)) if chosen is None else chosen:
-            yield (cleaned[self.source[index]] - self.centre[index]) / self.scale[index]
+            yield (cleaned[self.source[index], rows] - self.centre[index]) / self.scale[index]
 
     def cleaned(self, site: SiteData) -> Cleaned:
         return clean(site, self._in_source_order)

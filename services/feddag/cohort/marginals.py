@@ -17,13 +17,16 @@ class Marginals(NamedTuple):
     rows: np.ndarray
     mean: np.ndarray
     spread: np.ndarray
-    largest: np.ndarray
-    """The size of the value farthest from 0."""
+    low: np.ndarray
+    high: np.ndarray
     distinct: np.ndarray
-    outline: np.ndarray
+    quantiles: np.ndarray
     """Standardised quantiles. Each is the mean of several rows, so none is a patient's value."""
-    heaped: np.ndarray
-    """Whether `min_count` rows share the lowest value, or the highest."""
+    ends: np.ndarray
+    """[variable, end, 2]: the rows at the lowest value and at the next, then the same from the top.
+
+    An end that fewer than `min_count` rows share has zeros.
+    """
 
 
 def sorted_batches(values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -49,6 +52,10 @@ def _summarise(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> Margina
     low, high = ordered[:, 0].copy(), at_ranks(ordered, rows - 1)
     heaped = low == at_ranks(ordered, np.array(min_count - 1))
     heaped |= high == at_ranks(ordered, rows - min_count)
+    ends = np.zeros((len(rows), 2, 2), np.int64)
+    for index in np.flatnonzero(heaped & (low < high)):
+        counts = np.unique(ordered[index, : rows[index]], return_counts=True)[1]
+        ends[index] = [pair * (pair[0] >= min_count) for pair in (counts[:2], counts[:-3:-1])]
     distinct = 1 + (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
     held = np.True_ if (rows == ordered.shape[1]).all() else ~np.isnan(ordered)
     mean = ordered.sum(axis=1, where=held) / rows
@@ -62,6 +69,5 @@ def _summarise(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> Margina
     running = np.zeros((len(rows), ordered.shape[1] + 1))
     np.cumsum(centred, axis=1, out=running[:, 1:])
     before, after = (np.take_along_axis(running, at, axis=1) for at in (starts, starts + window))
-    outline = (after - before) / window / spread[:, None]
-    largest = np.maximum(-low, high)
-    return Marginals(rows, mean, spread * (high - low), largest, distinct, outline, heaped)
+    quantiles = (after - before) / window / spread[:, None]
+    return Marginals(rows, mean, spread * (high - low), low, high, distinct, quantiles, ends)

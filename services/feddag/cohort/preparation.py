@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from feddag.cohort.coding import model_width
 from feddag.cohort.comparison import compare_sites
 from feddag.cohort.layout import Layout
 from feddag.cohort.preparation_queries import Scale, Support
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.cohort.study import ColumnSummary, Study
+from feddag.cohort.traits import pooled_traits
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, SiteDescription
@@ -18,8 +20,9 @@ from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
+from feddag.tables.columns import NUMERIC_KINDS
 from feddag.tables.schema import Variable, align
-from feddag.tables.series import at_all_lags
+from feddag.tables.series import at_all_lags, lagged_name
 
 THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 
@@ -78,6 +81,7 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         layout,
         knowledge,
         columns,
+        pooled_traits((scale["traits"] / scale["rows"][:, None])[layout.source], layout.quantiles),
         panel.design_effect,
         panel.assumptions,
     )
@@ -92,7 +96,7 @@ def agree_on_variables(
         log.notice(notice)
     names = at_all_lags((variable.name for variable in schema.variables), spec.lags)
     knowledge = with_times_arrow(
-        _knowledge(spec, names, column_names(spec, sites)), names, spec.lags
+        _knowledge(spec, names, column_names(spec, sites), schema.variables), names, spec.lags
     )
     return schema.variables, names, knowledge
 
@@ -107,17 +111,24 @@ def _canonical_order(layout: Layout, columns: Sequence[ColumnSummary]) -> np.nda
     """An order that the data fix, whatever the columns' names, units or places in the files."""
 
     def fingerprint(index: int) -> tuple[float, list[int], str]:
-        outline = round(float(np.square(layout.quantiles[index]).sum()), 9)
-        return outline, sorted(columns[index].levels.values()), name_key(columns[index].name)
+        quantiles = round(float(np.square(layout.quantiles[index]).sum()), 9)
+        return quantiles, sorted(columns[index].levels.values()), name_key(columns[index].name)
 
     return np.array(sorted(range(len(columns)), key=fingerprint))
 
 
-def _knowledge(spec: RunSpec, names: list[str], all_columns: list[str]) -> Knowledge:
-    """Resolve the knowledge. What it says of a column that is left out is moot."""
+def _knowledge(
+    spec: RunSpec, names: list[str], all_columns: list[str], variables: Sequence[Variable]
+) -> Knowledge:
+    """Resolve the knowledge. An event stands for its time, and a column left out is moot."""
+    times = {name_key(v.event.name): v.name for v in reversed(variables) if v.event}
+    tiers, forbidden, required = (
+        [[times.get(name_key(name), name) for name in group] for group in groups]
+        for groups in (spec.tiers, spec.forbidden, spec.required)
+    )
     modelled = set(map(name_key, names))
     left_out = [name for name in all_columns if name_key(name) not in modelled]
-    return resolve_knowledge(names, spec.tiers, spec.forbidden, spec.required, left_out)
+    return resolve_knowledge(names, tiers, forbidden, required, left_out)
 
 
 def _supported(
@@ -133,7 +144,7 @@ def _supported(
     for index, variable in enumerate(variables):
         levels = tuple(x for x in variable.levels if next(level_votes) >= floors.min_partners)
         sparse[index] |= len(variable.levels) > 1
-        if variable.kind == "continuous" and support["variables"][index] >= floors.min_partners:
+        if variable.kind in NUMERIC_KINDS and support["variables"][index] >= floors.min_partners:
             kept[index] = variable
         elif len(levels) >= 2:
             kept[index] = variable.model_copy(update={"levels": levels})
@@ -158,7 +169,7 @@ def _supported(
 
 
 def _check_size(variables: Sequence[Variable], consortium: Consortium) -> None:
-    needed = sum(max(len(variable.levels) - 1, 1) for variable in variables)
+    needed = sum(map(model_width, variables))
     if needed > consortium.max_columns:
         unit = "subjects" if consortium.subjects else "rows"
         raise InputError(
@@ -187,10 +198,24 @@ def _layout(
         quantiles=scale["quantiles"] / rows[:, None],
         resolution=scale["resolution"] / rows,
         observed=rows / consortium.rows,
+        persistence=_persistence(variables, scale, consortium),
         withheld=_withheld(variables, np.array(gappy, np.int64), scale, consortium),
         whole=(round(scale["whole"][0]), round(scale["whole"][1])),
         source=np.arange(len(variables)),
     )
+
+
+def _persistence(
+    variables: tuple[Variable, ...], scale: Arrays, consortium: Consortium
+) -> np.ndarray:
+    mates = float(scale["mates"]) / consortium.rows
+    if not mates:
+        return np.zeros(len(variables))
+    # A variable's own last step stands in for its patient's level.
+    names = {variable.name for variable in variables}
+    lagged = [lagged_name(variable.name, 1) in names for variable in variables]
+    alike = (scale["mate_products"] / scale["rows"] / mates).clip(0, 1)
+    return np.where(lagged, 0, alike * math.sqrt(mates))
 
 
 def _withheld(

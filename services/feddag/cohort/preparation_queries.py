@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from feddag.cohort.cleaning import clean
+from feddag.cohort.cleaning import clean, events_seen
 from feddag.cohort.marginals import QUANTILE_SCORES
+from feddag.cohort.traits import SITE_TRAITS, same_patient_pairs, same_patient_products, site_traits
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, Query, SiteData
@@ -51,15 +52,20 @@ class Support(OverVariables):
 
     def answer(self, site: SiteData) -> Arrays:
         cleaned = clean(site, self.variables)
+        held, min_count = cleaned.observed > 0, site.consortium.floors.min_count
+        for index, variable in enumerate(self.variables):
+            if variable.event:
+                seen = events_seen(site, variable) & ~np.isnan(cleaned.values[index])
+                held[index] &= site.patients.count(seen) >= min_count
         return {
-            "variables": cleaned.observed > 0,
+            "variables": held,
             "gaps": cleaned.observed < site.table.rows,
-            "levels": cleaned.level_counts >= site.consortium.floors.min_count,
+            "levels": cleaned.level_counts >= min_count,
         }
 
 
 class Scale(OverVariables):
-    """Counts, means, spreads and the outline of each distribution."""
+    """Counts, means, spreads and the quantiles and traits of each distribution."""
 
     phase: ClassVar[str] = "scale"
 
@@ -82,6 +88,9 @@ class Scale(OverVariables):
             "log_spread": Field((size,), 1024),
             "quantiles": Field((size, len(QUANTILE_SCORES)), rows * 16),
             "resolution": Field((size,), rows * MAX_RESOLUTION),
+            "traits": Field((size, SITE_TRAITS), rows, 32),
+            "mate_products": Field((size,), rows**2),
+            "mates": Field((), rows**2),
         }
 
     def answer(self, site: SiteData) -> Arrays:
@@ -92,7 +101,7 @@ class Scale(OverVariables):
         }
         own = cleaned.marginals
         measured = np.flatnonzero(self.continuous & (own.rows > 0))
-        for index in measured[own.largest[measured] > LARGEST]:
+        for index in measured[np.maximum(-own.low, own.high)[measured] > LARGEST]:
             name = self.variables[index].name
             raise Refusal("range", f"column {name!r} has values beyond {LARGEST:g}")
         rows, mean, spread = own.rows[measured], own.mean[measured], own.spread[measured]
@@ -100,8 +109,9 @@ class Scale(OverVariables):
         for index, both in zip(measured.tolist(), sums, strict=True):
             reply["sum"][index], reply["squares"][index] = both
         reply["log_spread"][measured] = np.log(spread)
-        reply["quantiles"][measured] = rows[:, None] * own.outline[measured]
+        reply["quantiles"][measured] = rows[:, None] * own.quantiles[measured]
         reply["resolution"][measured] = rows * own.distinct[measured].clip(max=MAX_RESOLUTION)
+        reply["traits"][measured] = rows[:, None] * site_traits(own)[measured]
         if self.gappy:
             present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy])
             reply["pairs"] = site.patients.together(present, present)
@@ -120,6 +130,8 @@ class Scale(OverVariables):
             "tamed": cleaned.tamed,
             "pairs": reply["pairs"] >= min_count,
             "levels": cleaned.level_counts,
+            "mate_products": same_patient_products(cleaned.values, site.patients),
+            "mates": np.array(same_patient_pairs(site.patients)),
         }
 
 
@@ -152,7 +164,7 @@ class Comparison(OverVariables):
         mine["spread"][measured] = np.maximum(spread / typical, typical / spread) > SPREAD_RATIO
         distance = np.abs(own.mean - self.centre)[measured] / np.maximum(spread, typical)
         mine["location"][measured] = distance > LOCATION_SPREADS
-        for index in np.flatnonzero(measured & own.heaped):
+        for index in np.flatnonzero(measured & own.ends.any(axis=(1, 2))):
             column = cleaned.values[index, ~np.isnan(cleaned.values[index])]
             mine["code"][index] = _ends_in_code(column, site.consortium.floors.min_count)
         return {"flags": flags}

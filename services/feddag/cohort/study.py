@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from feddag.cohort.layout import Layout
+from feddag.cohort.traits import Traits
 from feddag.federation.interface import Consortium, Federation
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge
@@ -37,6 +38,7 @@ class Study:
     knowledge: Knowledge
     columns: tuple[ColumnSummary, ...]
     """All variables of the result, in its order."""
+    traits: tuple[Traits, ...]
     design_effect: float = 1.0
-    """How many rows are worth one independent row; above 1 once baselines are removed."""
+    """What removing baselines costs, as a factor on `layout.design_effects`."""
     assumptions: tuple[str, ...] = ()

@@ -42,6 +42,14 @@ def cpdag(dag: np.ndarray, settled: np.ndarray | None = None) -> np.ndarray:
     return edges
 
 
+def oriented_edges(dag: np.ndarray, settled: np.ndarray, doubtful: np.ndarray) -> np.ndarray:
+    """Mark the edges that the class directs, with the `doubtful` edges and without them."""
+    oriented = dag & ~cpdag(dag, settled).T
+    if doubtful.any():
+        oriented &= (dag & ~doubtful & ~cpdag(dag & ~doubtful, settled).T) | settled
+    return np.asarray(oriented)
+
+
 def _is_compelled(cause: int, effect: int, known: list[set[int]], adjacent: list[set[int]]) -> bool:
     """Apply rules 1 to 4 of Meek (1995) to one edge; `known[v]` holds v's directed parents."""
     if known[cause] - adjacent[effect]:  # rule 1

@@ -34,6 +34,7 @@ MEAN_COUNT = (1.0, 5.0)  # where the causes' terms sum to 0
 AT_LIMIT = (0.15, 0.35)  # the share of values at a cap or a detection limit
 AT_ZERO = (0.3, 0.6)
 LOG_SD = (0.5, 1.0)
+FOLLOW_UP = (0.5, 2.0)  # in mean times to the event, where the causes' terms sum to 0
 UNEVENNESS = 0.4  # the change in the log of the noise's SD, for one SD of the causes' sum
 ERROR_SD = 0.4
 GAP_SHARE = 0.25
@@ -52,17 +53,24 @@ class ClinicalSimulation(Simulation):
     """Levels and counts are plain integers, and their kinds are left for the run to infer."""
 
     model: ClinicalModel
+    events: dict[str, np.ndarray]
+    """For each censored time, over the pooled rows: whether it ended in the event."""
 
     def column_specs(self) -> dict[str, dict[str, object]]:
-        return {}
+        return {name: {"kind": "time-to-event", "event": f"{name}_event"} for name in self.events}
 
     def frames(self) -> list["pd.DataFrame"]:
         types = dict.fromkeys(compress(self.variables, self.model.whole), "Int64")
         plain = Simulation(self.sites, self.variables, self.weights, [()] * len(self.variables))
-        return [
-            frame.astype({name: types[name] for name in frame if name in types})
-            for frame in plain.frames()
-        ]
+        frames, first = [], 0
+        for frame in plain.frames():
+            for name in [name for name in self.events if name in frame]:
+                events = self.events[name][first : first + len(frame)]
+                frame[f"{name}_event"] = np.where(frame[name].isna(), np.nan, events)
+                types[f"{name}_event"] = "Int64"
+            frames.append(frame.astype({name: types[name] for name in frame if name in types}))
+            first += len(frame)
+        return frames
 
 
 def simulate_clinical(spec: DataKeys) -> ClinicalSimulation:
@@ -70,6 +78,11 @@ def simulate_clinical(spec: DataKeys) -> ClinicalSimulation:
     check_size(spec, spec.num_nodes + spec.hidden_nodes)
     model = draw_model(spec)
     rows, spreads = _draw(spec, model)
+    variables, events = [f"x{node}" for node in range(spec.num_nodes)], {}
+    for node in np.flatnonzero(model.kinds == "censored-times").tolist():
+        followed = Stream.FOLLOW_UP.rng(spec.data_seed, node).uniform(*FOLLOW_UP, len(rows))
+        events[variables[node]] = rows[:, node] <= followed
+        rows[:, node] = np.minimum(rows[:, node], followed)
     factors = unit_factors(spec, fixed=model.whole)
     for node in range(spec.num_nodes):
         rows[:, node] = _recorded(spec, model, node, rows[:, node], factors[node])
@@ -82,10 +95,11 @@ def simulate_clinical(spec: DataKeys) -> ClinicalSimulation:
     slopes = model.effects / spreads * factors / factors[:, None]
     return ClinicalSimulation(
         cut_into_sites(np.ascontiguousarray(rows), spec),
-        [f"x{node}" for node in range(spec.num_nodes)],
+        variables,
         np.where(linear, slopes, model.dag),
         [tuple(map(str, range(count))) for count in model.level_counts],
         model,
+        events,
     )
 
 
@@ -127,6 +141,8 @@ def _values(
 
     if kind == "counts":
         return rng.poisson(shape.uniform(*MEAN_COUNT) * np.exp(_bounded(mean)))
+    if kind == "censored-times":
+        return rng.exponential(np.exp(-_bounded(mean)))
     if kind == "discrete":
         cuts = spread * ndtri(_shares_below(model.level_counts[node], shape))
         return np.searchsorted(cuts, with_noise("logistic"))
@@ -167,7 +183,10 @@ def _recorded(
     values = values * unit
     if spec.has_trait("rounding"):
         # Each variable has an SD of about one unit, so the step is 0.02 to 0.2 SD.
-        values = values.round(-int(np.floor(np.log10(0.2 * unit))))
+        decimals = -int(np.floor(np.log10(0.2 * unit)))
+        values = values.round(decimals)
+        if model.kinds[node] == "censored-times":  # nobody is followed for no time at all
+            values = np.maximum(values, 10.0**-decimals)
     return values + 0.0  # a file would show -0.0
 
 

@@ -18,6 +18,7 @@ KIND_SHARES: dict[Trait, float] = {
     "detection-limits": 0.1,
     "zero-inflation": 0.1,
 }
+TIME_SHARE = 0.1
 BENT_SHARE, LOG_NORMAL_SHARE, UNEVEN_SHARE, ERROR_SHARE, GAPPY_SHARE = 0.3, 0.4, 0.3, 0.3, 1 / 3
 LEVEL_COUNTS = (2, 2, 2, 3, 4, 5)  # half are binary
 HIDDEN_CHILDREN = (2, 3, 4)
@@ -61,6 +62,10 @@ def draw_model(spec: DataKeys) -> ClinicalModel:
     effects[dag] = law.draw(dag.sum())
 
     kinds = np.full(size, "continuous", dtype=object)
+    # No rule says how a censored time would act on a child, so it has none.
+    last = dag.sum(axis=1) == 0
+    outcomes = last & dag.any(axis=0) if dag.any() else last
+    kinds[_chosen(spec, "censored-times", outcomes, TIME_SHARE * size)] = "censored-times"
     for trait, share in KIND_SHARES.items():
         kinds[_chosen(spec, trait, kinds == "continuous", share * size)] = trait
     level_counts = Stream.KINDS.rng(seed).choice(LEVEL_COUNTS, size) * (kinds == "discrete")

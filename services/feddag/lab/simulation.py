@@ -41,6 +41,7 @@ class Stream(IntEnum):
     ERRORS = 15
     DRIVERS = 16
     GAPS = 17
+    FOLLOW_UP = 18
 
     def rng(self, seed: int, part: int = 0) -> np.random.Generator:
         return np.random.default_rng([seed, self, part])

@@ -36,6 +36,8 @@ class Manifest(BaseModel):
 
 def write_sites(data: Simulation, spec: DataKeys, folder: Path, npy: bool = False) -> list[Path]:
     """Write a file per site in place of those of an earlier call, and return their paths."""
+    if npy and spec.has_trait("censored-times"):
+        raise InputError("a censored time needs its event's column and a declaration: use CSV")
     data = replace(
         data,
         variables=[spreadsheet_text(name) for name in data.variables],

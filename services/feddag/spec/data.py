@@ -24,6 +24,7 @@ Trait = Literal[
     "detection-limits",
     "zero-inflation",
     "dependent-gaps",
+    "censored-times",
 ]
 USUAL_TRAITS = get_args(Trait)[:7]  # what "all" stands for
 SIMULATED = ("simulation", "clinical")

@@ -96,6 +96,8 @@ class RunSpec(
             raise ValueError("key 'equal-variance' needs a linear form and shared mechanisms")
         if self.true_edges is not None and self.true_dag_path:
             raise ValueError("give one of 'true-edges' and 'true-dag-path'")
+        if any(column.event for column in self.columns.values()) and (self.lags or self.epsilon):
+            raise ValueError("a time-to-event column does not go with 'lags' or 'epsilon'")
         _check_privacy(self)
         return self
 

@@ -10,7 +10,8 @@ from feddag.names import name_key
 from feddag.tables.labels import Label, label_key
 from feddag.tables.limits import MAX_LEVELS
 
-Kind = Literal["continuous", "binary", "categorical", "ordinal"]
+Kind = Literal["continuous", "binary", "categorical", "ordinal", "count", "time-to-event"]
+NUMERIC_KINDS = ("continuous", "count", "time-to-event")
 
 
 class ColumnSpec(BaseModel):
@@ -29,11 +30,20 @@ class ColumnSpec(BaseModel):
     bounds: tuple[FiniteFloat, FiniteFloat] | None = Field(
         default=None, description="The lowest and highest possible value of a continuous column."
     )
+    event: str | None = Field(
+        default=None,
+        description="For a time to event, the column whose last level means that it was seen.",
+    )
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the declaration makes the column one of numbers."""
+        return self.kind in NUMERIC_KINDS or self.bounds is not None
 
     @property
     def discrete(self) -> bool:
         """Whether the declaration makes the column discrete."""
-        return self.levels is not None or self.kind not in (None, "continuous")
+        return self.levels is not None or self.kind not in (None, *NUMERIC_KINDS)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -45,8 +55,10 @@ class ColumnSpec(BaseModel):
             raise ValueError("levels must differ in more than letter case or spacing")
         if both := keys & {label_key(code) for code in self.missing}:
             raise ValueError(f"{min(both)!r} cannot be both a level and a missing code")
-        if levels and self.kind == "continuous":
-            raise ValueError("a continuous column has no levels")
+        if levels and self.kind in NUMERIC_KINDS:
+            raise ValueError(f"a {self.kind} column has no levels")
+        if (self.kind == "time-to-event") != (self.event is not None):
+            raise ValueError("the kind `time-to-event` and `event` go together")
         if levels and self.kind == "binary" and len(levels) != 2:
             raise ValueError(f"a binary column has two levels, not {len(levels)}")
         if self.bounds and self.discrete:

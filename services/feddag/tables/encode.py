@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feddag.names import name_key
-from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
+from feddag.tables.columns import NUMERIC_KINDS, UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.labels import label_key
 from feddag.tables.schema import Variable
 from feddag.tables.table import Column, Table
@@ -19,7 +19,8 @@ def encode(
     """Return a fresh array of variables by rows.
 
     A continuous value stays as it is and a discrete one becomes its index into the levels. NaN
-    stands for a missing cell, a label outside the levels, or a column that the site lacks.
+    stands for a missing cell, a label outside the levels, or a column that the site lacks, and
+    for a time whose event is missing.
     """
     specs = specs_by_key(declared)
     encoded = np.full((len(variables), table.rows), np.nan)
@@ -27,10 +28,12 @@ def encode(
         if table.has_column(variable.name):
             spec = specs.get(name_key(variable.name), UNDECLARED)
             column = without_missing(table.column(variable.name), spec, variable.levels)
-            if variable.kind == "continuous":
+            if variable.kind in NUMERIC_KINDS:
                 values[:] = numbers_of(table, column)
             else:
                 _write_levels(values, column, variable.levels)
+        if variable.event:
+            values[np.isnan(encode(table, [variable.event], declared)[0])] = np.nan
     return encoded
 
 

@@ -69,7 +69,7 @@ def _profile_column(
     table: Table, column: Column, spec: ColumnSpec, min_count: int
 ) -> ColumnProfile:
     column = without_missing(column, spec)
-    if spec.kind == "continuous" or spec.bounds:
+    if spec.numeric:
         empty = np.isnan(numbers_of(table, column)).all()
         return ColumnProfile(name=column.name, look="empty" if empty else "continuous")
     refuse_infinity(table, column)

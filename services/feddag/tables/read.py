@@ -127,13 +127,20 @@ def _read_frame(source: str, frame: "pandas.DataFrame") -> Contents:
     # A named index holds data, such as the subject, and `to_csv` would write it as a column.
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     series = [(name, frame.index.get_level_values(name)) for name in levels]
-    named = [(name, _cells(cells)) for name, cells in series]
+    columns = [_series(source, name, cells) for name, cells in series]
     if (frame.dtypes == np.float64).all():  # A wide frame is slow to take apart column by column.
-        named += zip(frame.columns, frame.to_numpy().T, strict=True)
+        named = zip(frame.columns, frame.to_numpy().T, strict=True)
+        columns += [_column(source, cell_text(name), cells) for name, cells in named]
     else:
-        named += [(name, _cells(cells)) for name, cells in frame.items()]
-    columns = [_column(source, cell_text(name), cells) for name, cells in named]
+        columns += [_series(source, name, cells) for name, cells in frame.items()]
     return columns, np.arange(1, len(frame) + 1, dtype=np.int32)
+
+
+def _series(source: str, name: object, series: "pandas.Series | pandas.Index") -> Column:
+    if series.dtype.name not in ("category", "str", "string"):
+        return _column(source, cell_text(name), _cells(series))
+    codes, distinct = series.factorize(use_na_sentinel=False)  # each label is then read once
+    return _column(source, cell_text(name), _cells(distinct)).take(codes)
 
 
 def _cells(series: "pandas.Series | pandas.Index") -> np.ndarray:

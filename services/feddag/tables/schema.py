@@ -25,6 +25,8 @@ class Variable(BaseModel):
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()
+    event: "Variable | None" = None
+    """For a time to event: at this column's last level the event was seen, else it is censored."""
 
 
 class Schema(BaseModel):
@@ -66,6 +68,7 @@ def align(
                     f"Column {variable.name!r} has labels beyond its declared `levels`, and is "
                     f"modelled with {listing(variable.levels, MAX_LEVELS)}."
                 )
+    variables = _with_events(variables, specs)
     if len(variables) < 2:
         found = f"only {variables[0].name!r}" if variables else "none"
         problem = f"A graph needs two variables, and {listing(profiles)} gave {found}."
@@ -74,6 +77,26 @@ def align(
     _check_overlap(profiles, used)
     notices += [*_near_twins(used), *_doubtful_levels(variables, specs)]
     return Schema(variables=tuple(variables), notices=tuple(notices))
+
+
+def _with_events(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> list[Variable]:
+    """Make one variable of each time and its event."""
+    by_key = {name_key(variable.name): variable for variable in variables}
+    joined = dict(by_key)
+    for key, time in by_key.items():
+        if (name := specs.get(key, UNDECLARED).event) is None:
+            continue
+        event = by_key.get(name_key(name))
+        if event is None or len(event.levels) != 2:
+            found = f", not {listing(event.levels)}" if event and event.levels else ""
+            hint = "" if event else nearest_hint(name, [v.name for v in variables])
+            raise InputError(
+                f"The event of {time.name!r} must be a column of the run with two levels, and "
+                f"{name!r} is none. Declare its `levels` as censored, then event{found}.{hint}"
+            )
+        joined[key] = time.model_copy(update={"event": event})
+        joined.pop(name_key(name), None)
+    return list(joined.values())
 
 
 def _name(views: Views) -> str:
@@ -173,8 +196,8 @@ def _numbers_and_words(views: Views, word_sites: list[str]) -> InputError:
 
 def _variable(views: Views, spec: ColumnSpec) -> Variable:
     name = _name(views)
-    if spec.kind == "continuous" or spec.bounds:
-        return Variable(name=name, kind="continuous")
+    if spec.numeric:
+        return Variable(name=name, kind=spec.kind or "continuous")
     if _sites(views, "continuous", "codes", "unclear"):
         views = _agree_on_numbers(views, spec)
     named = sorted_labels(label for view in views.values() for label in view.labels)

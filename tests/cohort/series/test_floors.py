@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from feddag import InputError, discover
-from feddag.analyses.discover.search.count_queries import CompleteRows, Counts, table_sizes
-from feddag.analyses.discover.search.design import Design
-from feddag.analyses.discover.search.families import Families
 from feddag.analyses.discover.search.strategy import fit
+from feddag.models.blocks import Blocks
+from feddag.models.families import Families
+from feddag.models.holders import CompleteRows
+from feddag.models.table_queries import Counts, table_sizes
 from feddag.tables.patients import Patients
 from tests.cohort.series.test_longitudinal import KEYS, clinics
-from tests.studies import study_of
+from tests.studies import asked, study_of
 
 KEPT = KEYS | {"baselines": "keep"}
 
@@ -48,7 +49,7 @@ def test_columns_that_few_subjects_hold_together_are_not_summed():
     pair = [study.layout.names.index(name) for name in ("dose", "strain")]
     assert sorted(pair) in np.sort(study.layout.withheld).tolist()
     families = Families.of([(pair[0], (pair[1],))])
-    query = CompleteRows(design=Design(layout=study.layout, width=1), families=families)
+    query = CompleteRows(blocks=Blocks(layout=study.layout, width=1), families=families)
     assert study.federation.sum(query)["rows"] == 0
 
 
@@ -60,7 +61,7 @@ def test_a_count_table_averages_five_subjects_a_cell():
         frame["mood"] = np.array(list("abc"))[np.digitize(noise.sum(axis=0), [-0.5, 0.5])]
     study = study_of(frames, exclude=["dose", "pressure", "strain"], **KEPT)
     fit(study)
-    counts = [query for query, _ in study.federation.seen if isinstance(query, Counts)]
+    counts = [query for query in asked(study) if isinstance(query, Counts)]
     sizes = np.hstack([table_sizes(study.layout.levels, query.families) for query in counts])
     tabled = np.hstack([query.tabled for query in counts])
     assert sizes[tabled].max() <= 60 / 5 < sizes.max()

@@ -9,11 +9,22 @@ Shape = Literal["rising", "falling", "curved", "levels"]
 
 
 @dataclass(frozen=True)
+class Effects:
+    """What each edge does, as [cause, effect]. The fields are those of `Edge`."""
+
+    weight: np.ndarray
+    """A DAG: not 0 exactly where there is an edge."""
+    strength: np.ndarray
+    shape: np.ndarray
+    kinds: dict[str, str]
+    """The kinds of column that the fits show, which say what a weight's unit is."""
+
+
+@dataclass(frozen=True)
 class Estimate:
     """A strategy's answer, over `layout.variables`."""
 
-    weights: np.ndarray
-    """A DAG: coefficients in the data's units for linear edges, else positive strengths."""
+    effects: Effects
     oriented: np.ndarray
     """True for each edge whose direction the data and the knowledge settle."""
     stop_reason: str

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.cohort.coding import model_columns
 from feddag.errors import Refusal
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
@@ -45,12 +46,8 @@ class Cohort:
 
     def columns(self, variables: Sequence[Variable]) -> np.ndarray:
         """Model columns x rows: each number, and an indicator for each level but the first."""
-        blocks = [
-            cells == np.arange(1, len(variable.levels))[:, None] if variable.levels else cells[None]
-            for step in self.values
-            for variable, cells in zip(variables, step, strict=True)
-        ]
-        return np.concatenate(blocks, dtype=float)
+        levels = np.array([len(variable.levels) for variable in variables])
+        return np.concatenate([model_columns(step, levels) for step in self.values])
 
 
 def patient_codes(table: Table, spec: RunSpec) -> np.ndarray:

@@ -6,14 +6,16 @@ from itertools import cycle
 
 import numpy as np
 
+from feddag.cohort.coding import model_width
 from feddag.cohort.layout import Layout
 from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.cohort.preparation import agree_on_variables, narrowed
 from feddag.cohort.private.cohort import middle_and_reach
-from feddag.cohort.private.queries import MAX_COLUMNS, model_width, rows_for_baselines
+from feddag.cohort.private.queries import MAX_COLUMNS, rows_for_baselines
 from feddag.cohort.private.release import CLEAR, Outline, Release, outline, release
 from feddag.cohort.series.preparation import BETWEEN, STATIONARY, WITHIN, with_lagged
 from feddag.cohort.study import ColumnSummary, Study
+from feddag.cohort.traits import Traits
 from feddag.errors import InputError
 from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
@@ -78,6 +80,7 @@ def prepare_privately(spec: RunSpec, federation: Federation, log: RunLog) -> Pri
         layout,
         narrowed(knowledge, names, order, layout),
         columns,
+        (Traits(),) * len(variables),
         assumptions=(PRIVATE, *(STATIONARY,) * bool(spec.lags), *baselines),
         covariance=(released.covariance / np.outer(units, units))[among],
         blur=(released.blur / np.outer(units, units))[among],
@@ -150,6 +153,7 @@ def _layout(
         quantiles=np.tile(QUANTILE_SCORES, (size, 1)),
         resolution=np.ones(size),
         observed=np.ones(size),
+        persistence=np.zeros(size),
         withheld=np.zeros((0, 2), np.int64),
         source=np.arange(size),
     )

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field as Bounded
 from pydantic import model_validator
 
+from feddag.cohort.coding import model_width
 from feddag.cohort.private.cohort import Cohort, count_patients
 from feddag.cohort.private.noise import noise_scale, rho_of, with_noise
 from feddag.cohort.series.baselines import by_length, filter_for
@@ -239,10 +240,6 @@ class ClippedMoments(PrivateQuery):
                 flat = values.reshape(len(columns), -1).T - (self.centre + offset)
                 flat = np.insert(flat @ self.whitening.T, 0, self.constant, axis=1)
                 yield flat.reshape(*rows.shape, len(columns) + 1)
-
-
-def model_width(variable: Variable) -> int:
-    return len(variable.levels) - 1 if variable.levels else 1
 
 
 def _clipped(rows: np.ndarray) -> np.ndarray:

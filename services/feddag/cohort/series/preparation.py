@@ -167,7 +167,7 @@ def _with_common_levels(
 
 
 def _has_a_scale(variable: Variable) -> bool:
-    return variable.kind in ("continuous", "ordinal") or len(variable.levels) == 2
+    return variable.kind in ("continuous", "count", "ordinal") or len(variable.levels) == 2
 
 
 def _report_discrete(discrete: Sequence[Variable], log: RunLog) -> None:

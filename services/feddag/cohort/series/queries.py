@@ -87,6 +87,8 @@ def series_view(series: Series, site: SiteData) -> SiteData:
             columns.append(Column(variable.name, within))
         elif series.has_column(variable.name):
             columns.append(series.column(variable.name))
+    events = {variable.event.name for variable in settled.variables if variable.event}
+    columns += [series.column(name) for name in sorted(events) if series.has_column(name)]
     numeric = set(map(name_key, settled.levelled))
     declared = {name: column for name, column in declared.items() if name not in numeric}
     return replace(

@@ -50,7 +50,7 @@ def test_sites_that_restart_before_every_round_give_the_same_weights(strategy):
     restarted, link = trained(colliders(strategy), RestartingLink, **keys)
     assert "restore" in {query.checkpoint for query in link.queries}
     np.testing.assert_array_equal(steady.raw_weights, restarted.raw_weights)
-    np.testing.assert_array_equal(steady.weights, restarted.weights)
+    np.testing.assert_array_equal(steady.effects.weight, restarted.effects.weight)
 
 
 def test_a_retry_restores_the_shared_and_the_private_state():

@@ -77,12 +77,12 @@ def test_the_linear_strategy_from_nothing_beats_the_empty_graph_in_any_units():
     assert feddag.discover(strategy=LINEAR, warm_start=False, **data).metrics.shd < 20  # of 40
 
 
-def test_the_refit_of_a_discrete_cause_is_least_squares_on_its_signs():
+def test_the_weight_of_a_binary_cause_is_the_difference_of_means():
     frames = [frame.assign(a=frame.a > 0)[["a", "c"]] for frame in colliders(LINEAR)]
     result = feddag.discover(frames, strategy=LINEAR, required=[["a", "c"]])
     pooled = pd.concat([frame - frame.mean() for frame in frames])
     slope = pooled.a @ pooled.c / (pooled.a @ pooled.a)
-    assert result.weights[0, 1] == pytest.approx(slope / 2 / pooled.c.std(), rel=0.01)
+    assert result.weights[0, 1] == pytest.approx(slope, rel=0.01)
 
 
 def test_one_site_that_starts_at_its_own_optimum_stays_there():
@@ -102,7 +102,7 @@ def test_training_adds_drops_and_reverses_edges(strategy, keys):
     begin = Beginning(start, start, pairs, start * 0.3, np.full(5, 0.7), curved)
     estimate = fit(study, begin)
     names = study.layout.names
-    assert {(names[i], names[j]) for i, j in np.argwhere(estimate.weights)} == COLLIDER
+    assert {(names[i], names[j]) for i, j in np.argwhere(estimate.effects.weight)} == COLLIDER
     assert [estimate.model[f"edges_{how}"] for how in ("added", "dropped", "reversed")] == [1, 1, 1]
 
 
@@ -216,7 +216,8 @@ def test_the_published_linear_strategy_at_one_site_agrees_with_gcastle():
     frame = collider(0, 1000)
     notears.learn(frame.to_numpy())
     theirs = np.array(notears.weight_causal_matrix) * np.array(notears.causal_matrix)
-    ours = feddag.discover([frame], strategy=LINEAR, preset="paper").weights
+    result = feddag.discover([frame], strategy=LINEAR, preset="paper")
+    ours = result.raw_weights * (result.weights != 0)
     np.testing.assert_array_equal(ours != 0, theirs != 0)
     np.testing.assert_allclose(ours, theirs, atol=0.05)
 

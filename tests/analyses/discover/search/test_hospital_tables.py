@@ -93,7 +93,7 @@ def test_a_count_is_a_number_and_keeps_its_tail():
     births = random.poisson(np.exp(0.3 + 0.5 * a))
     table = pd.DataFrame({"a": a, "births": births, "y": 0.6 * births + noise})
     result = feddag.discover([table[:120], table[120:240], table[240:]])
-    assert (result.summary.columns[1].kind, result.summary.columns[1].rows) == ("continuous", 360)
+    assert (result.summary.columns[1].kind, result.summary.columns[1].rows) == ("count", 360)
     assert frozenset("ay") not in skeleton(result)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 from scipy.stats import norm
 
 import feddag
-from feddag.analyses.discover.search.scoring import edge_price
+from feddag.models.priors import edge_price
 from tests.studies import arrows, simulated
 
 

@@ -9,17 +9,13 @@ import numpy as np
 from pydantic import Field as Bounded
 from pydantic import model_validator
 
+from feddag.cohort.coding import column_owners
 from feddag.cohort.layout import Layout
 from feddag.federation.interface import Value
 from feddag.spec.training import MAX_HIDDEN_LAYERS, MAX_HIDDEN_SIZE, Acyclicity
 
 FIRST_WEIGHT, FAINT_WEIGHT = 0.7, 0.2
 MAX_PARAMETERS = 20_000_000  # with Adam's moments and a rollback copy, about 0.7 GB at a site
-
-
-def column_owners(levels: np.ndarray) -> np.ndarray:
-    """The variable of each model column: one if continuous, else one per level but the first."""
-    return np.repeat(np.arange(len(levels)), np.maximum(levels - 1, 1))
 
 
 def level_spans(levels: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,19 +14,17 @@ from feddag.analyses.discover.feddag.gated import GatedModel
 from feddag.analyses.discover.feddag.linear import MAX_GAPPY_ROWS, LinearModel, covariance_root
 from feddag.analyses.discover.feddag.network_rows import NetworkRows
 from feddag.analyses.discover.feddag.networks import MaskedNetworks
+from feddag.analyses.discover.feddag.requests import Appraisal, Steps
 from feddag.analyses.discover.feddag.rows import Rows, site_rows
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates, Penalty
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
 
-if TYPE_CHECKING:
-    from feddag.analyses.discover.feddag.queries import EdgeGains, LocalSteps
-
 STATE = ("parameters", "mean", "square", "steps", "unsent")
 
 
-def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
+def train_round(query: Steps, site: SiteData) -> Arrays:
     """Return this site's term of the sum, or a flag if the steps overflowed."""
     design, rows = query.design, site_rows(site, query.design.layout)
     state = _resume(query, site, rows)
@@ -68,7 +65,7 @@ def train_round(query: "LocalSteps", site: SiteData) -> Arrays:
     return reply | {"update": update, "loss": np.array([share * loss]), "informed": informed}
 
 
-def appraise_edges(query: "EdgeGains", site: SiteData) -> Arrays:
+def appraise_edges(query: Appraisal, site: SiteData) -> Arrays:
     """Return what each edge gains and costs in this site's own networks, weighted by its rows."""
     design = query.design
     usable = site_rows(site, design.layout).usable(query.parents)
@@ -85,7 +82,7 @@ def appraise_edges(query: "EdgeGains", site: SiteData) -> Arrays:
     }
 
 
-def _resume(query: "LocalSteps", site: SiteData, rows: Rows) -> Arrays:
+def _resume(query: Steps, site: SiteData, rows: Rows) -> Arrays:
     """Return the private state to train from, after the checkpoint that the query asks for."""
     design = query.design
     if query.checkpoint == "begin":
@@ -108,7 +105,7 @@ def _resume(query: "LocalSteps", site: SiteData, rows: Rows) -> Arrays:
     return state
 
 
-def _adam(query: "LocalSteps", site: SiteData) -> Adam:
+def _adam(query: Steps, site: SiteData) -> Adam:
     design = query.design
     rates = query.rates(np.arange(design.graph_size + design.network_size))
     return Adam.of(

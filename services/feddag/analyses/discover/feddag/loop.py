@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.analyses.discover.feddag.multipliers import Multipliers
-from feddag.analyses.discover.feddag.queries import Checkpoint, LocalSteps, selection_size
+from feddag.analyses.discover.feddag.queries import LocalSteps
 from feddag.analyses.discover.feddag.recipe import Recipe
+from feddag.analyses.discover.feddag.requests import Checkpoint, selection_size
 from feddag.analyses.discover.feddag.structure import Structure
 from feddag.cohort.study import Study
 from feddag.errors import RunError

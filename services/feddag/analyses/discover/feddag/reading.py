@@ -1,4 +1,4 @@
-"""From trained parameters to a DAG, its weights, and the directions that are settled."""
+"""From trained parameters to a DAG, and the directions that are settled."""
 
 import io
 
@@ -9,21 +9,23 @@ from feddag.analyses.discover.feddag.design import Design
 from feddag.analyses.discover.feddag.loop import Trained
 from feddag.analyses.discover.feddag.queries import EdgeGains
 from feddag.analyses.discover.feddag.recipe import Recipe
-from feddag.analyses.discover.feddag.refit import refit
 from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates
+from feddag.analyses.discover.search.screen import Screen
 from feddag.cohort.study import Study
 from feddag.errors import RunError
 from feddag.graph.dag import cut_cycles, find_cycle
-from feddag.graph.equivalence import cpdag
-
-TOKEN_WEIGHT = 1e-12  # for an edge that is kept though the data give it nothing
+from feddag.graph.equivalence import cpdag, oriented_edges
+from feddag.models.derived import formula_edges
+from feddag.models.families import MAX_PARENTS, eliminate, from_matrix, to_matrix
+from feddag.models.gram_score import GramScore
+from feddag.models.priors import REFIT_PRICE
 
 
 def read_off(
-    study: Study, structure: Gates | Coefficients, recipe: Recipe, trained: Trained
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights before and after thresholding."""
+    study: Study, structure: Gates | Coefficients, recipe: Recipe, trained: Trained, screen: Screen
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the weights before thresholding, the DAG, and what networks gain by each edge."""
     design = structure.design
     raw = strengths = structure.strengths(trained.graph)
     if not design.networks:
@@ -46,32 +48,46 @@ def read_off(
         )
         dag = acyclic
 
-    weights = raw
+    gains = np.zeros(dag.shape)
     if dag.any() and not design.published:
-        weights = (
-            _paying_edges(study, design, dag, trained)
-            if design.networks
-            else _edge_weights(design, refit(study, design, dag, coefficients))
-        )
-    weights = np.where(design.required & (weights == 0), TOKEN_WEIGHT, weights * dag)
-    if reason := find_collapse(study, design, weights != 0):
+        if design.networks:
+            dag, gains = _paying_edges(study, design, dag, trained)
+        else:
+            dag = _paying_lines(screen.graphs.lines, design, dag)
+    if reason := find_collapse(study, design, dag):
         raise _failure(study, reason, raw)
-    return raw, weights
+    return raw, dag, gains
 
 
-def _paying_edges(study: Study, design: Design, dag: np.ndarray, trained: Trained) -> np.ndarray:
-    """Return the nats that each edge gains, where they exceed its price.
+def _paying_edges(
+    study: Study, design: Design, dag: np.ndarray, trained: Trained
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the edges that gain more than their price, and the gains in 2 log likelihood.
 
     A gate that is wide open has almost no gradient, and can outlast its use.
     """
     total = study.federation.sum(
         EdgeGains(design=design, edges=dag, parents=dag & ~trained.filled_in)
     )
-    gains = np.zeros(dag.shape)
+    kept, gains = dag.copy(), np.zeros(dag.shape)
     # For a firm edge, the start's test on all rows at once has more power than this one.
-    kept = (total["gains"] > total["prices"]) | (design.required | design.firm)[dag]
-    gains[dag] = total["gains"].clip(TOKEN_WEIGHT) * kept
-    return gains
+    kept[dag] = (total["gains"] > total["prices"]) | (design.required | design.firm)[dag]
+    gains[dag] = 2 * study.consortium.rows * total["gains"].clip(0)
+    return kept, gains
+
+
+def _paying_lines(lines: GramScore, design: Design, dag: np.ndarray) -> np.ndarray:
+    """The edges that pooled least squares bears out, free of the penalties' shrinkage."""
+    score = lines.changed(edge_price=0.0, column_price=REFIT_PRICE * lines.scorer.column_price)
+    families = zip(enumerate(from_matrix(dag)), from_matrix(design.required), strict=True)
+    return to_matrix(
+        [
+            family[1]
+            if len(family[1]) > MAX_PARENTS
+            else eliminate(score.scores, family, needed)[1]
+            for family, needed in families
+        ]
+    )
 
 
 def _edge_weights(design: Design, coefficients: np.ndarray) -> np.ndarray:
@@ -109,4 +125,5 @@ def oriented(study: Study, design: Design, dag: np.ndarray, beginning: Beginning
     unchanged = (dag == beginning.dag).all(axis=0)
     tested = beginning.oriented & (unchanged.all() | cpdag(beginning.dag).T)
     settled |= tested & np.outer(unchanged, unchanged)
-    return dag & ~cpdag(dag, settled).T
+    derived = beginning.screen.derived if beginning.screen else {}
+    return oriented_edges(dag, settled, formula_edges(dag, derived))

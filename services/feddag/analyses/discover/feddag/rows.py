@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from feddag.analyses.discover.feddag.design import column_owners
+from feddag.cohort.coding import column_owners, model_columns
 from feddag.cohort.layout import Layout
 from feddag.federation.interface import SiteData
 from feddag.tables.patients import Patients
@@ -67,10 +67,8 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
     order = np.argsort(blend)
     values = values[:, order]
     observed, owners = ~np.isnan(values), column_owners(levels)
-    columns = values[owners]
-    for variable in np.flatnonzero(levels):
-        chosen = values[variable] == np.arange(1, levels[variable])[:, None]
-        columns[owners == variable] = 2 * chosen - 1
+    columns = model_columns(values, levels)
+    columns[levels[owners] > 0] = 2 * columns[levels[owners] > 0] - 1
     columns[~observed[owners]] = 0
     fingerprint = round(1000 * np.abs(blend).sum())
     min_count = site.consortium.floors.min_count

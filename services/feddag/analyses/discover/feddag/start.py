@@ -1,14 +1,19 @@
 """Where training begins: at the graph of `search`, or at nothing."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
-from feddag.analyses.discover.feddag.design import column_owners
 from feddag.analyses.discover.feddag.queries import Covariances
+from feddag.analyses.discover.search.orders import strongest
+from feddag.analyses.discover.search.screen import Screen
+from feddag.analyses.discover.search.strategy import Found, find
+from feddag.cohort.coding import column_owners
 from feddag.cohort.study import Study
+from feddag.models.families import to_matrix
 from feddag.spec.keys import LINEAR
 
+NEAR_MISSES = 5  # per variable, offered beside the edges of the start
 LINKED_STANDARD_ERRORS = 3.0  # chosen on simulations with seeds under 1000
 
 
@@ -24,7 +29,9 @@ class Beginning:
     noise: np.ndarray
     """Each standardised column's residual standard deviation."""
     curved: np.ndarray
-    """The variables that a sum of straight lines, alike at all sites, may not describe."""
+    """The variables that a sum of lines, alike at all sites, may not describe."""
+    screen: Screen | None = None
+    """The moments behind the start, which also serve to weigh the final graph."""
 
     @classmethod
     def from_nothing(cls, study: Study) -> "Beginning":
@@ -37,13 +44,29 @@ class Beginning:
 
     @classmethod
     def from_search(cls, study: Study) -> "Beginning":
-        from feddag.analyses.discover.search.strategy import warm_start
-
         linear = study.spec.strategy in LINEAR
-        found = warm_start(
-            study, form="linear" if linear else "auto", mechanisms="shared" if linear else "auto"
+        return cls.at(find(study, *(("linear", "shared") if linear else ("auto", "auto"))))
+
+    @classmethod
+    def at(cls, found: Found, near_misses: int = NEAR_MISSES) -> "Beginning":
+        score, dag, lines = found.score, found.graph.dag, found.screen.graphs.lines
+        edges, families, promise = to_matrix(dag), list(enumerate(dag)), score.promise(dag)
+        candidates = edges | strongest(np.fmax(promise, promise.T), near_misses)
+        coefficients = np.zeros(edges.shape)
+        for (child, parents), fit in zip(families, lines.fit(families), strict=True):
+            coefficients[list(parents), child] = fit.coefficients[
+                np.cumsum(fit.widths) - fit.widths
+            ]
+        curved = [(m.basis, m.sharing) != ("line", "shared") for m in score.models(dag)]
+        return cls(
+            edges,
+            found.graph.oriented,
+            (candidates | candidates.T) & ~score.study.knowledge.forbidden,
+            coefficients,
+            np.sqrt(lines.noise(families)),
+            curved | score.choice.apart,
+            found.screen,
         )
-        return cls(**{field.name: getattr(found, field.name) for field in fields(cls)})
 
 
 def _given_all_others(study: Study) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,10 @@ from feddag.analyses.discover.feddag.reading import oriented, read_off
 from feddag.analyses.discover.feddag.recipe import resolve, spec_keys
 from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates
+from feddag.analyses.discover.search.screen import unsearched
+from feddag.analyses.discover.weights import weigh
 from feddag.cohort.study import Study
+from feddag.models.families import from_matrix
 
 ASSUMPTIONS = {
     "AS_FedDAG_linear": "Effects are linear, and the same at every site.",
@@ -42,14 +45,14 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
         if design.candidates.any():
             parameters = first_parameters(study, design, recipe, beginning)
             trained = train(study, structure, recipe, parameters)
-        raw, weights = read_off(study, structure, recipe, trained)
+        screen = beginning.screen or unsearched(study, curves=design.networks is not None)
+        raw, dag, gains = read_off(study, structure, recipe, trained, screen)
     finally:
         torch.set_num_threads(threads)
 
-    dag = weights != 0
     start = beginning.dag
     return Estimate(
-        weights=weights,
+        effects=weigh(screen.graphs.pooled, screen.values, from_matrix(dag), gains),
         oriented=oriented(study, design, dag, beginning),
         stop_reason=trained.stop_reason,
         raw_weights=raw,

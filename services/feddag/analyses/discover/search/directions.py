@@ -1,109 +1,110 @@
-"""Which directions the data settle. A normal linear model leaves a whole class of DAGs open."""
+"""Which of a graph's directions the data and the knowledge settle."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
-from feddag.analyses.discover.search.families import (
-    Dag,
-    Family,
-    from_matrix,
-    minus,
-    plus,
-    to_matrix,
+from feddag.analyses.discover.search.refinement import Refined
+from feddag.analyses.discover.search.rivals import best_with_noise, noise_term
+from feddag.analyses.discover.search.score import FamilyScore
+from feddag.analyses.discover.search.shortlist import (
+    class_families,
 )
-from feddag.analyses.discover.search.refinement import Evidence, best_of
-from feddag.analyses.discover.search.scoring import GramScore
-from feddag.cohort.study import Study
-from feddag.graph.equivalence import cpdag, extend
-
-DECISIVE = 10.0  # 2 log Bayes factor: "very strong" for Kass and Raftery (1995)
-MOST_PER_CHILD = 64
-
-Correction = Callable[[Sequence[Family]], np.ndarray]
+from feddag.graph.equivalence import cpdag, extend, oriented_edges
+from feddag.graph.knowledge import Knowledge
+from feddag.models.derived import Derived, formula_edges
+from feddag.models.families import Dag, Family, from_matrix, minus, plus, to_matrix
+from feddag.models.priors import CURVE_PRICE, DECISIVE, LIKELIHOOD_SLACK
 
 
-def settle(
-    evidence: Evidence, dag: Dag, correction: Correction | None = None, margin: float = DECISIVE
-) -> tuple[Dag, np.ndarray]:
-    """Return the best member of the graph's class, and which of its edges are oriented.
+@dataclass(frozen=True)
+class Directed:
+    dag: Dag
+    oriented: np.ndarray
+    by_noise: np.ndarray
+    """Edges whose direction rests on the shape or the size of the noise."""
+    doubtful: np.ndarray
+    """Edges on which no direction may rest."""
+    rules: Knowledge
+    """Those of the search, which this graph obeys."""
 
-    `correction` adds to the scores of continuous children what tells the members apart.
-    """
-    study, continuous = evidence.study, evidence.study.layout.levels == 0
+
+def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
+    graphs, study, dag, rules = score.graphs, score.study, refined.dag, refined.rules
+    margins, term = np.full(len(dag), DECISIVE), noise_term(score, dag)
+    if term:
+        dag, table = best_with_noise(score, term, refined)
+        margins[term.counts] = term.margin
+    else:
+        table = _class_scores(score, dag)
     edges = to_matrix(dag)
-    pattern = cpdag(edges)
-    open_ = pattern & pattern.T
-    if not (open_ & np.outer(continuous, continuous)).any():
-        return _canonical(study, edges, np.zeros_like(edges))
-
-    families = sorted({*enumerate(dag), *class_families(pattern)})
-    scores = dict(zip(families, evidence.scores(families).tolist(), strict=True))
-    if correction:
-        # Only where no discrete neighbour competes: its score has no such term to set against.
-        loose = continuous & open_.any(axis=0) & ~open_[~continuous].any(axis=0)
-        if corrected := [family for family in families if loose[family[0]]]:
-            for family, term in zip(corrected, correction(corrected), strict=True):
-                scores[family] += term
-        member = best_of(study, evidence.pooled, dag, scores)
-        if np.array_equal(cpdag(to_matrix(member)), pattern):
-            dag, edges = member, to_matrix(member)
-
-    pinned = pinned_edges(study, dag, scores, margin) & open_
-    if correction or pinned.any() or evidence.curved(list(enumerate(dag))).any():
-        pattern = cpdag(edges, pinned | study.knowledge.settles(edges))
-        return dag, edges & ~pattern.T
-    return _canonical(study, edges, pinned)
+    pattern, lead = cpdag(edges), preferences(dag, table)
+    pinned = (lead > margins) & pattern.T & np.outer(graphs.plain, graphs.plain)
+    dag = _canonical(dag, pinned | (lead > CURVE_PRICE) | rules.settles(edges), table)
+    edges = to_matrix(dag)
+    doubtful = formula_edges(edges, derived) | _interchangeable(score, dag, rules)
+    settled = (pinned & ~doubtful) | study.knowledge.settles(edges)
+    oriented = oriented_edges(edges, settled, doubtful)
+    by_noise = oriented & pattern.T & (term.counts if term else False)
+    return Directed(
+        dag, oriented, by_noise, doubtful, replace(rules, forbidden=rules.forbidden & ~edges)
+    )
 
 
-def pinned_edges(
-    study: Study, dag: Dag, scores: Mapping[Family, float], margin: float
-) -> np.ndarray:
-    """Mark the continuous edges whose reversal, given the same other parents, costs `margin`."""
-    pinned, levels = np.zeros((len(dag), len(dag)), bool), study.layout.levels
+def _canonical(dag: Dag, held: np.ndarray, scores: Mapping[Family, float]) -> Dag:
+    """Where members of the class score alike, one that does not depend on the search's path."""
+    member = from_matrix(extend(cpdag(to_matrix(dag), held)))
+    changed = [child for child, parents in enumerate(dag) if member[child] != parents]
+    cost = sum(scores.get((c, member[c]), math.inf) - scores.get((c, dag[c]), 0) for c in changed)
+    return member if cost < DECISIVE else dag
+
+
+def _interchangeable(score: FamilyScore, dag: Dag, rules: Knowledge) -> np.ndarray:
+    """Mark the pairs of causes of which one could as well be the effect, as in c = a xor b."""
+    marks, rivals = np.zeros((len(dag), len(dag)), bool), {}
+    for child, parents in enumerate(dag if score.beyond_moments else ()):
+        for cause, other in permutations(parents, 2):
+            rival = [
+                (child, minus(minus(parents, cause), other)),
+                (cause, plus(dag[cause], child, other)),
+            ]
+            apart = other not in dag[cause] and cause not in dag[other]
+            turnable = not rules.forbidden[[child, other], cause].any()
+            if apart and turnable and all(map(score.is_at_hand, rival)):
+                rivals[cause, other, child] = [*rival, (child, parents), (cause, dag[cause])]
+    listed = [family for four in rivals.values() for family in four]
+    scores, additive = score.scores(listed).reshape(-1, 4), score.graphs.additive
+    costs = scores @ [1, 1, -1, -1]
+    joint = np.fmax(score.graphs.score.scores(listed[2::4]) - scores[:, 2], 0)
+    for (cause, other, child), cost, gain in zip(rivals, costs, joint, strict=True):
+        # Two kinds of likelihood measure one product somewhat differently.
+        slack = LIKELIHOOD_SLACK * gain * (additive[cause] != additive[child])
+        marks[[cause, other], child] |= cost < DECISIVE + slack
+    return marks
+
+
+def _class_scores(score: FamilyScore, dag: Dag) -> dict[Family, float]:
+    """Only a direction between two plain numbers is worth a round."""
+    pattern, plain = cpdag(to_matrix(dag)), score.graphs.plain
+    open_ = (pattern & pattern.T & np.outer(plain, plain)).any(axis=0)
+    families = [
+        f for f in {*enumerate(dag), *class_families(dag)} if open_[f[0]] or score.is_at_hand(f)
+    ]
+    return dict(zip(families, score.scores(families).tolist(), strict=True))
+
+
+def preferences(dag: Dag, scores: Mapping[Family, float]) -> np.ndarray:
+    """[cause, effect]: what reversing each edge would cost, given the same other parents."""
+    lead = np.full((len(dag), len(dag)), -np.inf)
     for effect, parents in enumerate(dag):
         for cause in parents:
             others = minus(parents, cause)
-            forward = scores.get((cause, others), math.inf) + scores[effect, parents]
+            forward = scores.get((cause, others), math.inf)
+            forward += scores.get((effect, parents), math.inf)
             backward = scores.get((effect, others), -math.inf)
             backward += scores.get((cause, plus(others, effect)), -math.inf)
-            pinned[cause, effect] = (
-                backward - forward > margin and not levels[cause] + levels[effect]
-            )
-    return pinned
-
-
-def equal_variances(study: Study, score: GramScore, dag: Dag) -> Correction:
-    """The likelihood's term for one common noise variance, in the data's units."""
-
-    def variances(families: Sequence[Family]) -> np.ndarray:
-        return np.array([score.noise(f) * study.layout.scale[f[0]] ** 2 for f in families])
-
-    # Their product is the same for all members of a class.
-    common = math.exp(np.log(variances(list(enumerate(dag)))).mean())
-
-    def correction(families: Sequence[Family]) -> np.ndarray:
-        return score.scorer.rows / 4 * np.log(variances(families) / common) ** 2
-
-    return correction
-
-
-def _canonical(study: Study, edges: np.ndarray, pinned: np.ndarray) -> tuple[Dag, np.ndarray]:
-    """Where all members score alike, give one that does not depend on the search's path."""
-    pattern = cpdag(edges, pinned | study.knowledge.settles(edges))
-    member = extend(pattern)
-    return from_matrix(member), member & ~pattern.T
-
-
-def class_families(pattern: np.ndarray) -> list[Family]:
-    """A member gives each child its directed parents, and a clique of its open neighbours."""
-    adjacent, families = pattern | pattern.T, []
-    for child, fixed in enumerate(from_matrix(pattern & ~pattern.T)):
-        cliques: list[tuple[int, ...]] = [()]
-        for other in np.flatnonzero(pattern[child] & pattern[:, child]).tolist():
-            grown = ((*clique, other) for clique in cliques if adjacent[other, list(clique)].all())
-            cliques += list(islice(grown, max(1, MOST_PER_CHILD - len(cliques))))
-        families += [(child, plus(fixed, *clique)) for clique in cliques]
-    return families
+            lead[cause, effect] = np.fmax(backward - forward, -1e300)
+    return lead

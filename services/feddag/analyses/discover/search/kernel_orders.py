@@ -2,14 +2,15 @@
 
 An order is a real number per variable, and only its neighbours' places matter to a variable.
 So a move costs the same in a graph of any size. Numba checks its disk cache against this file
-alone: after changing `kernel_scores`, delete this folder's `__pycache__`.
+alone: after changing `models/kernel_scores.py`, whose functions these kernels call, delete this
+folder's `__pycache__`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from feddag.analyses.discover.search.kernel_scores import (
+from feddag.models.kernel_scores import (
     Factor,
     Scorer,
     entry,

@@ -6,7 +6,9 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from feddag.analyses.discover.search import kernel_orders as kernel
-from feddag.analyses.discover.search.families import (
+from feddag.analyses.discover.search.kernel_orders import TIE, Graph
+from feddag.graph.knowledge import Knowledge
+from feddag.models.families import (
     MAX_PARENTS,
     Dag,
     Family,
@@ -16,9 +18,7 @@ from feddag.analyses.discover.search.families import (
     topological,
     unpack,
 )
-from feddag.analyses.discover.search.kernel_orders import TIE, Graph
-from feddag.analyses.discover.search.scoring import GramScore, in_parallel
-from feddag.graph.knowledge import Knowledge
+from feddag.models.gram_score import GramScore, in_parallel
 
 CHAINS = 8  # fixed, so that the graph does not depend on the number of threads
 MAX_TURNS = 20

@@ -14,20 +14,23 @@ import numpy as np
 from pydantic import Field as Bounded
 
 from feddag.analyses.discover.estimate import Estimate
-from feddag.analyses.discover.search.directions import pinned_edges
-from feddag.analyses.discover.search.estimates import Found
-from feddag.analyses.discover.search.families import Families, minus, to_matrix
-from feddag.analyses.discover.search.moments import site_gram
+from feddag.analyses.discover.search.directions import Directed, preferences
 from feddag.analyses.discover.search.orders import OrderSearch
-from feddag.analyses.discover.search.own_model import own_model
-from feddag.analyses.discover.search.refinement import allowed, nearby
-from feddag.analyses.discover.search.site_queries import OverFamilies
+from feddag.analyses.discover.search.score import FamilyScore
+from feddag.analyses.discover.search.shortlist import allowed, nearby
 from feddag.cohort.preparation_queries import votes
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
-from feddag.graph.equivalence import cpdag
+from feddag.graph.equivalence import oriented_edges
+from feddag.models.blocks import OverFamilies
+from feddag.models.derived import Derived, formula_edges
+from feddag.models.families import Families, minus, to_matrix
+from feddag.models.moments import site_gram
+from feddag.models.own_model import own_model
+from feddag.models.priors import DECISIVE
 from feddag.spec.run import MAX_RESAMPLES
 
+RESAMPLED_SIZES = (4, 6)  # as for `nearby`
 FOLDS = 20
 SHIFT_LIMIT = 1e5
 
@@ -48,13 +51,13 @@ class Resampled(OverFamilies):
         }
 
     def answer(self, site: SiteData) -> Arrays:
-        own, packed = own_model(site, self.design), (self.families.children, self.families.rows)
+        own, packed = own_model(site, self.blocks), (self.families.children, self.families.rows)
         gram, rows = own.score.scorer.gram, site.table.rows
         folds, random = _folds(site)
         shares = []
         for fold in np.unique(folds):
             chosen = np.flatnonzero(folds == fold)
-            part = site_gram(own.design, site, rows, own.precision, chosen)[0] * (gram != 0)
+            part = site_gram(own.columns, own.precision, chosen)[0] * (gram != 0)
             rest = own.score.changed(gram=gram - part, rows=float(rows - len(chosen)))
             shares.append(np.nan_to_num(rest.packed(*packed)[0], posinf=0))
         weights = random.multinomial(
@@ -75,16 +78,20 @@ def _folds(site: SiteData) -> tuple[np.ndarray, np.random.Generator]:
     return random.permutation(len(hashes))[subjects] % FOLDS, random
 
 
-def with_stability(estimate: Estimate, found: Found) -> Estimate:
-    evidence, dag, study = found.evidence, found.dag, found.evidence.study
+def with_stability(
+    estimate: Estimate, score: FamilyScore, graph: Directed, derived: Derived
+) -> Estimate:
+    study, graphs, dag = score.study, score.graphs, graph.dag
+    if not study.spec.stability:
+        return estimate
     # A direction that rests on the noise's shape or size is not in these scores, and is kept.
-    rules = replace(found.searched, forbidden=found.searched.forbidden | found.kept.T)
-    families = sorted(set(nearby(evidence, dag, rules, core_size=4, pool_size=6)))
-    scores, position = evidence.scores(families), {f: at for at, f in enumerate(families)}
+    rules = replace(graph.rules, forbidden=graph.rules.forbidden | graph.by_noise.T)
+    families = sorted(nearby(dag, score.promise(dag), rules, [RESAMPLED_SIZES] * len(dag)))
+    scores, position = score.scores(families), {f: at for at, f in enumerate(families)}
     edges = [(parent, child) for child, parents in enumerate(dag) for parent in parents]
     pairs = [[position[c, dag[c]], position[c, minus(dag[c], p)]] for p, c in edges]
     query = Resampled(
-        design=found.design,
+        blocks=graphs.pooled.blocks,
         families=Families.of(families),
         resamples=study.spec.stability,
         edges=np.array(pairs, np.int64).reshape(-1, 2),
@@ -92,7 +99,7 @@ def with_stability(estimate: Estimate, found: Found) -> Estimate:
     sums = study.federation.sum(query)
 
     usable = [position[family] for family in allowed(families, rules)]
-    search = OrderSearch(evidence.pooled, rules, study.spec.seed)
+    search = OrderSearch(graphs.lines, rules, study.spec.seed)
     adjacent, directed = np.zeros((2, len(dag), len(dag)))
     for shifts in sums["shifts"]:
         shifted = dict(zip(families, (scores + shifts).tolist(), strict=True))
@@ -100,9 +107,12 @@ def with_stability(estimate: Estimate, found: Found) -> Estimate:
             dag, {families[at]: shifted[families[at]] for at in usable}, True
         )
         matrix = to_matrix(again)
-        settled = pinned_edges(study, again, evidence.known | shifted, found.margin) | found.kept
+        pinned = preferences(again, score.known | shifted) > DECISIVE
+        settled = pinned & np.outer(graphs.plain, graphs.plain) | graph.by_noise
         adjacent += matrix | matrix.T
-        directed += matrix & ~cpdag(matrix, settled | study.knowledge.settles(matrix)).T
+        doubtful = formula_edges(matrix, derived) | (graph.doubtful & matrix)
+        settled = (settled & ~doubtful) | study.knowledge.settles(matrix)
+        directed += oriented_edges(matrix, settled, doubtful)
     support = np.zeros(adjacent.shape, np.int64)
     for edge, count in zip(edges, sums["support"], strict=True):
         support[edge] = round(count)

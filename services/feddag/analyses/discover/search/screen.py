@@ -1,0 +1,62 @@
+"""Screen: sum the moments on each variable's best scale, and search them for a first graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from feddag.analyses.discover.search.graphs import Graphs
+from feddag.analyses.discover.search.scales import better_centred, better_ranked, centred, trials
+from feddag.cohort.study import Study
+from feddag.federation.asking import ask
+from feddag.models.blocks import Blocks
+from feddag.models.derived import Derived, find_derived, notice_twins, search_rules
+from feddag.models.pooled import Pooled, completed, gather
+from feddag.models.survey import survey
+
+FEW_RANKED = 0.2  # of the variables: with no more on ranks, the values' graph need only be adapted
+
+
+@dataclass(frozen=True)
+class Screen:
+    graphs: Graphs
+    values: Pooled
+    """The first moments, with every number in its own units."""
+    derived: Derived
+
+
+def screen(study: Study, form: str) -> Screen:
+    federation, curves = study.federation, form != "linear"
+    (moments,) = ask(federation, survey(study, curves, ranks=curves))
+    if curves and moments[0].blocks.width < 3 and not study.layout.levels.all():
+        study.log.notice(
+            f"With {len(study.layout.names)} variables and {study.consortium.rows} rows, the sums "
+            "can hold few curves or none, so nonlinear effects may be missed."
+        )
+    tried = trials(moments)
+    derived, ranked, (aligned, offset) = ask(
+        federation, find_derived(study, moments), better_ranked(tried), better_centred(tried[0])
+    )
+    blocks = centred(moments[0], offset - set(ranked)).changed(ranked=ranked)
+    graphs = _final(blocks, [*tried, *aligned], derived)
+    notice_twins(study, graphs.lines, derived)
+    study.log.report(score=graphs.score.total(graphs.first), edges=sum(map(len, graphs.first)))
+    return Screen(graphs, moments[0], derived)
+
+
+def _final(blocks: Blocks, tried: Sequence[Graphs], derived: Derived) -> Graphs:
+    """The graphs on the chosen scales, with no sum or search repeated that a trial has made."""
+    study, values = tried[0].study, tried[0]
+    same = next((graphs for graphs in tried if graphs.pooled.blocks.key == blocks.key), None)
+    unchanged = not derived and not values.pooled.pairwise
+    if same and same.is_thorough and unchanged:
+        return same
+    (pooled,) = [same.pooled] if same else ask(study.federation, gather(study, blocks))
+    (pooled,) = ask(study.federation, completed(pooled))
+    adapt = unchanged and values.is_thorough and 0 < blocks.on_ranks.mean() < FEW_RANKED
+    return Graphs(pooled, search_rules(study, derived), values if adapt else None, derived=derived)
+
+
+def unsearched(study: Study, curves: bool) -> Screen:
+    """The moments of the values alone, to weigh a graph that was found by other means."""
+    ((values,),) = ask(study.federation, survey(study, curves, ranks=False))
+    (pooled,) = ask(study.federation, completed(values))
+    return Screen(Graphs(pooled, study.knowledge), values, {})

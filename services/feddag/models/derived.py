@@ -1,0 +1,157 @@
+"""Columns that are computed from others: a body mass index, a total, dummies of one variable."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from feddag.cohort.study import Study
+from feddag.federation.asking import Asking, summed
+from feddag.graph.knowledge import Knowledge
+from feddag.models.families import Families, Parents, descendants, from_matrix, minus, plus
+from feddag.models.formulas import Formulas
+from feddag.models.gram_score import GramScore
+from feddag.models.pooled import Pooled
+from feddag.names import listing
+
+Derived = dict[int, Parents]  # each such variable's inputs
+
+# The shares of a variance that lines may leave of a column, if the sites are to look at it.
+SUSPECT = 0.15
+EXACT = 1e-9  # for one that is neither rounded nor positive, and has no gaps: only a sum is left
+CUT = 0.6  # for levels, of what curves of one number leave
+TWIN = 0.003  # for the notice on near copies
+MOST_INPUTS = 40
+MOST_SUSPECTS = 200
+
+
+def find_derived(study: Study, moments: Sequence[Pooled]) -> Asking[Derived]:
+    """Nominate small sets of columns from the moments, and let the sites vote on each."""
+    sets = sorted({members for each in moments for members in _suspects(each)}, key=_by_size)
+    derived: Derived = {}
+    if not (sets := sets[:MOST_SUSPECTS]):
+        return derived
+    families = Families.of([(members[0], members[1:]) for members in sets])
+    sums = yield from summed(Formulas(blocks=moments[0].blocks, families=families))
+    for members, tried, tied, votes in zip(sets, *sums.values(), strict=True):
+        ranked = np.argsort(-votes[: len(members)], kind="stable")
+        _adopt(study, derived, [members[slot] for slot in ranked if 2 * tied[slot] > tried])
+    names = study.layout.names
+    for variable, inputs in derived.items():
+        study.log.notice(
+            f"Column {names[variable]!r} is derived from {listing(names[v] for v in inputs)}: a "
+            "formula ties them. It gets no other causes, and its edges settle no direction. If "
+            "another of them is the derived one, put that one in a later tier."
+        )
+    return derived
+
+
+def _by_size(members: Parents) -> tuple[int, Parents]:
+    return len(members), members
+
+
+def _suspects(pooled: Pooled) -> Iterator[Parents]:
+    study, blocks, score = pooled.study, pooled.blocks, pooled.score.linear().unpriced()
+    single = blocks.lead_widths == 1
+    recorded = np.array([traits.tied or traits.positive for traits in study.traits])
+    loose = recorded | (blocks.layout.levels > 0) | (blocks.layout.observed < 1)
+    left = unexplained_shares(score)[score.scorer.start]
+    suspect = single & (left < np.where(loose, SUSPECT, EXACT))
+    for variable in np.flatnonzero(suspect)[np.argsort(left[suspect])][:MOST_SUSPECTS].tolist():
+        yield plus(_inputs(score, variable, single, left[variable]), variable)
+    coded, numbers = np.flatnonzero(blocks.layout.levels).tolist(), blocks.smooth
+    if coded and numbers.any():
+        gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
+        for variable, gain in zip(coded, np.where(numbers, gains, 0), strict=True):
+            if gain.max() > -np.log(CUT) * score.scorer.rows:
+                yield plus((variable,), int(gain.argmax()))
+
+
+def precision_of(score: GramScore) -> np.ndarray:
+    gram = score.scorer.gram
+    return np.linalg.inv(gram + np.diag(1e-12 * np.diag(gram) + 1e-30))
+
+
+def unexplained_shares(score: GramScore) -> np.ndarray:
+    """Per column, the share of its variance that all the others leave."""
+    variance = np.maximum(np.diag(score.scorer.gram), 1e-30)
+    return np.asarray(1 / (np.abs(np.diag(precision_of(score))) * variance))
+
+
+def _inputs(score: GramScore, variable: int, single: np.ndarray, left: float) -> Parents:
+    """A few variables that explain nearly as much of this one as all do."""
+    leads = score.scorer.start
+    rest = score.scorer.gram[np.ix_(leads, leads)]
+    whole, enough = rest.diagonal().copy(), max(2 * left, 10 * EXACT)
+    solved: list[np.ndarray] = []
+    inputs: Parents = ()
+    own, variance = rest[variable], whole
+    while own[variable] > min(enough, SUSPECT) * whole[variable] and len(inputs) < MOST_INPUTS:
+        gains = np.where(single & (variance > EXACT * whole), own**2 / variance.clip(1e-300), 0)
+        gains[variable] = 0
+        if not gains[best := int(gains.argmax())] > 0:
+            break
+        solved.append((rest[best] - sum(row[best] * row for row in solved)) / variance[best] ** 0.5)
+        own, variance = own - solved[-1][variable] * solved[-1], variance - solved[-1] ** 2
+        inputs = plus(inputs, best)
+    return inputs
+
+
+def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:
+    """Take the first of `tied` that the knowledge allows to be computed from the others."""
+    # If the formulas so far imply this one, every input that it rests on appears in it twice.
+    uses = Counter(base for member in tied for base in _bases(derived, member))
+    rules = as_rules(study.knowledge, derived)
+    below = descendants(from_matrix(rules.required))
+    for member in tied:
+        inputs = list(minus(tuple(sorted(tied)), member))
+        barred = rules.forbidden[inputs, member].any() or below[member, inputs].any()
+        if inputs and uses[member] == 1 and member not in derived and not barred:
+            derived[member] = tuple(inputs)
+            return
+
+
+def _bases(derived: Derived, variable: int) -> set[int]:
+    if variable not in derived:
+        return {variable}
+    return {base for each in derived[variable] for base in _bases(derived, each)}
+
+
+def as_rules(knowledge: Knowledge, derived: Derived) -> Knowledge:
+    """A derived column has its inputs as parents, and no others unless the user requires them."""
+    forbidden, required = knowledge.forbidden.copy(), knowledge.required.copy()
+    for variable, inputs in derived.items():
+        required[list(inputs), variable] = forbidden[variable, list(inputs)] = True
+        forbidden[:, variable] = ~required[:, variable]
+    return replace(knowledge, forbidden=forbidden, required=required)
+
+
+def search_rules(study: Study, derived: Derived) -> Knowledge:
+    """Also, a mere copy gets no effects, which would else fall to it or its input by chance."""
+    rules, levels = as_rules(study.knowledge, derived), study.layout.levels
+    for variable, (source, *others) in derived.items():
+        if not others and levels[variable] == levels[source]:
+            rules.forbidden[variable] |= ~rules.required[variable] & ~rules.forbidden[source]
+    return rules
+
+
+def formula_edges(dag: np.ndarray, derived: Derived) -> np.ndarray:
+    """A formula can be solved for any of its terms, so no direction may rest on these edges."""
+    return np.asarray(dag & np.isin(np.arange(len(dag)), list(derived)))
+
+
+def notice_twins(study: Study, score: GramScore, derived: Derived) -> None:
+    """Name the other pairs of columns that are all but copies of each other."""
+    linear, names = score.linear().unpriced(), study.layout.names
+    widths = linear.scorer.width[0]
+    gains = linear.gains([(child, ()) for child in range(score.size)])
+    twins = (gains > -np.log(TWIN) * score.scorer.rows * widths) & (widths[:, None] == widths)
+    twins[list(derived)] = twins[:, list(derived)] = False
+    if pairs := sorted(
+        " - ".join(sorted((names[i], names[j]))) for i, j in np.argwhere(np.triu(twins))
+    ):
+        study.log.notice(
+            f"These pairs are nearly copies: {listing(pairs)}. If both measure one thing, "
+            "leave one out with 'exclude', or it may take the other's edges."
+        )

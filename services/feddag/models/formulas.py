@@ -1,0 +1,128 @@
+"""The site half of finding derived columns: do these few columns obey a formula, to rounding?"""
+
+from collections.abc import Callable
+from itertools import combinations, pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from feddag.cohort.preparation_queries import votes
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, SiteData
+from feddag.models.blocks import OverFamilies
+from feddag.tables.encode import encode
+from feddag.tables.profile import MAX_CODES
+
+OBEYING = 0.99  # of the rows: a few may have been typed in, or corrected later
+FEWEST_ROWS = 20
+COARSEST = 0.25  # a step of more standard deviations is no rounding, and must fit exactly
+DIGITS = 1e-6  # of a value: what single precision or a spreadsheet may have lost
+MOST_IN_PRODUCTS = 4
+FITS_ROUNDING = 1.0  # the log of a residual variance over that of rounding, which is 0 if derived
+
+Form = Callable[[np.ndarray], np.ndarray]
+
+
+class Formulas(OverFamilies):
+    """Votes. A family lists columns that may be tied, and its child is just the first of them."""
+
+    phase: ClassVar[str] = "formulas"
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        each = votes(*self.families.rows.shape)
+        return {"tried": votes(len(self.families)), "tied": each, "derived": each}
+
+    def answer(self, site: SiteData) -> Arrays:
+        reply = {name: np.zeros(f.shape) for name, f in self.fields(site.consortium).items()}
+        for at, (child, parents) in enumerate(self.families.listed()):
+            variables = [self.blocks.layout.variables[member] for member in (child, *parents)]
+            # As recorded: a filled gap or a tamed outlier would obey no formula.
+            values = encode(site.table, variables, site.spec.columns)
+            complete = np.asarray(~np.isnan(values).any(axis=0))
+            values, coded = values[:, complete], np.array([bool(v.levels) for v in variables])
+            if site.patients.count(complete) < max(FEWEST_ROWS, 3 * len(values)):
+                continue
+            if not np.ptp(values, axis=1).all():
+                continue
+            for slot in np.flatnonzero(coded & self.blocks.ordinal[[child, *parents]]).tolist():
+                values[slot] = self.blocks.steps((child, *parents)[slot])[values[slot].astype(int)]
+            reply["tried"][at] = 1
+            if found := find_formula(values, coded):
+                tied, derived = found
+                reply["tied"][at, : len(tied)], reply["derived"][at, derived] = tied, 1
+        return reply
+
+
+def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """Return which of the variables x rows a formula ties, and which was likeliest computed by it.
+
+    The formula is a sum, a product of powers, a sum with products of two, or cuts of one number.
+    """
+    if len(values) == 2 and coded.sum() == 1 and len(np.unique(values[~coded])) > MAX_CODES:
+        cut = _is_cut(values[coded][0], values[~coded][0])
+        return (np.ones(2, bool), int(coded.argmax())) if cut else None
+    steps, numbers = np.array([_step(column) for column in values]), np.flatnonzero(~coded)
+    if found := _tie(values, steps, lambda x: x):
+        return found
+    positive = np.asarray((values[numbers] > steps[numbers, None]).all(axis=0))
+    if len(numbers) > 1 and positive.sum() >= max(FEWEST_ROWS, len(positive) / 4):
+        logs = _tie(
+            values[:, positive], steps, lambda x: np.log(x, out=x.copy(), where=~coded[:, None])
+        )
+        if logs:
+            return logs
+    if 2 < len(numbers) <= MOST_IN_PRODUCTS:
+        pairs = np.array(list(combinations(numbers, 2))).T
+        return _tie(values, steps, lambda x: np.vstack([x, x[pairs[0]] * x[pairs[1]]]))
+    return None
+
+
+def _is_cut(codes: np.ndarray, numbers: np.ndarray) -> bool:
+    """Whether the levels' ranges meet at most in a point, where the number was rounded."""
+    groups = [np.sort(numbers[codes == code]) for code in np.unique(codes)]
+    strays = [int((1 - OBEYING) / 2 * len(group)) for group in groups]
+    ranges = sorted((group[n], group[-1 - n]) for group, n in zip(groups, strays, strict=True))
+    return all(below[1] <= above[0] for below, above in pairwise(ranges))
+
+
+def _step(column: np.ndarray) -> float:
+    """What the values are rounded to; 0 if they are not, or only too coarsely to be told."""
+    distinct = np.unique(column)
+    step = float(np.diff(distinct).min())
+    return step if len(distinct) < len(column) and step < COARSEST * column.std() else 0.0
+
+
+def _tie(values: np.ndarray, steps: np.ndarray, form: Form) -> tuple[np.ndarray, int] | None:
+    """Look for a combination of the form's columns that rounding keeps from being constant."""
+    columns = form(values)
+    spread, kept = columns.std(axis=1), np.ones(values.shape[1], bool)
+    if not spread.all():
+        return None
+    for _ in range(2):  # the second time, without the rows that fit worst
+        centred = (columns - columns[:, kept].mean(axis=1, keepdims=True)) / spread[:, None]
+        weights = np.linalg.eigh(centred[:, kept] @ centred[:, kept].T)[1][:, 0]
+        left = np.abs(weights @ centred)
+        ordered = np.sort(left)
+        if ordered[len(left) // 2] > COARSEST / 2:
+            return None
+        kept = left <= ordered[int(OBEYING * (len(left) - 1))]
+    # [variable, row]: how far the combination moves with a variable, per standard deviation.
+    scales = values.std(axis=1)
+    nudged = (values + 1e-4 * np.diag(scales)[:, [slot]] for slot in range(len(values)))
+    slopes = np.array([np.abs(weights / spread @ (form(x) - columns)) / 1e-4 for x in nudged])
+    blur = (steps[:, None] / 2 + DIGITS * np.abs(values)) / scales[:, None]
+    allowed, sizes = (slopes * blur).sum(axis=0), np.median(slopes, axis=1)
+    # The weights are estimated, which takes a little more room.
+    tied = sizes > 0.01 * sizes.max()
+    if (left <= 1.2 * allowed).mean() < OBEYING or tied.sum() < 2:
+        return None
+    if np.median(allowed) > COARSEST * sizes.max():
+        return None
+    with np.errstate(all="ignore"):
+        own = np.mean((left / slopes)[:, kept] ** 2, axis=1) / ((steps / scales) ** 2 / 12)
+        misfit = np.where(tied, np.nan_to_num(np.abs(np.log(own)), nan=np.inf), np.inf)
+    if misfit.min() < FITS_ROUNDING:
+        return tied, int(misfit.argmin())
+    # The formula is exact. Its result is less rounded than its inputs, or else it is their total.
+    finest = steps / scales <= 0.01 * (steps / scales)[tied].max()
+    return tied, int(np.argmax(sizes * (tied & finest if (tied & finest).any() else tied)))

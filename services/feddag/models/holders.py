@@ -1,0 +1,81 @@
+"""Which families enough sites hold without a gap. Only those may be summed on complete rows."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from feddag.cohort.preparation_queries import votes
+from feddag.cohort.study import Study
+from feddag.federation.asking import Asking, summed
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, SiteData
+from feddag.models.blocks import Blocks, OverFamilies
+from feddag.models.families import Families, Family
+
+LOOSEST_BOUND = 0.1  # of all rows: a lower bound below this is worth an exact count
+
+
+def enough_subjects(query: OverFamilies, site: SiteData) -> np.ndarray:
+    """False for a family that too few subjects hold whole, however many rows they have."""
+    if site.patients.subjects is None:
+        return np.ones(len(query.families), bool)
+    present = ~np.isnan(query.blocks.layout.values(site))
+    whole = [present[[child, *parents]].all(axis=0) for child, parents in query.families.listed()]
+    return site.patients.count(np.array(whole)) >= site.consortium.floors.min_count
+
+
+class CompleteRows(OverFamilies):
+    """How many rows hold all of each family, and how many sites have enough of them."""
+
+    phase: ClassVar[str] = "complete rows"
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        size = len(self.families)
+        return {"rows": Field((size,), consortium.rows, 32), "sites": votes(size)}
+
+    def answer(self, site: SiteData) -> Arrays:
+        held = [np.packbits(~np.isnan(column)) for column in self.blocks.layout.each_column(site)]
+        rows = np.array(
+            [
+                np.bitwise_count(np.bitwise_and.reduce([held[v] for v in (child, *parents)])).sum()
+                for child, parents in self.families.listed()
+            ]
+        )
+        enough = (rows >= site.consortium.floors.min_count) & enough_subjects(self, site)
+        return {"rows": rows * enough, "sites": enough}
+
+
+class Holders:
+    """Rows that hold some variables also hold any subset of them, which saves most questions."""
+
+    def __init__(self, study: Study) -> None:
+        self._consortium, self._blocks = study.consortium, Blocks(layout=study.layout, width=1)
+        self._gappy = frozenset(np.flatnonzero(study.layout.observed < 1).tolist())
+        self._counted: dict[frozenset[int], float] = {frozenset(): study.consortium.rows}
+
+    def _key(self, family: Family) -> frozenset[int]:
+        return self._gappy.intersection((family[0], *family[1]))
+
+    def _at_least(self, key: frozenset[int]) -> float:
+        if key in self._counted:
+            return self._counted[key]
+        return max((rows for other, rows in self._counted.items() if key <= other), default=0)
+
+    def count(self, families: Iterable[Family]) -> Asking[None]:
+        """Find out about these now, so that later questions need no round of their own."""
+        if keys := sorted(map(sorted, set(map(self._key, families)) - self._counted.keys())):
+            listed = Families.of([(first, tuple(rest)) for first, *rest in keys])
+            sums = yield from summed(CompleteRows(blocks=self._blocks, families=listed))
+            rows = np.rint(sums["rows"]) * (sums["sites"] >= self._consortium.floors.min_partners)
+            self._counted.update(zip(map(frozenset, keys), rows.tolist(), strict=True))
+
+    def rows(self, families: Sequence[Family]) -> Asking[np.ndarray]:
+        """A lower bound of each family's complete rows; 0 where too few sites have any."""
+        keys = list(map(self._key, families))
+        bounds = {key: self._at_least(key) for key in set(keys)}
+        least = self._consortium.rows * LOOSEST_BOUND
+        yield from self.count(
+            f for f, key in zip(families, keys, strict=True) if bounds[key] < least
+        )
+        return np.array([self._counted.get(key, bounds[key]) for key in keys])

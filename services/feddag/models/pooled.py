@@ -1,0 +1,115 @@
+"""The consortium's moments, from which any additive family can be fitted with no further query."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from feddag.cohort.gram import square, triangle
+from feddag.cohort.study import Study
+from feddag.federation.asking import Asking, summed
+from feddag.models import gaps
+from feddag.models.blocks import Blocks, Indices
+from feddag.models.gram_score import GramScore
+from feddag.models.moments import Moments, squared_correlations
+from feddag.models.priors import CHANCE, edge_price
+
+SAFE_CELL = 4  # times `min-count`: the cell's size is only an estimate
+
+
+@dataclass(frozen=True)
+class Pooled:
+    study: Study
+    blocks: Blocks
+    gram: np.ndarray
+    """Centred at each site. With missing cells it is pairwise, until `completed`."""
+    pairs: np.ndarray
+    """The rows that hold each pair of variables."""
+    heterogeneity: np.ndarray
+    """Per pair, how much more the sites' own associations show than the pooled one."""
+    selective: np.ndarray
+    """Marks the variables whose gaps depend on another variable."""
+    pairwise: bool = False
+
+    @cached_property
+    def score(self) -> GramScore:
+        study, blocks, rows = self.study, self.blocks, self.study.consortium.rows
+        gram = gaps.positive_definite(self.gram, blocks.withheld) if self.pairwise else self.gram
+        score = GramScore.of(gram, rows - len(study.consortium.sites) + 1, blocks)
+        # Many columns together may be held by no site, and their moments are then mostly guesswork.
+        # Scattered gaps leave some rows for most sets of columns, and count for half.
+        sites = {column.name: column.sites for column in study.columns}
+        held = np.array([sites[name] for name in blocks.layout.names]) / max(sites.values())
+        repeats = blocks.layout.design_effects * np.float32(study.design_effect)
+        return score.changed(
+            inflation=gaps.inflation(self.pairs, rows) * repeats,
+            crowding=-np.log(held * blocks.layout.observed) / 2,
+        )
+
+    def recoded(self, ordered: Indices, rigid: Indices) -> "Pooled":
+        """The same moments with these variables' levels as steps, which needs no further query."""
+        blocks, gram = self.blocks.changed(ordered=ordered, rigid=rigid), self.gram
+        if (blocks.ordinal & ~self.blocks.ordinal).any():
+            change = blocks.recoding(self.blocks)
+            gram = change @ (change @ gram).T
+        return replace(self, blocks=blocks, gram=gram)
+
+    @cached_property
+    def crossable(self) -> np.ndarray:
+        """Per pair, whether their product may be summed against a number.
+
+        For two discrete variables that is a cell's total, which must not be a few patients' values.
+        """
+        blocks, consortium = self.blocks, self.study.consortium
+        levels = blocks.layout.levels
+        counts = {column.name: list(column.levels.values()) for column in self.study.columns}
+        rarest = np.array(
+            [min(counts[n], default=1) / (sum(counts[n]) or 1) for n in blocks.layout.names]
+        )
+        # The rarest levels' cell, less what the association could take from it.
+        spread = np.sqrt(rarest * (1 - rarest))
+        taken = np.sqrt(self._association) * np.outer(spread, spread)
+        smallest = (np.outer(rarest, rarest) - taken) * self.pairs
+        enough = smallest * consortium.patients / consortium.rows >= (
+            SAFE_CELL * consortium.floors.min_count
+        )
+        crossable = enough | ~np.outer(levels > 0, levels > 0)
+        first, second = blocks.layout.withheld.T
+        crossable[first, second] = crossable[second, first] = False
+        return np.asarray(crossable | np.eye(len(levels), dtype=bool))
+
+    @property
+    def _association(self) -> np.ndarray:
+        """Per pair, the largest squared correlation of any of their columns."""
+        variance, start = np.diag(self.gram).clip(1e-12), self.blocks.start
+        squares = self.gram**2 / np.outer(variance, variance)
+        return np.asarray(np.maximum.reduceat(np.maximum.reduceat(squares, start), start, axis=1))
+
+
+def gather(study: Study, blocks: Blocks) -> Asking[Pooled]:
+    rows, sites, size = study.consortium.rows, len(study.consortium.sites), len(blocks.widths)
+    sums = yield from summed(Moments(blocks=blocks))
+    gram, selective = square(sums["gram"]), np.zeros(size, bool)
+    pairs = square(sums["pairs"]) if "pairs" in sums else np.full((size, size), float(rows))
+    heterogeneity = square(sums["association"]) - pairs * squared_correlations(gram, blocks)
+    if "pairs" in sums:
+        gram = rows * gaps.pairwise_covariance(gram, pairs, blocks.owner)
+        beyond = CHANCE * np.sqrt(2 * sites) + 2 * edge_price(size)
+        selective[blocks.layout.observed < 1] = sums["selection"].max(axis=1) > beyond
+    return Pooled(study, blocks, gram, pairs, heterogeneity, selective, "pairs" in sums)
+
+
+def completed(pooled: Pooled) -> Asking[Pooled]:
+    """Let every incomplete row say what it can."""
+    if not pooled.pairwise:
+        return pooled
+    blocks, rows, withheld = pooled.blocks, pooled.study.consortium.rows, pooled.blocks.withheld
+    working = gram = gaps.positive_definite(pooled.gram, withheld)
+    strides = gaps.strides(pooled.pairs / rows)[np.ix_(blocks.owner, blocks.owner)]
+    for _ in range(gaps.EM_STEPS):
+        precision = triangle(gaps.invert(working / rows))
+        sums = yield from summed(Moments(blocks=blocks, precision=precision))
+        gram = np.where(withheld, working, square(sums["gram"]))
+        working = gaps.positive_definite(working + strides * (gram - working), withheld)
+    gram = gaps.positive_definite(gram, withheld) if withheld.any() else gram
+    return replace(pooled, gram=gram, pairwise=False)

@@ -1,0 +1,85 @@
+"""Every prior and every threshold of evidence, with where its value comes from.
+
+Scores are on the scale of -2 log likelihood. "Tuned" means chosen by the errors of
+`python -m benchmarks compare --methods feddag --first-seed 0`, whose seeds are not those reported.
+"""
+
+import math
+
+
+def edge_price(variables: int) -> float:
+    """-2 log of an edge's prior odds, as in the extended BIC (Chen and Chen 2008). 3 is tuned."""
+    return 3.0 * math.log(variables)
+
+
+def column_price(rows: float) -> float:
+    """What a coefficient without a prior of its own costs: BIC (Schwarz 1978)."""
+    return math.log(max(rows, 2))
+
+
+DECISIVE = 10.0  # "very strong" evidence for Kass and Raftery (1995)
+CHANCE = 3.0  # standard deviations of a statistic that still count as chance: the usual rule
+
+# Curves, all tuned. A family takes the best of these bases: (columns per parent, prior variance of
+# the first wave in units of the noise variance, the wave at which that has fallen to 1/e).
+BASES = ((1, 0.0, 1.0), (5, 0.01, 4.0), (10, 0.5, 4.0))
+SQUARE_AS_WAVE = 2  # the square has the prior of this wave
+CURVE_PRICE = 4.0  # of leaving the line at all
+# A cap, a count or a cut bends a linear effect, in one direction or the other. Such a pair gets
+# curves only if they add this share to the line's gain. A hinge at the median adds 0.36.
+BENT_SHARE = 0.5
+
+# Products, all tuned. The prior variance of the lowest product at each curved basis, the factor on
+# it for each further degree, and the price of using products at all.
+PRODUCT_VARIANCES = (0.005, 0.03)
+PRODUCT_DECAY = 0.5
+PRODUCTS_PRICE = 2.0
+# Where curves and products explain much, what they still miss is large too, and any relative of the
+# parents can mimic a part of it. That grows with the rows, as a true edge's gain does. So each
+# further edge of such a family costs at least this share of their gain, times its root per row.
+MISFIT_SHARE = 0.03
+# An additive effect on one scale is a product on another, to second order in its size. Where the
+# scale is in doubt, products count only beyond this share of the additive gain^2 / rows.
+SCALE_SHARE = 0.25
+# The share of a product's gain by which a score test and a likelihood ratio may differ, at the
+# sizes of effect in `tests/analyses/discover/search/recorded.py`.
+LIKELIHOOD_SLACK = 0.25
+
+# Count tables, both tuned: BDeu's equivalent sample size (Heckerman, Geiger and Chickering 1995),
+# and the share of the edge price that remains where a table's many parameters charge already.
+TABLE_PRIOR_ROWS = 5.0
+TABLE_EDGE_SHARE = 0.5
+
+# Codes are ordinal if their order explains this share of what their levels do. Five unordered
+# levels reach it by chance in about 4% of their orders.
+ORDINAL_SHARE = 0.8
+# With fewer values than this, chance differences between the complete rows of two families outweigh
+# what count tables add to the moments, and each further curve is one more column to predict. Tuned.
+NEARLY_COMPLETE = 0.9
+# The child's own likelihood refutes an edge if the root of its gain falls this many standard errors
+# short of what the moments promise. Tuned.
+REFUTING_ERRORS = 1.5
+OFFSET_SHARE = 0.02  # of a variance that lies between sites: offsets of a seventh of an SD. Tuned.
+# Shares of the families in a part of the graph, both tuned. With more that are curved, the best
+# linear graph is only a start. With more that differ by site, no shared fit is tried there.
+CURVED_SHARE = 1 / 3
+PER_SITE_SHARE = 1 / 4
+# Of what an edge explains, the least share in its average effect for that to give the edge a sign:
+# the average of slopes of 1 and -1, in groups of 61% and 39%.
+AVERAGE_SHARE = 0.05
+DIP_SHARE = 0.1  # of a curve's range: a cosine series ripples by 9% at a step (Gibbs 1899)
+
+# The shape of the noise, all tuned, in standard deviations of what normal noise would gain: what a
+# family is not credited with, and what rules out normal noise in some families together or in one.
+NOISE_ERRORS = 2.0
+ABNORMAL_ERRORS = (5.0, 8.0)
+# A histogram misses a part of a shape's worth, so that a linear effect read backwards would win by
+# its curve. Where most effects are linear, this share of a curve's gain is taken back. Tuned.
+CURVE_DOUBT = 0.5
+
+# What `AS_FedDAG_linear` asks of a trained coefficient, in column prices: at 6,000 rows, about one
+# false edge in 30,000 pairs gains that much.
+REFIT_PRICE = 2.0
+# With `epsilon`, a factor on the noise's variance, which is itself estimated under noise. Chosen by
+# `python -m benchmarks privacy` on seeds under 1000.
+NOISE_CAUTION = 2.0

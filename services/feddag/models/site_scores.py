@@ -1,0 +1,72 @@
+"""The sites' own scores of families, for a child whose mechanism differs from site to site."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from feddag.federation.codec import Arrays, Field
+from feddag.federation.interface import Consortium, Query, SiteData
+from feddag.models.blocks import Blocks, OverFamilies
+from feddag.models.families import Family, plus
+from feddag.models.own_model import own_model
+
+BLANKET_STEPS = 8
+SCORE_LIMIT = 1e3  # per row; a family that cannot be scored costs this much
+
+
+def score_field(consortium: Consortium, *shape: int) -> Field:
+    return Field(shape, SCORE_LIMIT * consortium.rows)
+
+
+def bounded(scores: np.ndarray, site: SiteData) -> np.ndarray:
+    return scores.clip(-SCORE_LIMIT * site.table.rows, SCORE_LIMIT * site.table.rows)
+
+
+def _holds_all(site: SiteData, blocks: Blocks) -> bool:
+    return bool(blocks.layout.cleaned(site).observed.all())
+
+
+class BlanketVotes(Query):
+    """Each site picks each variable's best predictors, one by one, and votes for them."""
+
+    phase: ClassVar[str] = "votes"
+
+    blocks: Blocks
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        return {"votes": Field((len(self.blocks.widths),) * 2, 1, 16)}
+
+    def answer(self, site: SiteData) -> Arrays:
+        score = own_model(site, self.blocks).score
+        votes = np.zeros((score.size, score.size))
+        growing: list[Family] = [(child, ()) for child in range(score.size)]
+        for _ in range(BLANKET_STEPS if _holds_all(site, self.blocks) else 0):
+            picks = zip(growing, score.gains(growing), strict=True)
+            growing = []
+            for (child, parents), gains in picks:
+                if gains[best := int(gains.argmax())] > 0:
+                    votes[child, best] = 1
+                    growing.append((child, plus(parents, best)))
+        return {"votes": votes}
+
+
+class SiteScores(OverFamilies):
+    """The families' scores under each site's own mechanisms."""
+
+    phase: ClassVar[str] = "site scores"
+
+    scanned: int = 0
+    """For this many leading families, also the gain of every possible further parent."""
+
+    def fields(self, consortium: Consortium) -> dict[str, Field]:
+        return {
+            "scores": score_field(consortium, len(self.families)),
+            "gains": score_field(consortium, self.scanned, len(self.blocks.widths)),
+        }
+
+    def answer(self, site: SiteData) -> Arrays:
+        score = own_model(site, self.blocks).score
+        scores = score.packed(self.families.children, self.families.rows)[0]
+        gains = score.gains(self.families.listed(self.scanned))
+        counted = _holds_all(site, self.blocks)
+        return {"scores": counted * bounded(scores, site), "gains": counted * bounded(gains, site)}

@@ -1,0 +1,145 @@
+"""Families of discrete variables, scored from count tables.
+
+With such parents D and others C, a child's score is that of the table of D, plus what C adds to D
+in the moments. This is the conditional Gaussian likelihood, so the members of an equivalence class
+still score alike.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from feddag.federation.asking import Asking, summed
+from feddag.models.families import Families, Family, minus
+from feddag.models.holders import Holders
+from feddag.models.pooled import Pooled
+from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_EDGE_SHARE
+from feddag.models.table_queries import (
+    MOST_CELLS,
+    Counts,
+    Entropies,
+    entropy,
+    table_figures,
+    table_sizes,
+)
+
+UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot be had
+
+
+class Tables:
+    def __init__(self, pooled: Pooled, holders: Holders, mechanisms: str) -> None:
+        self._pooled, self._holders, self._mechanisms = pooled, holders, mechanisms
+        self._layout = layout = pooled.blocks.layout
+        self.members = pooled.blocks.nominal & (layout.observed >= NEARLY_COMPLETE)
+        """The variables that tables are made of."""
+        self._members = frozenset(np.flatnonzero(self.members).tolist())
+        columns = {column.name: column for column in pooled.study.columns}
+        self._summaries = [columns[name] for name in layout.names]
+        self._entropy = np.array([entropy(np.array([*c.levels.values()])) for c in self._summaries])
+        self._uneven = np.zeros(len(self.members), bool)
+        self.scores: dict[Family, float] = {}
+        self.per_site: set[Family] = set()
+        """The families that are best served by a table per site."""
+
+    def core(self, family: Family) -> Family:
+        """The part of a family that a table holds."""
+        child, parents = family
+        if child not in self._members:
+            return child, ()
+        return child, tuple(parent for parent in parents if parent in self._members)
+
+    def compare_sites(self) -> Asking[None]:
+        """A likelihood-ratio test of whether each variable's shares differ by site."""
+        if len(self._members) > 1:
+            apart = (yield from summed(Entropies(layout=self._layout)))["entropies"]
+            degrees = np.array([(c.sites - 1) * max(len(c.levels) - 1, 0) for c in self._summaries])
+            excess = 2 * (self._entropy - apart) / self._layout.design_effects.diagonal() - degrees
+            self._uneven = (degrees > 0) & (excess > CHANCE * np.sqrt(2 * degrees))
+
+    def count(self, cores: Iterable[Family]) -> Asking[None]:
+        if not (fresh := sorted({core for core in cores if core[1]} - self.scores.keys())):
+            return
+        self.scores.update((family, UNCOUNTABLE * len(family[1])) for family in fresh)
+        layout, consortium = self._layout, self._pooled.study.consortium
+        sizes = table_sizes(layout.levels, Families.of(fresh))
+        rows = yield from self._holders.rows(fresh)
+        feasible = (sizes <= MOST_CELLS) & (rows > 0)
+        if not (listed := [family for family, ok in zip(fresh, feasible, strict=True) if ok]):
+            return
+        families, sizes = Families.of(listed), sizes[feasible]
+        patients = rows[feasible] * consortium.patients // consortium.rows
+        tabled = (sizes * consortium.floors.min_count <= patients) & (
+            self._mechanisms != "per-site"
+        )
+        scored = self._uneven[families.children] | ~tabled
+        query = Counts(blocks=self._pooled.blocks, families=families, tabled=tabled, scored=scored)
+        sums = yield from summed(query)
+
+        shared, own = np.full((2, 3, len(listed)), np.nan)
+        cells, widths = np.rint(sums["tables"]), layout.levels[families.children[tabled]]
+        shared[:, tabled], own[:, scored] = (
+            table_figures(cells, sizes[tabled], widths),
+            sums["figures"],
+        )
+        share = np.maximum(sums["rows"], 1) / consortium.rows
+        options = self._options(listed, shared, own, share, tabled)
+        best = np.fmin(np.fmin.reduce(options), UNCOUNTABLE * families.rows[:, 0])
+        self.scores.update(zip(listed, best.tolist(), strict=True))
+        self.per_site.update(listed[at] for at in np.flatnonzero(options[1] == best))
+        ends, gappy = np.cumsum(sizes * tabled), np.rint(sums["rows"]) < consortium.rows
+        for at in sorted(
+            np.flatnonzero(tabled & gappy).tolist(), key=lambda at: len(listed[at][1])
+        ):
+            if listed[at] not in self.per_site:
+                self._hold_to_own_rows(listed[at], cells[ends[at] - sizes[at] : ends[at]])
+
+    def _options(
+        self,
+        listed: Sequence[Family],
+        shared: np.ndarray,
+        own: np.ndarray,
+        share: np.ndarray,
+        tabled: np.ndarray,
+    ) -> np.ndarray:
+        """Scores by one table, by a table per site, and by additive effects; NaN where barred."""
+        score, children = self._pooled.score.with_curves(False), [child for child, _ in listed]
+        repeats = np.ones(len(listed))
+        if self._layout.persistence.any():
+            repeats[:] = [self._layout.design_effects[c, list(p)].mean() for c, p in listed]
+        # A pooled table also shows what the sites confound. So where the child differs by site,
+        # it is credited with no more than the sites' own tables show beyond chance.
+        spare = np.maximum(own[2] - shared[2], 0)
+        within = own[1] + repeats * (spare + CHANCE * np.sqrt(2 * spare))
+        edges = TABLE_EDGE_SHARE * score.scorer.edge_price * np.array([len(p) for _, p in listed])
+        one, each = ((f[1] + repeats * (f[0] - f[1] + edges)) / share for f in (shared, own))
+        one += np.fmax(within - shared[1], 0) / share
+        # Additive effects with an intercept per site need far fewer rows than a table. Their
+        # normal likelihood overstates a strong effect, so it is bent to stay below the entropy.
+        fit, whole = score.unpriced().scores(listed), 2 * self._entropy[children]
+        bent = np.maximum(whole * np.expm1(fit / whole), (own[1] + own[2]) / share)
+        usable = self._uneven[children] & (tabled | (-fit < self._pooled.study.consortium.rows))
+        additive = np.where(usable, score.scores(listed) - fit + bent, np.nan)
+        return np.array([one, each + (np.nan if self._mechanisms == "shared" else 0), additive])
+
+    def _hold_to_own_rows(self, family: Family, cells: np.ndarray) -> None:
+        """Tables with gaps stand on different rows, and chance between those can pass for an edge.
+
+        So a parent is credited with no more than it adds on the table's own rows.
+        """
+        child, parents = family
+        fewer = np.array([self.scores.get((child, minus(parents, p)), np.inf) for p in parents])
+        if len(parents) < 2 or fewer.min() < self.scores[family]:
+            return
+        table = cells.reshape(self._layout.levels[[*parents[::-1], child]])
+        tables = [table, *(table.sum(axis=axis) for axis in reversed(range(len(parents))))]
+        sizes = np.array([each.size for each in tables])
+        flat, widths = np.hstack([each.ravel() for each in tables]), 0 * sizes + table.shape[-1]
+        evidence, likelihood, _ = table_figures(flat, sizes, widths)
+        scorer, cells_added = self._pooled.score.scorer, sizes[0] - sizes[1:]
+        # An additive effect pays for few coefficients, so a gain well beyond chance is enough too.
+        additive = likelihood[1:] - likelihood[0] - cells_added - scorer.column_price
+        gains = (
+            np.maximum(evidence[1:] - evidence[0], additive) - TABLE_EDGE_SHARE * scorer.edge_price
+        )
+        if (idle := (gains < 0) & np.isfinite(fewer)).any():
+            self.scores[family] = max(self.scores[family], (fewer - gains)[idle].max())

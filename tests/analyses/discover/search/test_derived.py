@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+import feddag
+from tests.analyses.discover.search.recorded import faults, sites
+
+
+def body(random, rows):
+    height = random.normal(170, 9, rows).round()
+    return height, (0.8 * height - 60 + random.normal(0, 12, rows)).round(1)
+
+
+def pressures(random, rows):
+    high = random.normal(135, 18, rows).round()
+    return high, (0.4 * high + random.normal(28, 8, rows)).round()
+
+
+def skewed(random, rows):
+    return random.lognormal([[1.5], [0.5]], 0.5, (2, rows)).round(2)
+
+
+def items(random, rows):
+    return random.integers(0, 4, (4, rows))
+
+
+def dummies(random, rows):
+    return np.eye(3, dtype=int)[random.choice(3, rows, p=[0.3, 0.2, 0.5])].T[:2]
+
+
+FORMULAS = {
+    "rounded ratio of powers": (body, lambda h, w: (w / (h / 100) ** 2).round(1)),
+    "exact ratio of powers": (body, lambda h, w: w / (h / 100) ** 2),
+    "rounded mean": (pressures, lambda high, low: ((high + 2 * low) / 3).round()),
+    "ratio of skewed values": (skewed, lambda a, b: (a / b).round(2)),
+    "percent change": (pressures, lambda a, b: (100 * (b - a) / a).round(1)),
+    "total of items": (items, lambda *each: sum(each)),
+    "last dummy": (dummies, lambda a, b: 1 - a - b),
+    "another unit": (lambda r, n: [r.normal(75, 14, n).round(1)], lambda kg: (2.2046 * kg).round()),
+    "cut": (lambda r, n: [r.normal(27, 5, n).round(1)], lambda x: (x >= 30).astype(int)),
+}
+
+
+def table(formula):
+    """The derived column acts on y, which with `other` acts on z."""
+
+    def draw(random, rows):
+        inputs = FORMULAS[formula][0](random, rows)
+        derived, (other, e, f) = FORMULAS[formula][1](*inputs), random.normal(size=(3, rows))
+        y = 0.6 * (derived - derived.mean()) / derived.std() + e
+        named = {f"in{at}": column for at, column in enumerate(inputs)}
+        return named | {"d": derived, "y": y, "other": other, "z": 0.6 * y + 0.6 * other + f}
+
+    return draw
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_derived_column_is_named_and_turns_no_arrow(formula):
+    frames = sites(table(formula))
+    result, tied = feddag.discover(frames), {*frames[0].columns[:-3]}
+    ((name, inputs),) = result.summary.model["derived"].items()
+    assert {name, *inputs} == tied
+    assert name == "d" or formula == "last dummy"
+    assert f"{name!r} is derived from" in " ".join(result.summary.notices)
+    outside = {edge[:2] for edge in result.edges if edge.oriented and not tied & {*edge[:2]}}
+    assert outside == {("y", "z"), ("other", "z")}
+    assert not [edge for edge in result.edges if edge.oriented and edge.effect in tied]
+    assert len([edge for edge in result.edges if len(tied & {*edge[:2]}) == 1]) == 1
+
+
+def test_gaps_and_a_few_slips_do_not_hide_a_formula():
+    frames = sites(table("rounded ratio of powers"))
+    for site, frame in enumerate(frames):
+        frame.loc[: 60 * site + 2, ["in1", "d"]] = np.nan
+        frame.loc[300:301, "d"] += 3
+    assert feddag.discover(frames).summary.model["derived"].keys() == {"d"}
+
+
+def test_tiers_say_which_column_is_the_derived_one():
+    result = feddag.discover(sites(table("last dummy")), tiers=[["in0", "d"], ["in1"]])
+    assert result.summary.model["derived"].keys() == {"in1"}
+
+
+def test_three_copies_are_two_formulas():
+    frames = [f.assign(twice=2 * f.y, less=f.y - 1) for f in sites(table("cut"))]
+    result = feddag.discover(frames, exclude=["in0", "d"])
+    assert len(result.summary.model["derived"]) == 2
+    assert len(result.edges) == 4
+
+
+def test_close_agreement_is_no_formula():
+    def draw(random, rows):
+        first, flag = random.normal(135, 18, rows), random.random(rows) < 0.4
+        again = (first + random.normal(0, 2, rows)).round()
+        return {"a": first.round(), "b": again, "c": flag, "d": flag ^ (random.random(rows) < 0.02)}
+
+    result = feddag.discover(sites(draw))
+    assert not result.summary.model["derived"]
+    assert not faults(result, "a>b c>d")

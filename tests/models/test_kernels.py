@@ -1,0 +1,174 @@
+"""The compiled parts, against plain NumPy and exhaustive enumeration."""
+
+import math
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+from scipy.special import gammaln
+
+from feddag.analyses.discover.search.orders import OrderSearch
+from feddag.cohort.marginals import QUANTILE_SCORES
+from feddag.graph.knowledge import resolve_knowledge
+from feddag.models.curves import WAVES, knots, smooth_blocks
+from feddag.models.families import to_matrix
+from feddag.models.gaps import expected_gram
+from feddag.models.priors import BASES, TABLE_PRIOR_ROWS
+from feddag.models.shape import DEGREES, shape_of
+from feddag.models.table_queries import table_figures
+from tests.studies import moments_of, simulated, study_of
+
+
+def score_of(width, **keys):
+    study = study_of(simulated(num_nodes=5, **keys)[0])
+    return moments_of(study, width).score
+
+
+def all_families(size):
+    return [
+        (child, parents)
+        for child in range(size)
+        for count in range(size)
+        for parents in combinations([v for v in range(size) if v != child], count)
+    ]
+
+
+def oracle(score, child, parents):
+    """-2 log evidence by determinants: ridged columns are integrated out, the others priced."""
+    scorer, options = score.scorer, []
+    own = score.columns([child], scorer.width[0, [child]])
+    for basis in range(scorer.bases[child] if parents else 1):
+        widths = scorer.width[basis * scorer.curved[child, list(parents)], list(parents)]
+        columns = score.columns(parents, widths)
+        ridge = scorer.ridge[basis, columns]
+        moments = scorer.gram[np.ix_(columns, columns)] + np.diag(ridge)
+        cross, alone = scorer.gram[np.ix_(columns, own)], scorer.gram[np.ix_(own, own)]
+        left = alone - cross.T @ np.linalg.solve(moments, cross)
+        pivots = np.diag(np.linalg.cholesky(moments)) ** 2
+        occam = np.log(pivots[ridge > 0] / ridge[ridge > 0]).sum()
+        price = occam + (ridge == 0).sum() * math.log(scorer.rows)
+        fit = scorer.rows * math.log(np.linalg.det(left) / np.linalg.det(alone))
+        options.append(
+            fit
+            + len(own) * price
+            + len(parents) * scorer.edge_price
+            + scorer.curve_price * bool(basis)
+        )
+    return min(options)
+
+
+@pytest.mark.parametrize("keys", [{"sem_type": "gp"}, {"discrete_share": 0.6}])
+def test_scores_equal_those_by_determinants(keys):
+    score, families = score_of(BASES[-1][0], **keys), all_families(5)
+    expected = [oracle(score, *family) for family in families]
+    np.testing.assert_allclose(score.scores(families), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("keys", [{"sem_type": "gp"}, {"discrete_share": 0.6}])
+def test_fits_solve_the_penalised_normal_equations(keys):
+    score, families = score_of(10, **keys).with_curves(True), all_families(5)
+    gram, rows = score.scorer.gram, score.scorer.rows
+    for (child, parents), fit, basis in zip(
+        families, score.fit(families), score.bases(families), strict=True
+    ):
+        columns, own = score.columns(parents, fit.widths), score.scorer.start[child]
+        moments = gram[np.ix_(columns, columns)] + np.diag(score.scorer.ridge[basis, columns])
+        np.testing.assert_allclose(moments @ fit.coefficients, gram[columns, own], atol=1e-6)
+        noise = gram[own, own] / rows * np.exp(fit.deviance / rows)
+        np.testing.assert_allclose(
+            fit.covariance @ moments, noise * np.eye(len(columns)), atol=1e-6
+        )
+        assert len(parents) - 1e-6 <= fit.parameters <= len(columns)
+
+
+def test_gains_are_differences_of_scores():
+    score = score_of(9, sem_type="gp")
+    gains = score.gains([(0, (3,))])[0]
+    base, *grown = score.scores([(0, (3,)), (0, (1, 3)), (0, (2, 3)), (0, (3, 4))])
+    np.testing.assert_allclose(gains[[1, 2, 4]], base - np.array(grown), atol=0.5)
+    assert gains[0] == gains[3] == -np.inf
+
+
+@pytest.mark.parametrize("seed", range(1000, 1004))
+@pytest.mark.parametrize(("width", "form"), [(1, "linear"), (9, "gp"), (9, "mlp")])
+def test_search_finds_the_score_of_exhaustive_enumeration(width, form, seed):
+    score, families = score_of(width, seed=seed, sem_type=form, graph_degree=2), all_families(5)
+    table = dict(zip(families, score.scores(families), strict=True))
+    best = min(
+        sum(
+            min(
+                s
+                for (c, parents), s in table.items()
+                if c == child and set(parents) <= {*order[:at]}
+            )
+            for at, child in enumerate(order)
+        )
+        for order in permutations(range(5))
+    )
+    knowledge, empty = resolve_knowledge("abcde"), [()] * 5
+    free = OrderSearch(score, knowledge, 0).over_all(empty, np.zeros((5, 5), bool))
+    listed = OrderSearch(score, knowledge, 0).over_listed(empty, table)
+    assert score.total(free) == pytest.approx(best, abs=0.01)
+    assert score.total(listed) == pytest.approx(best, abs=0.01)
+
+
+def test_search_keeps_required_and_avoids_forbidden_edges():
+    score = score_of(1, graph_degree=2)
+    knowledge = resolve_knowledge("abcde", [["c"], ["a", "b"]], [["d", "e"]], [["b", "d"]])
+    start = [(), (), (), (1,), ()]
+    edges = to_matrix(OrderSearch(score, knowledge, 0).over_all(start, np.ones((5, 5), bool)))
+    assert edges.sum() > 5
+    assert edges[1, 3]
+    assert not (edges & knowledge.forbidden).any()
+
+
+def test_table_figures_follow_the_bdeu_formula():
+    table = np.array([[12, 0, 3], [5, 9, 1], [0, 0, 0], [2, 2, 20]])
+
+    def bdeu(counts):
+        prior = TABLE_PRIOR_ROWS / counts.size
+        lines = gammaln(3 * prior) - gammaln(3 * prior + counts.sum(axis=1))
+        return lines.sum() + (gammaln(prior + counts) - gammaln(prior)).sum()
+
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    g_squared = 2 * (table[table > 0] * np.log(table[table > 0] / expected[table > 0])).sum()
+    figures = table_figures(table.ravel(), np.array([12]), np.array([3]))[:, 0]
+    gain = 2 * (bdeu(table) - bdeu(table.sum(axis=0, keepdims=True)))
+    np.testing.assert_allclose(figures, [-gain, -g_squared, 4])
+
+
+def test_gaps_get_their_conditional_mean_and_covariance():
+    root = np.random.default_rng(0).normal(size=(4, 4))
+    covariance = root @ root.T
+    columns = np.array(
+        [[1.0, np.nan, 0.5, np.nan], [1, 2, 3, 4], [2.0, np.nan, -1, np.nan]]
+    ).T.copy()
+    spread = expected_gram(columns, np.linalg.inv(covariance))
+    gap, held = [1, 3], [0, 2]
+    slopes = covariance[np.ix_(gap, held)] @ np.linalg.inv(covariance[np.ix_(held, held)])
+    np.testing.assert_allclose(columns[gap][:, [0, 2]], slopes @ [[1, 2], [0.5, -1]])
+    left = covariance[np.ix_(gap, gap)] - slopes @ covariance[np.ix_(held, gap)]
+    np.testing.assert_allclose(spread[np.ix_(gap, gap)], 2 * left)
+    assert not spread[held].any()
+
+
+@pytest.mark.parametrize("width", [1, 4, 10])
+def test_curves_are_cosines_of_the_normal_score_and_a_capped_square(width):
+    values = np.append(np.linspace(-9, 9, 99), np.nan)
+    outline = np.sinh(QUANTILE_SCORES[None] / 2)
+    score = np.interp(values, knots(outline)[0], [-3, *QUANTILE_SCORES, 3])
+    waves = [np.cos(wave * np.pi * (score + 3) / 6) for wave in WAVES]
+    expected = [values, *waves, values.clip(-8, 8) ** 2][:width]
+    widths = np.array([width], np.int32)
+    block = smooth_blocks(values[None], knots(outline), widths, np.array([True]), 10**6)
+    np.testing.assert_allclose(block, expected, atol=1e-4)
+
+
+def test_shape_is_chance_for_normal_samples_even_if_rounded():
+    random = np.random.default_rng(0)
+    samples = random.normal(size=(200, 600))
+    shapes = [shape_of(sample).departure for sample in samples]
+    assert abs(np.mean(shapes)) < 1.5
+    assert np.var(shapes) == pytest.approx(2 * DEGREES, rel=0.4)
+    assert np.mean([shape_of((2 * sample).round()).departure for sample in samples]) < 2
+    assert shape_of(random.exponential(size=600)).departure > 200
