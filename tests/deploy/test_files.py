@@ -1,8 +1,10 @@
 """What the shipped files promise, where that can be seen without starting the stack."""
 
 import re
+import shlex
 import subprocess
 import sys
+import tarfile
 from collections import Counter
 from importlib.metadata import packages_distributions
 
@@ -15,14 +17,16 @@ from deploy.images import lock
 from feddag.hub.demo import DATA, SITES
 from feddag.hub.folder import SHARES
 from feddag.lab.datasets import generate
+from feddag.site.runs import RunFolder
 from tests.deploy.compose import DEMO, HUB, Project, configuration
+from tests.deploy.guide import commands
 from tests.deploy.programs import ROOT, run
 
 NODE_WITHOUT = """
 import importlib, pkgutil, sys
 sys.modules.update(dict.fromkeys(sys.argv[2:]))
 import feddag.cli.main
-for part in ("site", "tables", "federation", "cohort", "models", "analyses"):
+for part in ("node", "site", "tables", "federation", "cohort", "models", "analyses"):
     package = importlib.import_module(f"feddag.{part}")
     for module in pkgutil.walk_packages(package.__path__, f"feddag.{part}."):
         importlib.import_module(module.name)
@@ -101,6 +105,18 @@ def test_each_service_mounts_only_what_is_its_own():
         assert users[f"{name}-state"] == 1
         (network,) = config["services"][name]["networks"]
         assert config["networks"][network]["internal"]
+
+
+def test_a_sites_backup_cannot_set_a_run_back(tmp_path):
+    site = tmp_path / "state" / "site"
+    RunFolder(site, "unfinished").path.mkdir(parents=True)
+    (site / "secret").touch()
+    (backup,) = re.findall(r"-T site (tar .*) >", commands("> backup/state.tar"))
+    command = shlex.split(backup.replace("/var/lib/feddag", "state"))
+    with (tmp_path / "state.tar").open("wb") as file:
+        subprocess.run(command, cwd=tmp_path, stdout=file, check=True)
+    with tarfile.open(file.name) as archive:
+        assert set(archive.getnames()) == {".", "./site", "./site/secret"}
 
 
 @pytest.mark.slow
