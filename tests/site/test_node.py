@@ -18,8 +18,9 @@ from flwr.proto.message_pb2 import Message
 
 from feddag import pipeline
 from feddag.federation.rounds import RunLog
-from feddag.flower import routes
+from feddag.flower import envelope, routes
 from feddag.flower.fleet import Delivery, Fleet
+from feddag.flower.relay import MOST_NODE_BYTES
 from feddag.flower.run_config import RunConfig
 from feddag.flower.transport import tls_context
 from feddag.server.certificates import create_authority
@@ -203,6 +204,24 @@ def test_the_relay_serves_no_stranger(scene):
             for headers in ({}, {"flwr-task-token": "a guess"}):
                 answer = http.post(f"https://{stack.address}{route}", headers=headers)
                 assert answer.status_code == 401
+
+
+def test_the_relay_takes_only_parts_of_a_nodes_size_and_none_after_a_revocation(scene, monkeypatch):
+    stack, key = scene.stack, scene.folder / "e.key"
+    node = stack.control.register("e", create_key(key))
+    delivery = Delivery(Message(metadata={"message_id": 32 * "0"}), None)
+    large = bytes(2 * envelope.CHUNK_BYTES)
+    with closing(Fleet(stack.address, stack.ca_file, read_key(key))) as fleet:
+        fleet.activate()
+        assert fleet.poll() is None
+        fleet.reply(delivery, large)
+        monkeypatch.setattr(envelope, "CHUNK_BYTES", MOST_NODE_BYTES)
+        with pytest.raises(httpx.HTTPStatusError, match="413"):
+            fleet.reply(delivery, large)
+        stack.control.unregister(node)
+        for call in (fleet.poll, lambda: fleet.reply(delivery, b"a reply")):
+            with pytest.raises(httpx.HTTPStatusError, match="401"):
+                call()
 
 
 def test_a_name_has_one_key_and_a_revoked_key_stays_out(scene):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar, cast
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.proto import fleet_pb2 as fleet
@@ -30,7 +30,11 @@ from google.protobuf.message import Message as Proto
 from starlette.types import Receive, Scope, Send
 
 from feddag.flower import routes
+from feddag.flower.envelope import CHUNK_BYTES
 from feddag.flower.mailbox import Mailbox
+
+# One record and its headings. The mailbox counts a reply's parts, so this bounds its bytes too.
+MOST_NODE_BYTES = CHUNK_BYTES + 4096
 
 Body = TypeVar("Body", bound=Proto)
 
@@ -122,12 +126,18 @@ class Relay:
         return Empty()
 
 
-async def _body(request: Request, kind: type[Body]) -> Body:
-    return cast(Body, ProtobufTranslationMiddleware._parse_request(await request.body(), kind))
+def _parse(raw: bytes, kind: type[Body]) -> Body:
+    return cast(Body, ProtobufTranslationMiddleware._parse_request(raw, kind))
 
 
 async def _from_node(request: Request, kind: type[Body]) -> Body:
-    request.state.protobuf_request = body = await _body(request, kind)
+    """The body names the node, so it is read before anyone is authenticated."""
+    raw = bytearray()
+    async for piece in request.stream():
+        raw += piece
+        if len(raw) > MOST_NODE_BYTES:
+            raise HTTPException(413, f"a node's request has at most {MOST_NODE_BYTES} bytes")
+    request.state.protobuf_request = body = _parse(bytes(raw), kind)
     await run_in_threadpool(authenticate_node, request)
     return body
 
@@ -135,7 +145,7 @@ async def _from_node(request: Request, kind: type[Body]) -> Body:
 async def _from_run(request: Request, kind: type[Body]) -> tuple[int, Body]:
     token = request.headers.get(TASK_TOKEN_HEADER)
     task = await run_in_threadpool(authenticate_task, request, token, get_linkstate(request))
-    return task.run_id, await _body(request, kind)
+    return task.run_id, _parse(await request.body(), kind)
 
 
 def _unknown(name: str) -> Message:
