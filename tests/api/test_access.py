@@ -137,8 +137,12 @@ def test_names_are_peoples_and_no_two_look_alike(hub):
         assert new_token(hub, name).json()["name"] == name
     for twin in ("Rui", "rui ", " \uff32UI", "ru\u200di", "Sea\u0301n  o'brien"):
         assert new_token(hub, twin).status_code == 409
+    for unseen in ("\u00a0", "\ufe0f", "\u034f", "\u3164"):
+        assert new_token(hub, f"rui{unseen}").status_code == 409
+    assert new_token(hub, "山田\u3000太郎").json()["name"] == "山田 太郎"
     for name, rule in (
         ("", "begin with a letter"),
+        ("\u3164", "begin with a letter"),
         ("(operator)", "begin with a letter"),
         ("x" * 65, "at most 64"),
         ("two\nlines", "no line break"),

@@ -1,6 +1,7 @@
 """Named tokens, kept as hashes, and the record of who did what."""
 
 import hashlib
+import re
 import secrets
 import unicodedata
 from datetime import datetime
@@ -25,8 +26,12 @@ FIND_CALLER = select(TokenRow.id, TokenRow.name, TokenRow.role).where(
     TokenRow.digest == bindparam("d"), LIVE
 )
 LONGEST_NAME = 64
-# Indic and Persian spelling needs these, but they make no name another.
-JOINERS = dict.fromkeys(map(ord, "\u200c\u200d"))
+# Unicode's default ignorable characters that some spelling needs: joiners, variation selectors,
+# Hangul fillers and Khmer's inherent vowels. They show as nothing, so they make no name another.
+UNSEEN = re.compile(
+    "[\u200c\u200d\u034f\u180b-\u180d\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef"
+    "\u115f\u1160\u3164\uffa0\u17b4\u17b5]"
+)
 
 
 class Role(StrEnum):
@@ -54,12 +59,13 @@ class Caller(BaseModel):
     @field_validator("name")
     @classmethod
     def _tidy(cls, given: str) -> str:
-        name = " ".join(filter(None, unicodedata.normalize("NFC", given).split(" ")))
-        if not name[:1].isalnum():
+        spaced = "".join(" " if unicodedata.category(c) == "Zs" else c for c in given)
+        name = " ".join(filter(None, unicodedata.normalize("NFC", spaced).split(" ")))
+        if not name[:1].isalnum() or UNSEEN.match(name):
             raise PydanticCustomError("name", "must begin with a letter or a digit")
         if len(name) > LONGEST_NAME:
             raise PydanticCustomError("name", f"must have at most {LONGEST_NAME} characters")
-        if not name.translate(JOINERS).isprintable():
+        if not UNSEEN.sub("", name).isprintable():
             raise PydanticCustomError("name", "must hold no line break or invisible character")
         return name
 
@@ -107,7 +113,7 @@ def record(session: Session, actor: str, action: str, subject: str) -> None:
 
 def same_name(one: str, other: str) -> bool:
     """Whether a reader of the audit record would take them for one person."""
-    return name_key(one.translate(JOINERS)) == name_key(other.translate(JOINERS))
+    return name_key(UNSEEN.sub("", one)) == name_key(UNSEEN.sub("", other))
 
 
 def identify(database: Database, secret: str) -> Identity | None:
