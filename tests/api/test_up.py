@@ -12,7 +12,7 @@ import pytest
 from feddag import discover
 from feddag.client import Client
 from tests.api.hub import wait_until
-from tests.api.processes import up
+from tests.api.processes import feddag, up
 from tests.stacks import simulate, stuck
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,8 @@ def test_a_revoked_site_stays_out_a_run_goes_on_and_a_node_is_always_started_aga
         return [site.name for site in client.sites()]
 
     with ExitStack() as held, up(tmp_path, *files), Client.connect(state) as client:
-        client.revoke_site("c")
+        feddag("hub", "revoke-site", "c", "--state-dir", state).check_returncode()
+        assert feddag("hub", "sites", "--state-dir", state).stdout.split()[1::2] == ["a", "b"]
         stack = SimpleNamespace(site_folder=(state / "sites").joinpath)
         run = held.enter_context(stuck(stack, client.submit, key=lambda run: run.id))
 

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from feddag.cli.options import StateDir
 from feddag.cli.systems import require_posix
 from feddag.errors import InputError
 from feddag.terminal import plain, tell
@@ -110,21 +111,21 @@ def kit(address: Address = None, ca_file: CaFile = None) -> None:
 
 
 @app.command()
-def sites() -> None:
+def sites(state_dir: StateDir = None) -> None:
     """List the registered sites."""
     from feddag.client import Client
 
-    with Client.connect() as client:
+    with Client.connect(state_dir) as client:
         for site in client.sites():
             print(f"{'online' if site.online else 'offline':7}  {plain(site.name)}")
 
 
 @app.command("revoke-site")
-def revoke_site(name: Name) -> None:
+def revoke_site(name: Name, state_dir: StateDir = None) -> None:
     """Shut a site out. Its key can never be registered again."""
     from feddag.client import Client
 
-    with Client.connect() as client:
+    with Client.connect(state_dir) as client:
         client.revoke_site(name)
     print(plain(f"Revoked {name!r}. Its partners will be asked to approve runs without it."))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from feddag.cli.display import show_result
-from feddag.cli.options import Config, Settings
+from feddag.cli.options import Config, Settings, StateDir
 from feddag.terminal import plain, show_notice, show_round, tell
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
-StateDir = Annotated[Path | None, typer.Option(help="Talk to the `feddag up` of this folder.")]
 Watch = Annotated[bool, typer.Option("--watch", help="Follow the run, and print its graph.")]
 
 

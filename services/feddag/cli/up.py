@@ -37,7 +37,8 @@ def up(
     with suppress(KeyboardInterrupt), running as (hub, _):
         from feddag.server.keeper import Keeper
 
-        where = "" if state_dir == Path(".feddag") else f" --state-dir {state_dir}"
+        option = f" --state-dir {shlex.quote(str(state_dir))}"
+        where = "" if state_dir == Path(".feddag") else option
         print(f"Ready at {hub.connection.url}")
         print(f"The token to sign in with is in {state_dir / 'connection.json'}")
         print(f"Try `feddag runs submit --watch{where}`. Ctrl-C stops everything.", flush=True)
@@ -86,7 +87,7 @@ def _running(
         with local_hub(dict(zip(names, paths, strict=True)), state_dir, port, readmit) as hub:
             for name in hub.left_out:
                 option = f"--readmit {shlex.quote(name)}"
-                tell(f"Site {name!r} was revoked, and stays out. `feddag up {option}` lets it in.")
+                tell(f"Site {name!r} was revoked, and stays out. To let it in, add `{option}`.")
             yield hub, truth
 
 
