@@ -36,6 +36,21 @@ def test_up_with_wait_tells_whether_the_demo_succeeded(compose):
         compose(DEMO, "up", "-d", "--wait")
 
 
+@pytest.mark.parametrize("files", [DEMO, HUB])
+def test_the_stack_stops_starts_and_restarts(compose, files):
+    def running():
+        states = {name: found["State"]["Status"] for name, found in docker.containers.items()}
+        return {name for name, state in states.items() if state == "running"}
+
+    docker = compose(files, "up", "-d")
+    before = running()
+    compose(files, "stop")
+    assert before and not running()
+    for command in ("start", "restart"):
+        compose(files, command)
+        assert running() == before
+
+
 def test_a_hub_makes_no_network_for_the_demo(compose):
     docker = compose(HUB, "up", "-d", "--wait")
     assert docker.networks.keys() == {f"feddag-hub_{name}" for name in HUB_NETWORKS}
