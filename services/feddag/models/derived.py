@@ -19,10 +19,12 @@ Derived = dict[int, Parents]  # each such variable's inputs
 
 # The shares of a variance that lines may leave of a column, if the sites are to look at it.
 SUSPECT = 0.15
-EXACT = 1e-9  # for one that is neither rounded nor positive, and has no gaps: only a sum is left
+EXACT = 1e-9  # for one that is neither rounded nor positive: only a sum is left
 CUT = 0.6  # for levels, of what curves of one number leave
 TWIN = 0.003  # for the notice on near copies
+ROUGHLY = (0.1, 0.03, 0.01)  # for one with gaps, each of which nominates a set
 MOST_INPUTS = 40
+MOST_INPUTS_WITH_GAPS = 12
 MOST_SUSPECTS = 200
 
 
@@ -52,50 +54,55 @@ def _by_size(members: Parents) -> tuple[int, Parents]:
 
 
 def _suspects(pooled: Pooled) -> Iterator[Parents]:
-    study, blocks, score = pooled.study, pooled.blocks, pooled.score.linear().unpriced()
-    single = blocks.lead_widths == 1
+    study, blocks = pooled.study, pooled.blocks
+    leads = pooled.gram[np.ix_(blocks.start, blocks.start)]
+    single, whole = blocks.lead_widths == 1, blocks.layout.observed == 1
     recorded = np.array([traits.tied or traits.positive for traits in study.traits])
-    loose = recorded | (blocks.layout.levels > 0) | (blocks.layout.observed < 1)
-    left = unexplained_shares(score)[score.scorer.start]
-    suspect = single & (left < np.where(loose, SUSPECT, EXACT))
+    left, among = np.ones(len(leads)), single & whole
+    left[among] = 1 / np.abs(
+        np.diag(precision_of(leads[np.ix_(among, among)]) * leads[np.ix_(among, among)])
+    ).clip(1e-30)
+    suspect = left < np.where(recorded | (blocks.layout.levels > 0), SUSPECT, EXACT)
     for variable in np.flatnonzero(suspect)[np.argsort(left[suspect])][:MOST_SUSPECTS].tolist():
-        yield plus(_inputs(score, variable, single, left[variable]), variable)
+        enough = min(max(2 * left[variable], 10 * EXACT), SUSPECT)
+        yield from _explaining(leads, variable, among, (enough,), MOST_INPUTS)
+    # Pairwise moments have no inverse to go by, and are too rough to say where the inputs end.
+    for variable in np.flatnonzero(single & ~whole).tolist():
+        yield from _explaining(leads, variable, single, ROUGHLY, MOST_INPUTS_WITH_GAPS)
     coded, numbers = np.flatnonzero(blocks.layout.levels).tolist(), blocks.smooth
     if coded and numbers.any():
         gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
         for variable, gain in zip(coded, np.where(numbers, gains, 0), strict=True):
-            if gain.max() > -np.log(CUT) * score.scorer.rows:
+            if gain.max() > -np.log(CUT) * study.consortium.rows:
                 yield plus((variable,), int(gain.argmax()))
 
 
-def precision_of(score: GramScore) -> np.ndarray:
-    gram = score.scorer.gram
+def precision_of(gram: np.ndarray) -> np.ndarray:
     return np.linalg.inv(gram + np.diag(1e-12 * np.diag(gram) + 1e-30))
 
 
-def unexplained_shares(score: GramScore) -> np.ndarray:
-    """Per column, the share of its variance that all the others leave."""
-    variance = np.maximum(np.diag(score.scorer.gram), 1e-30)
-    return np.asarray(1 / (np.abs(np.diag(precision_of(score))) * variance))
-
-
-def _inputs(score: GramScore, variable: int, single: np.ndarray, left: float) -> Parents:
-    """A few variables that explain nearly as much of this one as all do."""
-    leads = score.scorer.start
-    rest = score.scorer.gram[np.ix_(leads, leads)]
-    whole, enough = rest.diagonal().copy(), max(2 * left, 10 * EXACT)
-    solved: list[np.ndarray] = []
-    inputs: Parents = ()
-    own, variance = rest[variable], whole
-    while own[variable] > min(enough, SUSPECT) * whole[variable] and len(inputs) < MOST_INPUTS:
-        gains = np.where(single & (variance > EXACT * whole), own**2 / variance.clip(1e-300), 0)
-        gains[variable] = 0
+def _explaining(
+    gram: np.ndarray, variable: int, among: np.ndarray, shares: Sequence[float], most: int
+) -> Iterator[Parents]:
+    """Select variables one by one. Yield them with this one whenever they leave one of `shares`."""
+    whole = gram.diagonal()
+    own, variance, members, due = gram[variable], whole, [variable], list(shares)
+    solved = np.zeros((0, len(gram)))
+    while due and len(members) <= most:
+        gains = np.where(among & (variance > EXACT * whole), own**2 / variance.clip(1e-300), 0)
+        gains[members] = 0
         if not gains[best := int(gains.argmax())] > 0:
-            break
-        solved.append((rest[best] - sum(row[best] * row for row in solved)) / variance[best] ** 0.5)
-        own, variance = own - solved[-1][variable] * solved[-1], variance - solved[-1] ** 2
-        inputs = plus(inputs, best)
-    return inputs
+            return
+        row = (gram[best] - solved[:, best] @ solved) / np.sqrt(variance[best])
+        solved, own, variance = (
+            np.vstack([solved, row]),
+            own - row[variable] * row,
+            variance - row**2,
+        )
+        members.append(best)
+        if own[variable] < due[0] * whole[variable]:
+            due = [share for share in due if share * whole[variable] <= own[variable]]
+            yield plus((), *members)
 
 
 def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:

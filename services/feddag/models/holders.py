@@ -53,6 +53,8 @@ class Holders:
         self._consortium, self._blocks = study.consortium, Blocks(layout=study.layout, width=1)
         self._gappy = frozenset(np.flatnonzero(study.layout.observed < 1).tolist())
         self._counted: dict[frozenset[int], float] = {frozenset(): study.consortium.rows}
+        self.may_ask = True
+        """Whether `rows` may spend a round on what it does not know."""
 
     def _key(self, family: Family) -> frozenset[int]:
         return self._gappy.intersection((family[0], *family[1]))
@@ -74,7 +76,7 @@ class Holders:
         """A lower bound of each family's complete rows; 0 where too few sites have any."""
         keys = list(map(self._key, families))
         bounds = {key: self._at_least(key) for key in set(keys)}
-        least = self._consortium.rows * LOOSEST_BOUND
+        least = self._consortium.rows * LOOSEST_BOUND * self.may_ask
         yield from self.count(
             f for f, key in zip(families, keys, strict=True) if bounds[key] < least
         )

@@ -138,7 +138,7 @@ def _with_single_terms(lines: GramScore, rules: Knowledge, derived: Derived, dag
 
 def _blanket_hints(lines: GramScore) -> np.ndarray:
     """Mark the pairs that stay most clearly related given all other variables."""
-    precision, start = precision_of(lines), lines.scorer.start
+    precision, start = precision_of(lines.scorer.gram), lines.scorer.start
     evidence = lines.scorer.rows * precision**2 / np.outer(*[np.diag(precision)] * 2)
     evidence = np.maximum.reduceat(np.maximum.reduceat(evidence, start), start, axis=1)
     np.fill_diagonal(evidence, 0)

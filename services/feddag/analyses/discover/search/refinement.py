@@ -11,9 +11,8 @@ from feddag.models.families import Dag, from_matrix, to_matrix
 
 MOST_STEPS = 4
 MOST_STEPS_PER_SITE = 7  # such families start with no parents
-FEWEST_STEPS = 2
-# After so many rounds no further step begins: with two for directions and weights, a run has 15.
-ROUND_BUDGET = 13
+# Refining ends with this round, so that with one for directions and one for weights a run has 15.
+LAST_ROUND = 13
 SMALLEST_GAIN = 1.0
 
 
@@ -33,9 +32,10 @@ def refine(score: FamilyScore) -> Refined:
     rivals = [] if choice.apart.any() or graphs.bends.curved.all() else [graphs.linear]
     untried, gained = refutation.untried(dag, rules), score.beyond_moments
     for step in range(MOST_STEPS_PER_SITE if score.per_site.any() else MOST_STEPS):
-        spent = step >= FEWEST_STEPS and len(log.rounds) >= ROUND_BUDGET and not choice.apart.any()
-        if spent or not (untried or gained):
+        left = LAST_ROUND - len(log.rounds) if step and not choice.apart.any() else LAST_ROUND
+        if left < 1 or not (untried or gained):
             break
+        choice.holders.may_ask = left > 1
         promise = score.promise(dag)
         shortlist = nearby(dag, promise, rules, sizes).union(*map(enumerate, rivals))
         refuted, _, _ = ask(
@@ -57,4 +57,5 @@ def refine(score: FamilyScore) -> Refined:
         gained &= score.beyond_moments
         untried = refutation.untried(dag, rules)
         log.report(score=total, edges=sum(map(len, dag)))
+    choice.holders.may_ask = True
     return Refined(dag, rules, "round-limit" if untried or gained else "converged")

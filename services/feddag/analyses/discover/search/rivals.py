@@ -3,7 +3,7 @@
 import numpy as np
 
 from feddag.analyses.discover.search.noise import EqualVariance, NoiseShapes, NoiseTerm
-from feddag.analyses.discover.search.refinement import Refined
+from feddag.analyses.discover.search.refinement import LAST_ROUND, Refined
 from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import best_of, class_families, turned_families
 from feddag.federation.asking import ask
@@ -40,8 +40,12 @@ def best_with_noise(
         start = min(starts, key=lambda graph: sum(map(priced.__getitem__, enumerate(graph))))
         starts[0] = dag = best_of(graphs, start, priced, rules)
         if not term.widen(dag):
-            return dag, table | _scores(score, term, sorted({*class_families(dag)} - {*table}))
+            break
         table = _scores(score, term, list(table))
+    # Without the scores of a new class, its edges stay open.
+    if len(score.study.log.rounds) < LAST_ROUND or score.choice.apart.any():
+        table |= _scores(score, term, sorted({*class_families(dag)} - {*table}))
+    return dag, table
 
 
 def _turned(score: FamilyScore, term: NoiseTerm, starts: list[Dag]) -> set[Family]:

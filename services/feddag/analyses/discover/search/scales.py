@@ -42,11 +42,14 @@ def better_ranked(tried: Sequence[Graphs]) -> Asking[Indices]:
         return ()
     values, ranks = tried
     tables: list[dict[Family, float]] = [{}, {}]
-    starts = [(values, values.first), (values, values.linear), (ranks, ranks.linear)]
-    ranked = yield from _compared(tried, starts, tables)
-    if (ranked & values.bends.curved).any() and values.best != values.first:
-        # Values may yet win by their curves, which take long to search.
-        ranked = yield from _compared(tried, [*starts, (values, values.best)], tables)
+    starts = [(values, values.linear), (values, values.first), (ranks, ranks.linear)]
+    # Values may yet win by their curves. Those take long to search, and are worth a second round
+    # to avoid, unless gaps need that round.
+    if not values.pooled.pairwise:
+        ranked = yield from _compared(tried, starts, tables)
+        if not (ranked & values.bends.curved).any() or values.best == values.first:
+            return indices(ranked)
+    ranked = yield from _compared(tried, [*starts, (values, values.best)], tables)
     return indices(ranked)
 
 
@@ -62,9 +65,8 @@ def _compared(
     for table, more in zip(tables, found, strict=True):
         table.update(more)
     # Residuals show their true shape only where the edges point the right way.
-    dags = [
-        best_of(graphs, dag, tables[graphs is ranks], graphs.rules) for graphs, dag in starts[1:]
-    ]
+    distinct = {(graphs is ranks, tuple(dag)): (graphs, dag) for graphs, dag in starts}.values()
+    dags = [best_of(graphs, dag, tables[graphs is ranks], graphs.rules) for graphs, dag in distinct]
     edges = np.logical_or.reduce([to_matrix(dag) for dag in dags])
     members = edges | np.eye(len(edges), dtype=bool)  # [variable, family]
     touching = (members & skewed[:, None]).astype(np.float32)

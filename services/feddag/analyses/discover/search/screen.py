@@ -1,7 +1,7 @@
 """Screen: sum the moments on each variable's best scale, and search them for a first graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from feddag.analyses.discover.search.graphs import Graphs
 from feddag.analyses.discover.search.scales import better_centred, better_ranked, centred, trials
@@ -49,8 +49,15 @@ def _final(blocks: Blocks, tried: Sequence[Graphs], derived: Derived) -> Graphs:
     unchanged = not derived and not values.pooled.pairwise
     if same and same.is_thorough and unchanged:
         return same
-    (pooled,) = [same.pooled] if same else ask(study.federation, gather(study, blocks))
-    (pooled,) = ask(study.federation, completed(pooled))
+    if same:
+        step = completed(same.pooled)
+    elif values.pooled.pairwise:
+        # EM sums the moments anew in any case, and can start from those on the nearest scale.
+        nearest = min(tried, key=lambda g: (g.pooled.blocks.on_ranks != blocks.on_ranks).sum())
+        step = completed(replace(nearest.pooled, blocks=blocks))
+    else:
+        step = gather(study, blocks)
+    (pooled,) = ask(study.federation, step)
     adapt = unchanged and values.is_thorough and 0 < blocks.on_ranks.mean() < FEW_RANKED
     return Graphs(pooled, search_rules(study, derived), values if adapt else None, derived=derived)
 
