@@ -22,7 +22,7 @@ def leverage(columns):
 
 def summed_columns(study):
     blocks, rows = Blocks(layout=study.layout, width=9), study.consortium.rows
-    return np.hstack([blocks.columns_at(s, rows) for s in site_data(study)])
+    return np.hstack([blocks.columns(blocks.values(s), rows) for s in site_data(study)])
 
 
 @pytest.mark.parametrize("wild", [{"x2": 9999}, {"x2": -1e200}, {"x2": 9999, "x5": 9999}])

@@ -81,15 +81,12 @@ class Layout(Value):
         return values
 
     def each_column(
-        self,
-        site: SiteData,
-        chosen: Iterable[int] | None = None,
-        rows: slice | np.ndarray = slice(None),
+        self, site: SiteData, chosen: Iterable[int] | None = None
     ) -> Iterator[np.ndarray]:
         """The rows of `values`, or the chosen ones, without a copy of the whole table."""
         cleaned = self.cleaned(site).values
         for index in range(len(self.variables)) if chosen is None else chosen:
-            yield (cleaned[self.source[index], rows] - self.centre[index]) / self.scale[index]
+            yield (cleaned[self.source[index]] - self.centre[index]) / self.scale[index]
 
     def cleaned(self, site: SiteData) -> Cleaned:
         return clean(site, self._in_source_order)

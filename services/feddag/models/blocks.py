@@ -1,6 +1,6 @@
 """Each variable as a block of model columns: a lead column and some curves, or its levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -26,7 +26,6 @@ MOST_COLUMNS = 2000  # of the summed moments: 16 MB a site
 VALUES_PER_COLUMN = 3  # with fewer distinct values, a block could spell out a single one
 WIDTH_WITH_GAPS = 4
 ORDINAL_WIDTH = 5
-UNRANKED_SLOT = 4  # the last of the smaller curved basis
 ORDINAL_RANGE = 4.0  # of the lead column, which gives it a spread near 1
 
 Indices = tuple[int, ...]
@@ -189,35 +188,14 @@ class Blocks(Value):
         centre = cleaned.marginals.mean[source] if own else layout.centre[variable]
         return np.asarray((cleaned.values[source, rows] - centre) / layout.scale[variable])
 
-    def columns_at(
-        self,
-        site: SiteData,
-        total: int,
-        rows: slice | np.ndarray = slice(None),
-        variables: Sequence[int] | None = None,
-        curves: bool = True,
-    ) -> np.ndarray:
-        """The blocks of some or all variables in some of a site's rows. See `columns`."""
-        listed = range(len(self.widths)) if variables is None else variables
-        ranked = [variable for variable in listed if variable in self.ranked]
-        unranked = dict(zip(ranked, self.layout.each_column(site, ranked, rows), strict=True))
-        if variables is None:
-            return self.columns(self.values(site, rows), total, unranked, None, curves)
-        values = np.array([self.column(site, variable, rows) for variable in variables])
-        return self.columns(values, total, unranked, variables, curves)
-
     def columns(
         self,
         values: np.ndarray,
         rows: int,
-        unranked: Mapping[int, np.ndarray],
         variables: Sequence[int] | None = None,
         curves: bool = True,
     ) -> np.ndarray:
-        """The blocks of `variables` from their `values`, for a sum over `rows` rows. NaN stays.
-
-        A number on ranks has its `unranked` value in place of one wave: it may act in its units.
-        """
+        """The blocks of `variables` from their `values`, for a sum over `rows` rows. NaN stays."""
         chosen = slice(None) if variables is None else list(variables)
         levels = self.layout.levels[chosen]
         widths = (self.widths if curves else self.lead_widths)[chosen]
@@ -227,10 +205,6 @@ class Blocks(Value):
             if self.ordinal[variable := slot if variables is None else variables[slot]]:
                 block = self.contrasts(variable)[: widths[slot]] @ block
             columns[widths[:slot].sum() : widths[: slot + 1].sum()] = block
-        for variable, own in unranked.items():
-            slot = variable if variables is None else variables.index(variable)
-            if widths[slot] > 2:
-                columns[widths[:slot].sum() + min(widths[slot] - 1, UNRANKED_SLOT)] = own
         return columns
 
 

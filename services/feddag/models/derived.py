@@ -68,7 +68,8 @@ def _suspects(pooled: Pooled) -> Iterator[Parents]:
         yield from _explaining(leads, variable, among, (enough,), MOST_INPUTS)
     # Pairwise moments have no inverse to go by, and are too rough to say where the inputs end.
     for variable in np.flatnonzero(single & ~whole).tolist():
-        yield from _explaining(leads, variable, single, ROUGHLY, MOST_INPUTS_WITH_GAPS)
+        shares = ROUGHLY if recorded[variable] else ROUGHLY[-2:]
+        yield from _explaining(leads, variable, single, shares, MOST_INPUTS_WITH_GAPS)
     coded, numbers = np.flatnonzero(blocks.layout.levels).tolist(), blocks.smooth
     if coded and numbers.any():
         gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
@@ -89,7 +90,7 @@ def _explaining(
     own, variance, members, due = gram[variable], whole, [variable], list(shares)
     solved = np.zeros((0, len(gram)))
     while due and len(members) <= most:
-        gains = np.where(among & (variance > EXACT * whole), own**2 / variance.clip(1e-300), 0)
+        gains = own**2 / np.where(among & (variance > EXACT * whole), variance, np.inf)
         gains[members] = 0
         if not gains[best := int(gains.argmax())] > 0:
             return

@@ -10,6 +10,7 @@ from feddag.models.kernel_scores import entry
 
 COMPLETION_SWEEPS = 4
 EM_STEPS = 3  # few suffice, since they start from the pairwise estimate and take long strides
+SLOWEST_RATE = 0.75  # at which steps are taken to shrink (Aitken 1926)
 LONGEST_STRIDE = 1.9  # with less than 2, EM still converges (Salakhutdinov and Roweis 2003)
 
 
@@ -97,6 +98,16 @@ def invert(covariance: np.ndarray) -> np.ndarray:
 def strides(shares: np.ndarray) -> np.ndarray:
     """An EM step goes about the share of the way that is observed, so it can be stretched."""
     return np.asarray(1 / shares.clip(1 / LONGEST_STRIDE, 1))
+
+
+def extrapolated(
+    gram: np.ndarray, earlier: np.ndarray, last: np.ndarray, slow: np.ndarray
+) -> np.ndarray:
+    """Add the steps still to come for the `slow` columns, if they shrink as the last two did."""
+    rates = (last * earlier).sum(axis=1) / np.maximum((earlier**2).sum(axis=1), 1e-300)
+    rates = rates.clip(0, SLOWEST_RATE) * slow
+    rates = np.maximum.outer(rates, rates)
+    return _positive(gram + last * rates / (1 - rates))
 
 
 def inflation(pairs: np.ndarray, rows: int) -> np.ndarray:

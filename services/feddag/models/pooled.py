@@ -7,7 +7,7 @@ import numpy as np
 
 from feddag.cohort.gram import square, triangle
 from feddag.cohort.study import Study
-from feddag.federation.asking import Asking, summed
+from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
 from feddag.models.gram_score import GramScore
@@ -30,6 +30,9 @@ class Pooled:
     selective: np.ndarray
     """Marks the variables whose gaps depend on another variable."""
     pairwise: bool = False
+    lines: "Pooled | None" = None
+    """With selective gaps, the lead columns completed by themselves. Curves slow EM down where few
+    values are left, and leave a slope with much of the gaps' bias."""
 
     @cached_property
     def score(self) -> GramScore:
@@ -103,13 +106,27 @@ def completed(pooled: Pooled) -> Asking[Pooled]:
     """Let every incomplete row say what it can."""
     if not pooled.pairwise:
         return pooled
+    if not pooled.selective.any() or pooled.blocks.width == 1:
+        return (yield from _maximised(pooled))
+    blocks = pooled.blocks
+    leads = pooled.score.columns(range(len(blocks.widths)), blocks.lead_widths)
+    lines = replace(pooled, blocks=blocks.changed(width=1), gram=pooled.gram[np.ix_(leads, leads)])
+    whole, lines = yield from together(_maximised(pooled), _maximised(lines))
+    return replace(whole, lines=lines)
+
+
+def _maximised(pooled: Pooled) -> Asking[Pooled]:
     blocks, rows, withheld = pooled.blocks, pooled.study.consortium.rows, pooled.blocks.withheld
     working = gram = gaps.positive_definite(pooled.gram, withheld)
-    strides = gaps.strides(pooled.pairs / rows)[np.ix_(blocks.owner, blocks.owner)]
+    among, changes = np.ix_(blocks.owner, blocks.owner), []
+    strides = gaps.strides(pooled.pairs / rows)[among]
     for _ in range(gaps.EM_STEPS):
         precision = triangle(gaps.invert(working / rows))
         sums = yield from summed(Moments(blocks=blocks, precision=precision))
         gram = np.where(withheld, working, square(sums["gram"]))
-        working = gaps.positive_definite(working + strides * (gram - working), withheld)
+        changes = [*changes[-1:], strides * (gram - working)]
+        working = gaps.positive_definite(working + changes[-1], withheld)
+    if blocks.width == 1 and pooled.selective.any():
+        gram = gaps.extrapolated(working, *changes, pooled.selective[blocks.owner])
     gram = gaps.positive_definite(gram, withheld) if withheld.any() else gram
     return replace(pooled, gram=gram, pairwise=False)

@@ -60,10 +60,11 @@ NEARLY_COMPLETE = 0.9
 # short of what the moments promise. Tuned.
 REFUTING_ERRORS = 1.5
 OFFSET_SHARE = 0.02  # of a variance that lies between sites: offsets of a seventh of an SD. Tuned.
-# Shares of the families in a part of the graph, both tuned. With more that are curved, the best
-# linear graph is only a start. With more that differ by site, no shared fit is tried there.
+# With a larger share of curved families, a part's best linear graph is only a start. Tuned.
 CURVED_SHARE = 1 / 3
-PER_SITE_SHARE = 1 / 4
+# Where the sites' own fits add this share to what pooled lines explain in a part of the graph, no
+# shared fit is tried there. Tuned.
+PER_SITE_SHARE = 0.1
 # Of what an edge explains, the least share in its average effect for that to give the edge a sign:
 # the average of slopes of 1 and -1, in groups of 61% and 39%.
 AVERAGE_SHARE = 0.05

@@ -35,22 +35,23 @@ class SiteColumns:
 
     @cached_property
     def _whole(self) -> np.ndarray:
-        return self.blocks.columns_at(self.site, self._rows)
+        return self.blocks.columns(self.blocks.values(self.site), self._rows)
 
     def of_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         """A fresh array of all columns."""
         if self.is_small:
             return self._whole[:, rows].copy()
-        return self.blocks.columns_at(self.site, self._rows, rows)
+        return self.blocks.columns(self.blocks.values(self.site, rows), self._rows)
 
     def _block(self, variable: int, curves: bool) -> np.ndarray:
         blocks = self.blocks
         if self.is_small:
             start, widths = blocks.start[variable], blocks.widths if curves else blocks.lead_widths
             return self._whole[start : start + widths[variable]]
+        values = blocks.column(self.site, variable)[None]
         if not curves and not blocks.layout.levels[variable]:
-            return blocks.column(self.site, variable)[None]
-        return blocks.columns_at(self.site, self._rows, variables=[variable], curves=curves)
+            return values
+        return blocks.columns(values, self._rows, [variable], curves)
 
     def _factors(self, variable: int) -> np.ndarray:
         return factors(self.blocks, variable, self.block(variable, False), self._rows)

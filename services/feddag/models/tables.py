@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from feddag.federation.asking import Asking, summed
-from feddag.models.families import Families, Family, minus
+from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
 from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_EDGE_SHARE
@@ -86,12 +86,6 @@ class Tables:
         best = np.fmin(np.fmin.reduce(options), UNCOUNTABLE * families.rows[:, 0])
         self.scores.update(zip(listed, best.tolist(), strict=True))
         self.per_site.update(listed[at] for at in np.flatnonzero(options[1] == best))
-        ends, gappy = np.cumsum(sizes * tabled), np.rint(sums["rows"]) < consortium.rows
-        for at in sorted(
-            np.flatnonzero(tabled & gappy).tolist(), key=lambda at: len(listed[at][1])
-        ):
-            if listed[at] not in self.per_site:
-                self._hold_to_own_rows(listed[at], cells[ends[at] - sizes[at] : ends[at]])
 
     def _options(
         self,
@@ -120,26 +114,3 @@ class Tables:
         usable = self._uneven[children] & (tabled | (-fit < self._pooled.study.consortium.rows))
         additive = np.where(usable, score.scores(listed) - fit + bent, np.nan)
         return np.array([one, each + (np.nan if self._mechanisms == "shared" else 0), additive])
-
-    def _hold_to_own_rows(self, family: Family, cells: np.ndarray) -> None:
-        """Tables with gaps stand on different rows, and chance between those can pass for an edge.
-
-        So a parent is credited with no more than it adds on the table's own rows.
-        """
-        child, parents = family
-        fewer = np.array([self.scores.get((child, minus(parents, p)), np.inf) for p in parents])
-        if len(parents) < 2 or fewer.min() < self.scores[family]:
-            return
-        table = cells.reshape(self._layout.levels[[*parents[::-1], child]])
-        tables = [table, *(table.sum(axis=axis) for axis in reversed(range(len(parents))))]
-        sizes = np.array([each.size for each in tables])
-        flat, widths = np.hstack([each.ravel() for each in tables]), 0 * sizes + table.shape[-1]
-        evidence, likelihood, _ = table_figures(flat, sizes, widths)
-        scorer, cells_added = self._pooled.score.scorer, sizes[0] - sizes[1:]
-        # An additive effect pays for few coefficients, so a gain well beyond chance is enough too.
-        additive = likelihood[1:] - likelihood[0] - cells_added - scorer.column_price
-        gains = (
-            np.maximum(evidence[1:] - evidence[0], additive) - TABLE_EDGE_SHARE * scorer.edge_price
-        )
-        if (idle := (gains < 0) & np.isfinite(fewer)).any():
-            self.scores[family] = max(self.scores[family], (fewer - gains)[idle].max())

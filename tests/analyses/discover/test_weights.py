@@ -96,3 +96,11 @@ def test_the_weight_on_a_time_to_event_is_cox_s_log_hazard_ratio():
     cox = PHReg(rows.time, rows[["a", "b"]], rows.seen, strata=rows.index.codes[0]).fit()
     assert [edge.shape for edge in result.edges] == ["rising", "falling"]
     np.testing.assert_allclose([edge.weight for edge in result.edges], cox.params, rtol=2e-3)
+
+
+@pytest.mark.parametrize("driver", ["a", "y"])
+def test_gaps_that_depend_on_a_cause_or_an_effect_leave_the_slopes_unbiased(driver):
+    frames = sites(recorded.selective_gaps(driver), 100, rows=2000)
+    result = feddag.discover(frames, tiers=[["a"], ["m"], ["y"]])
+    assert [edge.shape for edge in result.edges] == ["rising", "rising"]
+    np.testing.assert_allclose([edge.weight for edge in result.edges], 0.7, atol=0.03)

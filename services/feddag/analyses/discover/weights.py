@@ -1,6 +1,7 @@
 """What each edge of a finished graph does: its weight, strength and shape, for every strategy."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,9 @@ from feddag.federation.asking import Asking, ask
 from feddag.models.blocks import Blocks
 from feddag.models.child import Fit, Start
 from feddag.models.families import Dag, Family, minus
-from feddag.models.gram_score import GramScore
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
-from feddag.models.priors import AVERAGE_SHARE, CHANCE, DECISIVE, DIP_SHARE
+from feddag.models.priors import AVERAGE_SHARE, BENT_SHARE, CHANCE, DECISIVE, DIP_SHARE
 from feddag.models.regression import regress
 from feddag.models.regression_query import Regression
 from feddag.models.survey import likelihoods
@@ -25,6 +25,11 @@ CONVERGED = (
 )
 
 
+class Fitted(NamedTuple):
+    moments: Pooled
+    fit: Fit
+
+
 def weigh(
     pooled: Pooled, values: Pooled, dag: Dag, gains: np.ndarray, holders: Holders | None = None
 ) -> Effects:
@@ -34,15 +39,14 @@ def weigh(
     likelihood. It can exceed what additive effects show: by products, or by effects per site.
     """
     study, blocks = pooled.study, pooled.blocks
-    families = [family for family in enumerate(dag) if family[1]]
-    score = pooled.score.changed(edge_price=0.0)
-    fits, additive = _additive(score, families)
+    score, families = pooled.score, [family for family in enumerate(dag) if family[1]]
+    fits, additive = _additive(pooled, families)
     gains = np.maximum(gains, additive)
     strength = np.sqrt(-np.expm1(-gains / score.scorer.rows)).clip(FAINTEST)
     slopes = _slopes(pooled, values, fits, holders or Holders(study))
     price = DECISIVE + score.scorer.column_price
     weight, shape = np.zeros(gains.shape), np.full(gains.shape, None)
-    for (child, parents), fit in fits.items():
+    for (child, parents), (_, fit) in fits.items():
         for slot, parent in enumerate(parents):
             edge = parent, child
             # An effect that the sites or another cause turn round may have no average to speak of.
@@ -71,46 +75,52 @@ def _unit(blocks: Blocks, cause: int) -> float:
     return -1.0 if blocks.layout.variables[cause].event else blocks.unit(cause)
 
 
-def _additive(score: GramScore, families: Sequence[Family]) -> tuple[dict[Family, Fit], np.ndarray]:
+def _additive(
+    pooled: Pooled, families: Sequence[Family]
+) -> tuple[dict[Family, Fitted], np.ndarray]:
     """Fit each family, with curves where they clearly pay. Also return what each edge gains."""
-    curves, lines = score.with_curves(True), score.with_curves(False)
-    bent = lines.scores(families) - curves.scores(families) > score.scorer.column_price
-    fits: dict[Family, Fit] = {}
+    score = pooled.score.changed(edge_price=0.0)
+    fits: dict[Family, Fitted] = {}
+    by_lines = score.with_curves(False).scores(families)
+    # Selective gaps bend the moments, so there only a curve that is most of the effect counts.
+    selective = np.array([pooled.selective[[c, *parents]].any() for c, parents in families], bool)
+    least = score.scorer.column_price - BENT_SHARE * by_lines * selective
+    bent = by_lines - score.with_curves(True).scores(families) > least
     gains = np.zeros((score.size, score.size))
-    for model, chosen in ((lines, ~bent), (curves, bent)):
+    sources = pooled, pooled, pooled.lines or pooled
+    for source, chosen in zip(sources, (bent, ~bent & ~selective, ~bent & selective), strict=True):
         listed = [family for family, ok in zip(families, chosen, strict=True) if ok]
-        fits.update(zip(listed, model.fit(listed), strict=True))
-        if edges := [(parent, child, parents) for child, parents in listed for parent in parents]:
-            whole = [(child, parents) for _, child, parents in edges]
-            without = [(child, minus(parents, parent)) for parent, child, parents in edges]
-            unpriced = model.changed(column_price=0.0, curve_price=0.0)
+        model = source.score.with_curves(chosen is bent).changed(edge_price=0.0)
+        fits |= {f: Fitted(source, fit) for f, fit in zip(listed, model.fit(listed), strict=True)}
+        unpriced = model.unpriced()
+        for child, parents in listed:
+            scores = unpriced.scores([(child, minus(parents, other)) for other in (-1, *parents)])
             with np.errstate(invalid="ignore"):
-                gain = np.nan_to_num(unpriced.scores(without) - unpriced.scores(whole))
-            gains[tuple(np.transpose([edge[:2] for edge in edges]))] = gain.clip(0)
+                gains[list(parents), child] = np.nan_to_num(scores[1:] - scores[0]).clip(0)
     return fits, gains
 
 
 def _slopes(
-    pooled: Pooled, values: Pooled, fits: dict[Family, Fit], holders: Holders
+    pooled: Pooled, values: Pooled, fits: dict[Family, Fitted], holders: Holders
 ) -> np.ndarray:
     """[cause, effect]: the slope between the lead columns of `values`, or the log hazard ratio."""
     layout, slopes = pooled.blocks.layout, np.zeros((len(pooled.pairs),) * 2)
     ranked = pooled.blocks.on_ranks & ~values.blocks.on_ranks
     rescaled = [family for family in fits if ranked[[family[0], *family[1]]].any()]
-    refits = _additive(values.score.changed(edge_price=0.0), rescaled)[0] if rescaled else {}
     steps = {}
-    for (child, parents), fit in (fits | refits).items():
-        source = values if (child, parents) in refits else pooled
+    for family, (source, fit) in (
+        fits | (_additive(values, rescaled)[0] if rescaled else {})
+    ).items():
+        child, parents = family
         slopes[list(parents), child] = _projected(source, parents, fit)
         # Pairwise moments are biased where gaps depend on other columns, and only a fallback.
-        gaps = source is values and (layout.observed[[child, *parents]] < 1).any()
+        gaps = source.pairwise and (layout.observed[[child, *parents]] < 1).any()
         if gaps or layout.variables[child].event:
-            steps[child, parents] = _refit(values, holders, (child, parents), fit)
-    for (child, parents), fit in zip(
-        steps, ask(pooled.study.federation, *steps.values()), strict=True
-    ):
-        if fit:
-            slopes[list(parents), child] = _projected(values, parents, fit)
+            steps[family] = _refit(values, holders, family, fit)
+    refits = ask(pooled.study.federation, *steps.values())
+    for (child, parents), refit in zip(steps, refits, strict=True):
+        if refit:
+            slopes[list(parents), child] = _projected(values, parents, refit)
         elif layout.variables[child].event:
             pooled.study.log.notice(
                 f"Too few patients have all the causes of {layout.names[child]!r} for Cox's model. "
@@ -163,10 +173,7 @@ def _is_monotone(blocks: Blocks, parent: int, fit: Fit, slot: int, slope: float)
         points = np.arange(float(levels))
     else:
         points = QUANTILE_SCORES if blocks.on_ranks[parent] else blocks.layout.quantiles[parent]
-    unranked = {parent: blocks.layout.quantiles[parent]} if parent in blocks.ranked else {}
-    columns = blocks.columns(points[None], round(fit.patients), unranked, [parent])[
-        : fit.widths[slot]
-    ]
+    columns = blocks.columns(points[None], round(fit.patients), [parent])[: fit.widths[slot]]
     curve = np.sign(slope) * fit.coefficients[span] @ columns
     covariance = columns.T @ fit.covariance[span, span] @ columns
     errors = np.sqrt((np.add.outer(*[covariance.diagonal()] * 2) - 2 * covariance).clip(0))

@@ -29,6 +29,7 @@ class FamilyScore:
         self.graphs, self.choice, self.study = graphs, choice, graphs.study
         self.known: dict[Family, float] = {}
         self._moments, self._tables = graphs.score, choice.tables
+        self._all_curves = graphs.pooled.score.with_curves(True)
         self._joint = Joint(graphs, choice)
         self.per_site = np.array([model.sharing == "per-site" for model in choice.models])
         self._at_sites: dict[Family, float] = {}
@@ -110,15 +111,24 @@ class FamilyScore:
         return np.array([self.known[family] for family in families])
 
     def _fitted(self, families: Sequence[Family]) -> np.ndarray:
-        """The better of the shared fit and the sites' own, as far as each child may have them."""
+        """The shared fit, or what the sites' own add to it, as far as each child may have them."""
 
         def of_child(group: list[Family]) -> np.ndarray:
             child = group[0][0]
-            own = np.array([self._at_sites[f] for f in group]) if self.per_site[child] else np.inf
-            return np.minimum(own, np.inf if self.choice.apart[child] else self._shared(group))
+            if self.choice.apart[child]:
+                return np.array([self._at_sites[family] for family in group])
+            return self._shared(group) - (self._own_gains(group) if self.per_site[child] else 0)
 
         groups = [list(group) for _, group in groupby(families, key=lambda family: family[0])]
         return np.concatenate(in_parallel(of_child, groups))
+
+    def _own_gains(self, group: Sequence[Family]) -> np.ndarray:
+        """The sites may all have curves, so they are compared with a shared fit that has them."""
+        shared = self._all_curves.scores(group) - self._joint.gains(
+            group[0][0], [p for _, p in group]
+        )
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.fmax(shared - [self._at_sites[family] for family in group], 0))
 
     def _shared(self, group: Sequence[Family]) -> np.ndarray:
         child, scores = group[0][0], self._moments.scores(group)
@@ -162,7 +172,7 @@ class FamilyScore:
             own = (
                 self.per_site[child]
                 and bool(parents)
-                and (self.choice.apart[child] or self._at_sites[family] < self._shared([family])[0])
+                and (self.choice.apart[child] or self._own_gains([family])[0] > 0)
             )
             # Where each site fits its own mechanism, it also chooses between lines and curves.
             bent = curved[child] or (own and blocks.smooth[list(parents)].any())

@@ -88,9 +88,10 @@ def per_site(graphs: Graphs, checkup: Checkup, mechanisms: str) -> tuple[np.ndar
     """Mark the children that may have a mechanism per site, and those that have no shared one."""
     study, advantage = graphs.study, checkup.advantage
     apart = np.zeros(len(advantage), bool)
+    pooled_gains = -graphs.lines.scores(list(enumerate(graphs.linear)))
     for part in parts(graphs):
-        tried = advantage[part & ~np.isnan(advantage)]
-        apart[part] = tried.sum() > DECISIVE and (tried > 0).mean() > PER_SITE_SHARE
+        tried = part & ~np.isnan(advantage)
+        apart[part] = advantage[tried].sum() > DECISIVE + PER_SITE_SHARE * pooled_gains[tried].sum()
     apart &= graphs.pooled.blocks.flexible
     own = apart.any() | (advantage > DECISIVE + graphs.lines.scorer.edge_price)
     if mechanisms != "auto" or len(study.consortium.sites) == 1:
