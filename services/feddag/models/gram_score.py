@@ -10,15 +10,20 @@ import numpy as np
 
 from feddag.models import kernel_scores as kernel
 from feddag.models.blocks import Blocks
-from feddag.models.child import Fit, Start
+from feddag.models.child import FamilyModel, Fit, Start
 from feddag.models.curves import WAVES
 from feddag.models.families import Dag, Family, pack
-from feddag.models.priors import BASES, CURVE_PRICE, SQUARE_AS_WAVE, column_price, edge_price
+from feddag.models.priors import (
+    BASES,
+    CURVE_PRICE,
+    LEVEL_RIDGE,
+    SQUARE_AS_WAVE,
+    column_price,
+    edge_price,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-LEVEL_RIDGE = 1e-3  # keeps the gain finite where one category determines another
 
 _thread = threading.local()  # its working space, which is too large to make for each small matrix
 
@@ -34,7 +39,7 @@ def curve_precisions(slots: np.ndarray) -> np.ndarray:
     return np.array([(wave > 0) * np.exp((wave / decay) ** 2) / (v or 1) for _, v, decay in BASES])
 
 
-class GramScore:
+class GramScore(FamilyModel):
     """Scores and fits families of additive models from centred moments."""
 
     def __init__(self, scorer: kernel.Scorer) -> None:

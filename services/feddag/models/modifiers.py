@@ -14,14 +14,13 @@ from feddag.models.child import Start
 from feddag.models.curves import warp
 from feddag.models.families import Families, Family
 from feddag.models.pooled import Pooled
-from feddag.models.priors import DECISIVE, SCALE_SHARE
+from feddag.models.priors import DECISIVE, MODIFIER_PRICE, SCALE_SHARE
 from feddag.models.site_columns import SiteColumns
 
 ALL_PAIRS_UP_TO = 40  # variables: beyond that, one of the two must be a parent already
 REACH = 1.4  # in normal scores, beyond which a factor is flat
 MOST_TRIPLES = 6  # per child
 BATCH_CELLS = 1 << 18
-CHANCE_PER_PARENT = 6.0  # its four products gain 4 by chance
 
 
 class Modifiers(OverFamilies):
@@ -124,7 +123,7 @@ def find_modifiers(
         first = scorer.start[child]
         left = max(scorer.gram[first, first] * np.exp(fit.deviance / scorer.rows), 1e-12)
         weights = ~barred[child] / (left * scorer.inflation[child])
-        own = by_parent[at] * weights - CHANCE_PER_PARENT
+        own = by_parent[at] * weights - MODIFIER_PRICE
         gains = [(parent, row) for parent, row in zip(parents, own, strict=True)]
         found.gains[child] = own.sum(axis=0).clip(0)
         if len(sums["pairs"][at]):

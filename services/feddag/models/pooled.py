@@ -118,15 +118,15 @@ def completed(pooled: Pooled) -> Asking[Pooled]:
 def _maximised(pooled: Pooled) -> Asking[Pooled]:
     blocks, rows, withheld = pooled.blocks, pooled.study.consortium.rows, pooled.blocks.withheld
     working = gram = gaps.positive_definite(pooled.gram, withheld)
-    among, changes = np.ix_(blocks.owner, blocks.owner), []
-    strides = gaps.strides(pooled.pairs / rows)[among]
+    earlier = last = np.zeros(gram.shape)
+    strides = gaps.strides(pooled.pairs / rows)[np.ix_(blocks.owner, blocks.owner)]
     for _ in range(gaps.EM_STEPS):
         precision = triangle(gaps.invert(working / rows))
         sums = yield from summed(Moments(blocks=blocks, precision=precision))
         gram = np.where(withheld, working, square(sums["gram"]))
-        changes = [*changes[-1:], strides * (gram - working)]
-        working = gaps.positive_definite(working + changes[-1], withheld)
+        earlier, last = last, strides * (gram - working)
+        working = gaps.positive_definite(working + last, withheld)
     if blocks.width == 1 and pooled.selective.any():
-        gram = gaps.extrapolated(working, *changes, pooled.selective[blocks.owner])
+        gram = gaps.extrapolated(working, earlier, last, pooled.selective[blocks.owner])
     gram = gaps.positive_definite(gram, withheld) if withheld.any() else gram
     return replace(pooled, gram=gram, pairwise=False)

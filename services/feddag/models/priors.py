@@ -1,7 +1,8 @@
 """Every prior and every threshold of evidence, with where its value comes from.
 
-Scores are on the scale of -2 log likelihood. "Tuned" means chosen by the errors of
-`python -m benchmarks compare --methods feddag --first-seed 0`, whose seeds are not those reported.
+Scores are on the scale of -2 log likelihood. A "tuned" value was tried, and kept or changed, by the
+errors of `python -m benchmarks compare --methods feddag --first-seed 0`, whose seeds are not those
+reported. None is the optimum of a sweep.
 """
 
 import math
@@ -34,6 +35,7 @@ BENT_SHARE = 0.5
 PRODUCT_VARIANCES = (0.005, 0.03)
 PRODUCT_DECAY = 0.5
 PRODUCTS_PRICE = 2.0
+MODIFIER_PRICE = 6.0  # in a nomination, of a parent's four products, which gain 4 by chance
 # Where curves and products explain much, what they still miss is large too, and any relative of the
 # parents can mimic a part of it. That grows with the rows, as a true edge's gain does. So each
 # further edge of such a family costs at least this share of their gain, times its root per row.
@@ -49,6 +51,7 @@ LIKELIHOOD_SLACK = 0.25
 # and the share of the edge price that remains where a table's many parameters charge already.
 TABLE_PRIOR_ROWS = 5.0
 TABLE_EDGE_SHARE = 0.5
+LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category determines another
 
 # Codes are ordinal if their order explains this share of what their levels do. Five unordered
 # levels reach it by chance in about 4% of their orders.
@@ -77,6 +80,9 @@ ABNORMAL_ERRORS = (5.0, 8.0)
 # A histogram misses a part of a shape's worth, so that a linear effect read backwards would win by
 # its curve. Where most effects are linear, this share of a curve's gain is taken back. Tuned.
 CURVE_DOUBT = 0.5
+# From this design effect on, repeated rows make a shape's chance gain a fifth larger or more
+# (the root of 1.5), and it settles no direction.
+REPEATED = 1.5
 
 # What `AS_FedDAG_linear` asks of a trained coefficient, in column prices: at 6,000 rows, about one
 # false edge in 30,000 pairs gains that much.

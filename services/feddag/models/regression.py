@@ -9,13 +9,14 @@ from feddag.cohort.gram import square
 from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
 from feddag.models.blocks import Blocks
-from feddag.models.child import Fit
+from feddag.models.child import FamilyModel, Fit
 from feddag.models.families import Family, Parents
-from feddag.models.gram_score import LEVEL_RIDGE, GramScore, curve_precisions
+from feddag.models.gram_score import GramScore, curve_precisions
 from feddag.models.holders import Holders
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.priors import (
     BASES,
+    LEVEL_RIDGE,
     PRODUCT_DECAY,
     PRODUCT_VARIANCES,
     PRODUCTS_PRICE,
@@ -28,7 +29,7 @@ from feddag.models.regression_query import Regression, Regressions
 WALD_ROWS = 1e10
 
 
-class Regressed:
+class Regressed(FamilyModel):
     """Its terms are each parent's lead columns and its curves, then the groups of products."""
 
     def __init__(

@@ -1,17 +1,16 @@
 """A site's model columns, by rows for the moments or by variable for many small families."""
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from feddag.federation.interface import SiteData
 from feddag.models.blocks import Blocks
-from feddag.models.curves import MAX_WIDTH
 from feddag.models.products import factors
 
 SMALL_CELLS = 1 << 19  # 4 MB: so many columns are made at once, and kept from round to round
-KEPT_CELLS = 1 << 23  # of a larger table, the blocks that were used last are kept for one answer
+KEPT_CELLS = 1 << 23  # of a larger table, the blocks that were made last are kept for one answer
 
 
 class SiteColumns:
@@ -19,9 +18,7 @@ class SiteColumns:
         """The columns are those for a sum over `rows` rows."""
         self.blocks, self.site, self._rows = blocks, site, rows
         self.is_small = blocks.size * site.table.rows <= SMALL_CELLS
-        kept = lru_cache(max(KEPT_CELLS // (MAX_WIDTH * site.table.rows), 1))
-        self.block = kept(self._block)
-        self.factors = kept(self._factors)
+        self._kept: dict[Hashable, np.ndarray] = {}
 
     @classmethod
     def of(cls, blocks: Blocks, site: SiteData) -> "SiteColumns":
@@ -43,18 +40,32 @@ class SiteColumns:
             return self._whole[:, rows].copy()
         return self.blocks.columns(self.blocks.values(self.site, rows), self._rows)
 
-    def _block(self, variable: int, curves: bool) -> np.ndarray:
+    def _keep(self, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
+        if key not in self._kept:
+            while sum(map(np.size, self._kept.values())) > KEPT_CELLS:
+                del self._kept[next(iter(self._kept))]
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def block(self, variable: int, curves: bool) -> np.ndarray:
         blocks = self.blocks
         if self.is_small:
             start, widths = blocks.start[variable], blocks.widths if curves else blocks.lead_widths
             return self._whole[start : start + widths[variable]]
-        values = blocks.column(self.site, variable)[None]
         if not curves and not blocks.layout.levels[variable]:
-            return values
-        return blocks.columns(values, self._rows, [variable], curves)
+            return blocks.column(self.site, variable)[None]
+        return self._keep(
+            (variable, curves),
+            lambda: blocks.columns(
+                blocks.column(self.site, variable)[None], self._rows, [variable], curves
+            ),
+        )
 
-    def _factors(self, variable: int) -> np.ndarray:
-        return factors(self.blocks, variable, self.block(variable, False), self._rows)
+    def factors(self, variable: int) -> np.ndarray:
+        return self._keep(
+            variable,
+            lambda: factors(self.blocks, variable, self.block(variable, False), self._rows),
+        )
 
     def prediction(
         self, parents: Sequence[int], widths: np.ndarray, coefficients: np.ndarray

@@ -3,8 +3,9 @@
 import pytest
 
 import feddag
-from feddag.analyses.discover.search import bends, choice, joint, noise, refutation, score
+from feddag.analyses.discover.search import bends, joint, noise, refutation, score
 from feddag.analyses.discover.search.graphs import Graphs
+from feddag.models import modifiers
 from feddag.models.gram_score import GramScore
 from tests.analyses.discover.search import recorded
 from tests.analyses.discover.search.recorded import RECORDS, THROUGH_M, faults, sites
@@ -47,7 +48,7 @@ MECHANISMS = {
         lambda: clinical_false_edges(102),
     ),
     "modifiers": (
-        (choice, "MOST_CHECKED", 0),
+        (modifiers, "MOST_TRIPLES", 0),
         lambda: faults_in(recorded.modified(main=0.5, levels=3), "x>y arm>y"),
     ),
     "the shortlist of pairs": (

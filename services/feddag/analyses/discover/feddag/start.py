@@ -11,10 +11,10 @@ from feddag.analyses.discover.search.strategy import Found, find
 from feddag.cohort.coding import column_owners
 from feddag.cohort.study import Study
 from feddag.models.families import to_matrix
+from feddag.models.priors import CHANCE
 from feddag.spec.keys import LINEAR
 
 NEAR_MISSES = 5  # per variable, offered beside the edges of the start
-LINKED_STANDARD_ERRORS = 3.0  # chosen on simulations with seeds under 1000
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,6 @@ def _given_all_others(study: Study) -> tuple[np.ndarray, np.ndarray]:
     precision = vectors / values.clip(1e-6) @ vectors.T
     noise = 1 / np.sqrt(precision.diagonal())
     partial = np.abs(precision) * np.outer(noise, noise)
-    linked = partial > LINKED_STANDARD_ERRORS / np.sqrt(rows)
+    linked = partial > CHANCE / np.sqrt(rows)
     first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
     return np.logical_or.reduceat(np.logical_or.reduceat(linked, first), first, 1), noise[first]

@@ -14,11 +14,10 @@ from feddag.models.derived import Derived, precision_of
 from feddag.models.families import MAX_PARENTS, Dag, from_matrix, plus, to_matrix
 from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled
-from feddag.models.priors import CHANCE
+from feddag.models.priors import CHANCE, REPEATED
 
 HINTS = 12  # per variable: about the size of a Markov blanket in a sparse graph
 QUICK_TURNS = 3
-REPEATED = 1.5  # a design effect, from which a histogram of the rows overstates what it shows
 
 
 class Graphs:
