@@ -136,3 +136,27 @@ def test_the_manual_s_likelihood_is_chosen_fitted_and_recorded(monkeypatch):
     result = feddag.discover([frame[["a", "b", "cost"]] for frame in frames])
     assert result.summary.model["variables"]["cost"]["likelihood"] == "gamma"
     assert len(result.edges) == 2
+
+
+def test_the_rows_at_a_limit_are_left_out_only_if_they_are_many():
+    frames = [frame[["a", "censored", "gaussian"]] for frame in sites(draw)]
+    for frame, kept in zip(frames, (1, 0, 30), strict=True):
+        frame.loc[frame.index[frame.censored == 0.4][kept:], "gaussian"] = np.nan
+    study = study_of(frames)
+    child, *parents = map(study.layout.names.index, ["gaussian", "censored", "a"])
+    both = tuple(Regression(child=child, parents=parents, measured=m) for m in ((), parents[:1]))
+    query = Regressions(blocks=Blocks(layout=study.layout, width=1), regressions=both)
+    rows = study.federation.sum(query)["totals"][:, 0]
+    assert round(rows[0] - rows[1]) == 30
+
+
+def test_no_sum_of_cox_s_model_rests_on_a_few_events():
+    frames = sites(censored_time)
+    for frame, kept in zip(frames, (1, 0, 0), strict=True):
+        frame.loc[frame.index[frame.seen == 1][kept:], "a"] = np.nan
+    study = study_of(frames, columns=TIMED)
+    at, blocks = study.layout.names.index, Blocks(layout=study.layout, width=1)
+    cox = Regression(child=at("time"), parents=(at("a"),), likelihood="survival")
+    assert ask(study.federation, regress(study, blocks, Holders(study), [cox])) == [[None]]
+    assert not any(isinstance(query, Regressions) for query in asked(study))
+    assert not study.federation.sum(Regressions(blocks=blocks, regressions=(cox,)))["0"].any()

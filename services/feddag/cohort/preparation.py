@@ -21,7 +21,7 @@ from feddag.graph.tetrad_knowledge import read_tetrad
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import NUMERIC_KINDS
-from feddag.tables.schema import Variable, align
+from feddag.tables.schema import Variable, align, says_which_is_more
 from feddag.tables.series import at_all_lags, lagged_name
 
 THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
@@ -73,6 +73,7 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     columns = _summaries(panel.variables, layout, scale)
     layout = layout.reordered(_canonical_order(layout, [columns[index] for index in kept]))
     knowledge = narrowed(knowledge, names, np.array(list(kept))[layout.source], layout)
+    shown = (scale["traits"] / scale["rows"][:, None])[layout.source]
     return Study(
         spec,
         federation,
@@ -81,10 +82,20 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         layout,
         knowledge,
         columns,
-        pooled_traits((scale["traits"] / scale["rows"][:, None])[layout.source], layout.quantiles),
+        pooled_traits(shown, layout.quantiles, [name in panel.levelled for name in layout.names]),
         panel.design_effect,
-        panel.assumptions,
+        panel.assumptions + _which_level_counts(layout),
     )
+
+
+def _which_level_counts(layout: Layout) -> tuple[str, ...]:
+    """Words stand in alphabetical order, which decides the sign of a weight."""
+    worded = sorted(
+        f"{variable.name} from {variable.levels[0]} to {variable.levels[1]}"
+        for variable in layout.variables
+        if len(variable.levels) == 2 and not says_which_is_more(variable.levels)
+    )
+    return (f"A weight counts these as a rise: {listing(worded, len(worded))}.",) * bool(worded)
 
 
 def agree_on_variables(

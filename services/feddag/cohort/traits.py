@@ -24,13 +24,15 @@ class Traits(NamedTuple):
     """Some values repeat, as rounded ones do."""
     positive: bool = False
     skewed: bool = False
+    levelled: bool = False
+    """It had levels or a heap, until each subject's baseline was taken off."""
 
     @property
     def point_mass(self) -> bool:
-        return self.heaped_low or self.heaped_high
+        return self.heaped_low or self.heaped_high or self.levelled
 
 
-SITE_TRAITS = len(Traits._fields) - 1  # skew is read from the pooled quantiles
+SITE_TRAITS = Traits._fields.index("skewed")  # the others are not for a site to say
 
 
 def heaps(own: Marginals) -> np.ndarray:
@@ -49,11 +51,15 @@ def site_traits(own: Marginals) -> np.ndarray:
     return np.column_stack(shown)
 
 
-def pooled_traits(shares: np.ndarray, quantiles: np.ndarray) -> tuple[Traits, ...]:
+def pooled_traits(
+    shares: np.ndarray, quantiles: np.ndarray, levelled: list[bool]
+) -> tuple[Traits, ...]:
     """From the share of the rows whose sites show each trait, and the pooled quantiles."""
     low, middle, high = quantiles[:, [0, quantiles.shape[1] // 2, -1]].T
     skewed = np.abs(high + low - 2 * middle) > SKEWED * (high - low)
-    return tuple(Traits(*row) for row in np.column_stack([shares > SHOWN_SHARE, skewed]).tolist())
+    return tuple(
+        Traits(*row) for row in np.column_stack([shares > SHOWN_SHARE, skewed, levelled]).tolist()
+    )
 
 
 def same_patient_products(values: np.ndarray, patients: Patients) -> np.ndarray:

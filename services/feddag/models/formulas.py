@@ -17,6 +17,8 @@ OBEYING = 0.99  # of the rows: a few may have been typed in, or corrected later
 FEWEST_ROWS = 20
 COARSEST = 0.25  # a step of more standard deviations is no rounding, and must fit exactly
 DIGITS = 1e-6  # of a value: what single precision or a spreadsheet may have lost
+WIDEST_GAP = 0.5  # in standard deviations, between the rows that lie near a cut on both sides
+OPPOSED = -0.15  # a correlation that the parts of a total seldom have
 MOST_IN_PRODUCTS = 4
 FITS_ROUNDING = 1.0  # the log of a residual variance over that of rounding, which is 0 if derived
 
@@ -56,7 +58,8 @@ class Formulas(OverFamilies):
 def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int] | None:
     """Return which of the variables x rows a formula ties, and which was likeliest computed by it.
 
-    The formula is a sum, a product of powers, a sum with products of two, or cuts of one number.
+    The formula is a sum, a product of powers, a sum with products of two, or a curve or cuts of one
+    number.
     """
     if len(values) == 2 and coded.sum() == 1 and len(np.unique(values[~coded])) > MAX_CODES:
         cut = _is_cut(values[coded][0], values[~coded][0])
@@ -64,6 +67,10 @@ def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int
     steps, numbers = np.array([_step(column) for column in values]), np.flatnonzero(~coded)
     if found := _tie(values, steps, lambda x: x):
         return found
+    distinct = np.array([len(np.unique(column)) for column in values])
+    if len(values) == 2 and distinct.min() > FEWEST_ROWS and _is_monotone(values):
+        # Rounding the result merges values. Else it is the one that no longer looks rounded.
+        return np.ones(2, bool), int(np.lexsort((steps / values.std(axis=1), distinct))[0])
     positive = np.asarray((values[numbers] > steps[numbers, None]).all(axis=0))
     if len(numbers) > 1 and positive.sum() >= max(FEWEST_ROWS, len(positive) / 4):
         logs = _tie(
@@ -80,9 +87,21 @@ def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int
 def _is_cut(codes: np.ndarray, numbers: np.ndarray) -> bool:
     """Whether the levels' ranges meet at most in a point, where the number was rounded."""
     groups = [np.sort(numbers[codes == code]) for code in np.unique(codes)]
-    strays = [int((1 - OBEYING) / 2 * len(group)) for group in groups]
-    ranges = sorted((group[n], group[-1 - n]) for group, n in zip(groups, strays, strict=True))
-    return all(below[1] <= above[0] for below, above in pairwise(ranges))
+    groups.sort(key=lambda group: group[len(group) // 2])
+    near = max(3, round((1 - OBEYING) * len(numbers)))
+    for below, above in pairwise(groups):
+        strays = [int((1 - OBEYING) / 2 * len(group)) for group in (below, above)]
+        # A level that causes the number leaves a gap instead, or has one value, such as no dose.
+        gap = above[:near][-1] - below[-near:][0]
+        if below[-1 - strays[0]] > above[strays[1]] or gap > WIDEST_GAP * numbers.std():
+            return False
+    return all(group[0] < group[-1] for group in groups)
+
+
+def _is_monotone(values: np.ndarray) -> bool:
+    """Whether the second of two numbers only rises with the first, or only falls."""
+    ordered = (sign * values[1, np.lexsort((sign * values[1], values[0]))] for sign in (1, -1))
+    return any((np.diff(each) >= 0).mean() >= OBEYING for each in ordered)
 
 
 def _step(column: np.ndarray) -> float:
@@ -123,6 +142,11 @@ def _tie(values: np.ndarray, steps: np.ndarray, form: Form) -> tuple[np.ndarray,
         misfit = np.where(tied, np.nan_to_num(np.abs(np.log(own)), nan=np.inf), np.inf)
     if misfit.min() < FITS_ROUNDING:
         return tied, int(misfit.argmin())
-    # The formula is exact. Its result is less rounded than its inputs, or else it is their total.
+    # The formula is exact. Its result is less rounded than its inputs, or else it is their total,
+    # unless the parts of that would oppose each other: then the smallest term is a difference.
     finest = steps / scales <= 0.01 * (steps / scales)[tied].max()
-    return tied, int(np.argmax(sizes * (tied & finest if (tied & finest).any() else tied)))
+    if not (tied & finest).any() or (finest | ~tied).all():
+        terms = np.flatnonzero(tied)[np.argsort(sizes[tied])]
+        parts = weights[terms[:2], None] * centred[terms[:2]]
+        return tied, int(terms[0 if len(terms) == 3 and np.corrcoef(parts)[0, 1] < OPPOSED else -1])
+    return tied, int(np.argmax(sizes * (tied & finest)))

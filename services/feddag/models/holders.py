@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from feddag.cohort.cleaning import events_seen
 from feddag.cohort.preparation_queries import votes
 from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
@@ -26,7 +27,7 @@ def enough_subjects(query: OverFamilies, site: SiteData) -> np.ndarray:
 
 
 class CompleteRows(OverFamilies):
-    """How many rows hold all of each family, and how many sites have enough of them."""
+    """How many rows hold all of each family, and how many sites have enough rows and events."""
 
     phase: ClassVar[str] = "complete rows"
 
@@ -43,6 +44,12 @@ class CompleteRows(OverFamilies):
             ]
         )
         enough = (rows >= site.consortium.floors.min_count) & enough_subjects(self, site)
+        variables = self.blocks.layout.variables
+        for at, (child, parents) in enumerate(self.families.listed()):
+            for time in (variables[v] for v in (child, *parents) if variables[v].event):
+                whole = np.bitwise_and.reduce([held[v] for v in (child, *parents)])
+                seen = events_seen(site, time) & (np.unpackbits(whole, count=site.table.rows) > 0)
+                enough[at] &= site.patients.count(seen) >= site.consortium.floors.min_count
         return {"rows": rows * enough, "sites": enough}
 
 
@@ -52,12 +59,15 @@ class Holders:
     def __init__(self, study: Study) -> None:
         self._consortium, self._blocks = study.consortium, Blocks(layout=study.layout, width=1)
         self._gappy = frozenset(np.flatnonzero(study.layout.observed < 1).tolist())
+        self._times = frozenset(v for v, each in enumerate(study.layout.variables) if each.event)
         self._counted: dict[frozenset[int], float] = {frozenset(): study.consortium.rows}
         self.may_ask = True
         """Whether `rows` may spend a round on what it does not know."""
 
     def _key(self, family: Family) -> frozenset[int]:
-        return self._gappy.intersection((family[0], *family[1]))
+        members = (family[0], *family[1])
+        gappy = self._gappy.intersection(members)
+        return gappy and gappy | self._times.intersection(members)
 
     def _at_least(self, key: frozenset[int]) -> float:
         if key in self._counted:

@@ -115,25 +115,31 @@ class _Rows:
 
     def _usable(self) -> np.ndarray | None:
         """The rows to sum, unless that is all of them."""
-        layout, site, measured = self._blocks.layout, self._site, self._regression.measured
-        if not measured and (layout.observed[self._members] == 1).all():
+        measured, least = self._regression.measured, self._site.consortium.floors.min_count
+        if not measured and (self._blocks.layout.observed[self._members] == 1).all():
             return None
-        used, least = np.ones(site.table.rows, bool), site.consortium.floors.min_count
-        for block in self._plain:
-            used &= ~np.isnan(block[0])
-        for parent in measured:
-            used &= self._censored(parent) == 0
+        complete = np.asarray(~np.isnan([block[0] for block in self._plain]).any(axis=0))
+        used = self._floored(complete)
+        if measured:
+            within = self._floored(used & ~np.any([self._censored(p) for p in measured], axis=0))
+            # The same family is also summed with those rows, so they must not be a few patients.
+            used = within if self._site.patients.count(used & ~within) >= least else used
+        return np.flatnonzero(used)
+
+    def _floored(self, used: np.ndarray) -> np.ndarray:
+        """Those of the rows that enough patients stand behind."""
+        layout, site, child = self._blocks.layout, self._site, self._regression.child
+        least = site.consortium.floors.min_count
         if not layout.levels[self._members].all():
             # A level's sum of a number must not be a few patients' values.
             for member in (m for m in reversed(self._members) if layout.levels[m]):
                 codes = self._blocks.column(site, member)
                 marks = used & (codes == np.arange(layout.levels[member])[:, None])
-                counts = site.patients.count(marks)
-                used = marks[counts >= least].any(axis=0)
+                common = site.patients.count(marks) >= least
                 # Without a level of the child, the others would seem to have no causes.
-                if member == self._regression.child and 2 * (counts >= least).sum() <= len(counts):
-                    used[:] = False
-        return np.flatnonzero(used & (site.patients.count(used) >= least))
+                used = marks[common].any(axis=0) & (member != child or common.mean() > 0.5)
+        counted = used & (self._censored(child) == 0) if layout.variables[child].event else used
+        return np.asarray(used & (site.patients.count(counted) >= least))
 
     def _censored(self, variable: int) -> np.ndarray:
         layout = self._blocks.layout

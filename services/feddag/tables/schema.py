@@ -79,6 +79,12 @@ def align(
     return Schema(variables=tuple(variables), notices=tuple(notices))
 
 
+def says_which_is_more(levels: Sequence[str]) -> bool:
+    """Whether two levels are numbers, or no and yes."""
+    keys = tuple(map(label_key, levels))
+    return keys in (("no", "yes"), ("n", "y")) or all(label_number(key) is not None for key in keys)
+
+
 def _with_events(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> list[Variable]:
     """Make one variable of each time and its event."""
     by_key = {name_key(variable.name): variable for variable in variables}
@@ -93,6 +99,15 @@ def _with_events(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> 
             raise InputError(
                 f"The event of {time.name!r} must be a column of the run with two levels, and "
                 f"{name!r} is none. Declare its `levels` as censored, then event{found}.{hint}"
+            )
+        if (
+            not says_which_is_more(event.levels)
+            and not specs.get(name_key(name), UNDECLARED).levels
+        ):
+            raise InputError(
+                f"Which of {listing(event.levels)} in {event.name!r} is the event of "
+                f"{time.name!r}? Declare its `levels`: first the one for a censored time, then "
+                "the event."
             )
         joined[key] = time.model_copy(update={"event": event})
         joined.pop(name_key(name), None)

@@ -123,7 +123,7 @@ def _slopes(
             slopes[list(parents), child] = _projected(values, parents, refit)
         elif layout.variables[child].event:
             pooled.study.log.notice(
-                f"Too few patients have all the causes of {layout.names[child]!r} for Cox's model. "
+                f"Cox's model of {layout.names[child]!r} has too few events, or did not converge. "
                 "Its edges' weights are rough log hazard ratios, from the ranks of its times."
             )
     return slopes
@@ -160,8 +160,8 @@ def _refit(values: Pooled, holders: Holders, family: Family, fit: Fit) -> Asking
         moved = np.subtract(_projected(values, parents, fit), _projected(values, parents, earlier))
         errors = np.sqrt(fit.covariance.diagonal())[np.cumsum(fit.widths) - fit.widths]
         if not timed or (step and (np.abs(moved) < CONVERGED * errors).all()):
-            break
-    return fit
+            return fit
+    return None
 
 
 def _is_monotone(blocks: Blocks, parent: int, fit: Fit, slot: int, slope: float) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.cohort.series.queries import Settle, Visits
+from feddag.cohort.traits import SHOWN_SHARE
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation
@@ -40,6 +41,8 @@ class Panel:
     variables: tuple[Variable, ...]
     design_effect: float = 1.0
     assumptions: tuple[str, ...] = ()
+    levelled: frozenset[str] = frozenset()
+    """The variables that had levels or a heap before their baselines were removed."""
 
     def restrict(self, spec: RunSpec, log: RunLog) -> RunSpec:
         """Keep `search` from taking the bias of short series for curves or site effects."""
@@ -82,10 +85,13 @@ def settle_series(
     consortium = Consortium.of(federation.describe())
     visits = federation.sum(Visits(variables=tuple(present)))
     _report_visits(spec, visits, consortium, log)
-    removing = _removes_baselines(spec, consortium.rows / float(visits["subjects"]), log)
     partners = consortium.floors.min_partners
     present = _with_common_levels(present, visits["levels"] >= partners, log)
     varies, wanders = visits["varies"] >= partners, visits["wanders"] >= partners
+    # Where a subject's rows are copies of each other, removing baselines would leave nothing.
+    copies = spec.baselines == "auto" and not spec.lags and varies.sum() < 2
+    length = consortium.rows / float(visits["subjects"])
+    removing = not copies and _removes_baselines(spec, length, log)
     if fixed := [v.name for v, moves in zip(present, varies, strict=True) if not moves]:
         if removing:
             log.notice(
@@ -103,6 +109,8 @@ def settle_series(
     assumptions = (STATIONARY,) * bool(spec.lags)
     if not removing:
         return Panel(variables, assumptions=assumptions + (BETWEEN,) * bool(spec.subject_column))
+    heaped = visits["heaped"] > SHOWN_SHARE * len(consortium.sites)
+    stepped = [v for v, heap in zip(present, heaped, strict=True) if heap or v.levels]
     _report_discrete([v for v in present if v.levels and v.name not in fixed], log)
     return Panel(
         tuple(
@@ -110,6 +118,7 @@ def settle_series(
         ),
         _design_effect(cost, consortium.rows),
         (*assumptions, WITHIN),
+        frozenset(v.name for v in with_lagged(stepped, spec.lags)),
     )
 
 

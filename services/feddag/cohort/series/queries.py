@@ -7,8 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.cleaning import clean
+from feddag.cohort.marginals import marginals
 from feddag.cohort.preparation_queries import OverVariables, votes
 from feddag.cohort.series.baselines import by_length, filter_for, without_baselines
+from feddag.cohort.traits import heaps
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
@@ -112,15 +114,17 @@ class Visits(OverVariables):
             "levels": votes(self.level_total),
             "varies": votes(len(self.variables)),
             "wanders": votes(len(self.variables)),
+            "heaped": votes(len(self.variables)),
         }
 
     def answer(self, site: SiteData) -> Arrays:
         series, min_count = _series(site), site.consortium.floors.min_count
         order = series.subjects if site.spec.subject_column else np.zeros(series.rows)
-        levels, varies, wanders = [], [], []
+        levels, varies, wanders, heaped = [], [], [], []
         for variable in self.variables:
             (now,) = encode(series, [variable], site.spec.columns)
             levels += [series.count_subjects(now == code) for code in range(len(variable.levels))]
+            heaped.append(heaps(marginals(now[None], min_count)).any())
             if site.spec.lags:
                 earlier = variable.model_copy(update={"name": lagged_name(variable.name, 1)})
                 change = now - encode(series, [earlier], site.spec.columns)[0]
@@ -136,6 +140,7 @@ class Visits(OverVariables):
             "levels": np.array(levels) >= min_count,
             "varies": np.array(varies) >= min_count,
             "wanders": np.array(wanders) >= min_count,
+            "heaped": np.array(heaped),
         }
 
 

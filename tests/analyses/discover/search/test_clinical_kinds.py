@@ -158,3 +158,27 @@ def test_a_clinical_table_with_all_traits_takes_15_rounds(seed):
     result = feddag.discover(dataset="clinical", traits=["all"], graph_seed=seed, data_seed=seed)
     assert result.metrics.skeleton_f1 >= 0.95
     assert result.summary.rounds <= 15
+
+
+def test_copied_rows_need_only_the_subject_column():
+    frames = with_visits(sites(recorded.plain, rows=500))
+    assert not faults(feddag.discover(frames, subject_column="patient"), recorded.PLAIN)
+
+
+@pytest.mark.parametrize("record", ["cap", "count"])
+def test_a_point_mass_settles_no_direction_once_baselines_are_removed(record):
+    frames = sites(recorded.recorded_as(RECORDS[record]), rows=1200)
+    frames = [frame[["a", "m"]].assign(patient=frame.index // 12) for frame in frames]
+    assert [e.oriented for e in feddag.discover(frames, subject_column="patient").edges] == [False]
+
+
+def test_words_must_say_which_is_the_event_and_the_result_says_which_is_a_rise():
+    frames = sites(recorded.censored_time)
+    frames = [
+        f.replace({"seen": {0: "living", 1: "dead"}, "b": {0: "low", 1: "high"}}) for f in frames
+    ]
+    with pytest.raises(feddag.InputError, match="Which of 'dead', 'living'"):
+        feddag.discover(frames, columns=TIMED)
+    result = feddag.discover(frames, columns=TIMED | {"seen": {"levels": ["living", "dead"]}})
+    assert [edge.shape for edge in result.edges] == ["rising", "rising"]
+    assert "b from high to low" in result.summary.assumptions[-1]

@@ -34,6 +34,11 @@ FORMULAS = {
     "ratio of skewed values": (skewed, lambda a, b: (a / b).round(2)),
     "percent change": (pressures, lambda a, b: (100 * (b - a) / a).round(1)),
     "total of items": (items, lambda *each: sum(each)),
+    "change": (
+        lambda r, n: r.multivariate_normal([0, 0], [[99, 70], [70, 90]], n).T.round(),
+        lambda a, b: b - a,
+    ),
+    "logarithm": (lambda r, n: skewed(r, n)[:1], np.log),
     "last dummy": (dummies, lambda a, b: 1 - a - b),
     "another unit": (lambda r, n: [r.normal(75, 14, n).round(1)], lambda kg: (2.2046 * kg).round()),
     "cut": (lambda r, n: [r.normal(27, 5, n).round(1)], lambda x: (x >= 30).astype(int)),
@@ -96,3 +101,17 @@ def test_close_agreement_is_no_formula():
     result = feddag.discover(sites(draw))
     assert not result.summary.model["derived"]
     assert not faults(result, "a>b c>d")
+
+
+@pytest.mark.parametrize(
+    "dose", [lambda flag, e: flag * np.exp(e / 2), lambda flag, e: 7 * flag + e]
+)
+def test_a_flag_is_not_derived_from_its_own_strong_effect(dose):
+    def draw(random, rows):
+        x, e = random.normal(size=(2, rows))
+        flag = (x + random.logistic(size=rows) > 0) * 1
+        return {"x": x, "flag": flag, "dose": dose(flag, e)}
+
+    result = feddag.discover(sites(draw))
+    assert not result.summary.model["derived"]
+    assert not faults(result, "x>flag flag>dose")

@@ -9,10 +9,10 @@ import numpy as np
 
 from feddag.analyses.discover.search.joint import regression_of
 from feddag.analyses.discover.search.score import FamilyScore
-from feddag.analyses.discover.search.shortlist import allowed, class_families
+from feddag.analyses.discover.search.shortlist import class_families
 from feddag.federation.asking import Asking
 from feddag.graph.knowledge import Knowledge
-from feddag.models.families import Dag, Family, minus, to_matrix
+from feddag.models.families import Dag, Family, minus, reversal, to_matrix
 from feddag.models.priors import REFUTING_ERRORS
 from feddag.models.regression import Regressed, regress
 
@@ -36,7 +36,11 @@ class Refutation:
 
     def untried(self, dag: Dag, rules: Knowledge) -> list[Family]:
         families = {*enumerate(dag), *class_families(dag, rules.settles(to_matrix(dag)))}
-        return sorted(filter(self._in_doubt, allowed(families - self._tried, rules)))
+        # An edge out of a time to event may be an artefact of censoring, which Cox's model sees.
+        variables = self._graphs.study.layout.variables
+        timed = [(p, c) for c, parents in enumerate(dag) for p in parents if variables[p].event]
+        families |= {reversal(dag, time, effect)[1] for time, effect in timed}
+        return sorted(filter(self._in_doubt, families - self._tried))
 
     def refuted(self, families: list[Family]) -> Asking[np.ndarray]:
         """Mark the pairs, one way round, that these families refute."""
@@ -46,7 +50,10 @@ class Refutation:
             regressions.append(regression_of(graphs, choice, family))
             # What lies beyond a cause's limit may still act, and its own causes stand in for that.
             limited = tuple(parent for parent in family[1] if graphs.study.traits[parent].limited)
-            if limited and len(limited) < len(family[1]):
+            if (
+                0 < len(limited) < len(family[1])
+                and not graphs.study.layout.variables[family[0]].event
+            ):
                 regressions.append(regressions[-1].model_copy(update={"measured": limited}))
         found = yield from regress(graphs.study, graphs.pooled.blocks, choice.holders, regressions)
         refuted = np.zeros(graphs.rules.required.shape, bool)
@@ -66,7 +73,9 @@ class Refutation:
         with np.errstate(invalid="ignore"):
             promised = np.fmax(scores[1:] - scores[0] + paid, 0) * regressed.patients / scorer.rows
         shown = np.fmax(regressed.gains(), 0)
-        short = (shown < price) & (np.sqrt(shown) < np.sqrt(promised) - REFUTING_ERRORS)
+        below = np.sqrt(shown) < np.sqrt(promised) - REFUTING_ERRORS
+        # For a time to event, the moments of either direction may show censoring alone.
+        short = (shown < price) & (below | bool(self._graphs.study.layout.variables[child].event))
         return [
             p for p, s in zip(parents, short, strict=True) if s and p not in regression.measured
         ]
