@@ -18,12 +18,7 @@ from feddag.analyses.discover.search.shortlist import WIDE, class_families, pool
 from feddag.federation.asking import Asking, ask
 from feddag.graph.knowledge import Knowledge
 from feddag.models.child import ChildModel
-from feddag.models.families import (
-    Dag,
-    descendants,
-    from_matrix,
-    to_matrix,
-)
+from feddag.models.families import Dag, descendants
 from feddag.models.holders import Holders
 from feddag.models.modifiers import Modification, find_modifiers
 from feddag.models.survey import indices, likelihoods
@@ -83,7 +78,7 @@ def choose(screen: Screen, form: str, mechanisms: str) -> Choice:
     )
     own, apart = per_site(graphs, checkup, mechanisms)
     curved = curved & ~apart
-    dag = graphs.best if curved.any() else graphs.first
+    dag = graphs.best_beside(apart)
     (later,) = ask(study.federation, _modifiers(graphs, dag, scanned & curved))
     # A product shows from any of its three terms, so each is tried as the effect.
     modified = np.zeros(graphs.rules.forbidden.shape, bool)
@@ -100,7 +95,7 @@ def choose(screen: Screen, form: str, mechanisms: str) -> Choice:
             )
             for v, name in enumerate(names)
         ),
-        dag=from_matrix(np.where(apart, graphs.rules.required, to_matrix(dag))),
+        dag=dag,
         rules=graphs.shortlist(
             modified | np.outer(counted, counted) | (heterogeneous(graphs) & own) | apart
         ),

@@ -100,6 +100,17 @@ class Graphs:
         """With the mostly curved parts searched anew, which takes longer."""
         return self._improved(self.score, self.first) if self.bends.curved.any() else self.first
 
+    def best_beside(self, apart: np.ndarray) -> Dag:
+        """The best graph in which the children marked `apart` have only their required parents."""
+        if not apart.any():
+            return self.best
+        rules = self.shortlist()
+        rules = replace(rules, forbidden=rules.forbidden | (apart & ~rules.required))
+        dag = from_matrix(to_matrix(self.first) & ~(apart & ~rules.required))
+        if not (self.bends.curved & ~apart).any():
+            return dag
+        return OrderSearch(self.score, rules, self.study.spec.seed).over_all(dag, self.bends.linked)
+
     def _improved(self, score: GramScore, dag: Dag, turns: int = MAX_TURNS) -> Dag:
         search = OrderSearch(score, self.shortlist(), self.study.spec.seed)
         return search.over_all(dag, self.bends.linked, turns)
