@@ -133,7 +133,11 @@ def _tie(values: np.ndarray, steps: np.ndarray, form: Form) -> tuple[np.ndarray,
     allowed, sizes = (slopes * blur).sum(axis=0), np.median(slopes, axis=1)
     # The weights are estimated, which takes a little more room.
     tied = sizes > 0.01 * sizes.max()
-    if (left <= 1.2 * allowed).mean() < OBEYING or tied.sum() < 2:
+    # Rare flags are all 0 in most rows, and those rows obey any formula.
+    telling = (values != np.median(values, axis=1, keepdims=True))[tied].any(axis=0)
+    if tied.sum() < 2 or telling.sum() < max(FEWEST_ROWS, 3 * tied.sum()):
+        return None
+    if (left <= 1.2 * allowed)[telling].mean() < OBEYING:
         return None
     if np.median(allowed) > COARSEST * sizes.max():
         return None

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import feddag
+from feddag.models.formulas import find_formula
 from tests.analyses.discover.search.recorded import faults, sites
 
 
@@ -115,3 +116,10 @@ def test_a_flag_is_not_derived_from_its_own_strong_effect(dose):
     result = feddag.discover(sites(draw))
     assert not result.summary.model["derived"]
     assert not faults(result, "x>flag flag>dose")
+
+
+def test_rare_flags_do_not_obey_a_formula_by_being_zero():
+    mother, father = 1.0 * (np.random.default_rng(0).random((2, 4000)) < 0.005)
+    rare = np.array([mother, father, mother + father])
+    assert find_formula(rare[[0, 2]], np.ones(2, bool)) is None
+    assert find_formula(rare, np.ones(3, bool))[0].all()
