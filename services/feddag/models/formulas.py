@@ -16,6 +16,7 @@ from feddag.tables.profile import MAX_CODES
 OBEYING = 0.99  # of the rows: a few may have been typed in, or corrected later
 FEWEST_ROWS = 20
 COARSEST = 0.25  # a step of more standard deviations is no rounding, and must fit exactly
+EXACTLY = 1e-9  # in standard deviations: a row that fits so well is never set aside
 DIGITS = 1e-6  # of a value: what single precision or a spreadsheet may have lost
 WIDEST_GAP = 0.5  # in standard deviations, between the rows that lie near a cut on both sides
 OPPOSED = -0.15  # a correlation that the parts of a total seldom have
@@ -124,7 +125,7 @@ def _tie(values: np.ndarray, steps: np.ndarray, form: Form) -> tuple[np.ndarray,
         ordered = np.sort(left)
         if ordered[len(left) // 2] > COARSEST / 2:
             return None
-        kept = left <= ordered[int(OBEYING * (len(left) - 1))]
+        kept = left <= max(ordered[int(OBEYING * (len(left) - 1))], EXACTLY)
     # [variable, row]: how far the combination moves with a variable, per standard deviation.
     scales = values.std(axis=1)
     nudged = (values + 1e-4 * np.diag(scales)[:, [slot]] for slot in range(len(values)))

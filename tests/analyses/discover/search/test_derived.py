@@ -119,7 +119,16 @@ def test_a_flag_is_not_derived_from_its_own_strong_effect(dose):
 
 
 def test_rare_flags_do_not_obey_a_formula_by_being_zero():
-    mother, father = 1.0 * (np.random.default_rng(0).random((2, 4000)) < 0.005)
+    mother, father = 1.0 * (np.random.default_rng(0).random((2, 10000)) < 0.005)
     rare = np.array([mother, father, mother + father])
     assert find_formula(rare[[0, 2]], np.ones(2, bool)) is None
     assert find_formula(rare, np.ones(3, bool))[0].all()
+
+
+def test_a_logarithm_beside_its_skewed_input_turns_no_edge():
+    def draw(random, rows):
+        a, e, f = random.normal(size=(3, rows))
+        x = np.exp(1 + a / 2 + e / 2).round(2)
+        return {"a": a, "x": x, "log": np.log(x).round(3), "y": np.log(x) + f / 2}
+
+    assert not faults(feddag.discover(sites(draw)), "a>x x>log x>y")

@@ -9,6 +9,7 @@ from feddag.models import modifiers
 from feddag.models.gram_score import GramScore
 from tests.analyses.discover.search import recorded
 from tests.analyses.discover.search.recorded import RECORDS, THROUGH_M, faults, sites
+from tests.analyses.discover.search.test_clinical_kinds import CASES
 from tests.studies import simulated
 
 
@@ -36,8 +37,8 @@ MECHANISMS = {
         lambda: wrong_edges(102, noise_type="exp", num_clients=5),
     ),
     "doubt about products on another scale": (
-        (joint, "SCALE_SHARE", 0),
-        lambda: faults_in(recorded.recorded_as(RECORDS["count"]), THROUGH_M, 101, 4000),
+        (joint, modifiers, "SCALE_SHARE", 0),
+        lambda: faults_in(recorded.recorded_as(RECORDS["count"]), THROUGH_M, 101, 6000),
     ),
     "refutation": (
         (refutation, "REFUTING_ERRORS", 1e9),
@@ -45,11 +46,11 @@ MECHANISMS = {
     ),
     "no mild curves beside other likelihoods": (
         (bends, "BENT_SHARE", 0),
-        lambda: clinical_false_edges(102),
+        lambda: faults_in(*CASES["the value beyond a cap acts"], rows=4000),
     ),
     "modifiers": (
         (modifiers, "MOST_TRIPLES", 0),
-        lambda: faults_in(recorded.modified(main=0.5, levels=3), "x>y arm>y"),
+        lambda: faults_in(recorded.modified_risk, "x>y arm>y"),
     ),
     "the shortlist of pairs": (
         (Graphs, "shortlist", lambda self, further=False: self.rules),
@@ -60,9 +61,10 @@ MECHANISMS = {
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)
 def test_a_graph_is_right_with_it_and_wrong_without(mechanism, monkeypatch):
-    switch, errors = MECHANISMS[mechanism]
+    (*places, name, off), errors = MECHANISMS[mechanism]
     assert not errors()
-    monkeypatch.setattr(*switch)
+    for place in places:
+        monkeypatch.setattr(place, name, off)
     assert errors()
 
 

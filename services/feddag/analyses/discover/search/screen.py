@@ -35,6 +35,9 @@ def screen(study: Study, form: str) -> Screen:
     derived, ranked, (aligned, offset) = ask(
         federation, find_derived(study, moments), better_ranked(tried), better_centred(tried[0])
     )
+    # A formula is exact on one scale, which says nothing of the scale on which its terms act.
+    terms = {term for variable, inputs in derived.items() for term in (variable, *inputs)}
+    ranked = tuple(sorted({*ranked, *terms.intersection(moments[-1].blocks.ranked)}))
     blocks = centred(moments[0], offset - set(ranked)).changed(ranked=ranked)
     graphs = _final(blocks, [*tried, *aligned], derived)
     notice_twins(study, graphs.lines, derived)
