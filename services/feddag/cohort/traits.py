@@ -11,6 +11,8 @@ HEAP_SHARE = 0.02  # of a site's rows, at its lowest or highest value
 # A count's zeros seldom outnumber its ones so many times; the rows at a limit nearly always do.
 LIMIT_RATIO = 3.0
 SKEWED = 0.3  # (high + low - 2 middle) / (high - low) at 2 SD: a log-normal with a CV of 32%
+TAILED = 0.15
+COARSE_ROWS = 5  # per distinct value
 SHOWN_SHARE = 1 / 3  # of the rows, at sites that show a trait: a small site cannot show a heap
 
 
@@ -23,13 +25,18 @@ class Traits(NamedTuple):
     tied: bool = False
     """Some values repeat, as rounded ones do."""
     positive: bool = False
+    coarse: bool = False
+    """Most values repeat many times."""
     skewed: bool = False
+    tailed: bool = False
+    """The upper tail is the longer one, if only mildly."""
     levelled: bool = False
     """It had levels or a heap, until each subject's baseline was taken off."""
 
     @property
     def point_mass(self) -> bool:
-        return self.heaped_low or self.heaped_high or self.levelled
+        """Or many of them, as in a count that is too large to have zeros."""
+        return self.heaped_low or self.heaped_high or self.levelled or (self.coarse and self.tailed)
 
 
 SITE_TRAITS = Traits._fields.index("skewed")  # the others are not for a site to say
@@ -48,7 +55,7 @@ def limits(own: Marginals) -> np.ndarray:
 def site_traits(own: Marginals) -> np.ndarray:
     """[variable, trait]: those that this site's values show."""
     shown = *heaps(own).T, limits(own).any(axis=1), own.distinct < own.rows, own.low > 0
-    return np.column_stack(shown)
+    return np.column_stack([*shown, COARSE_ROWS * own.distinct < own.rows])
 
 
 def pooled_traits(
@@ -56,10 +63,9 @@ def pooled_traits(
 ) -> tuple[Traits, ...]:
     """From the share of the rows whose sites show each trait, and the pooled quantiles."""
     low, middle, high = quantiles[:, [0, quantiles.shape[1] // 2, -1]].T
-    skewed = np.abs(high + low - 2 * middle) > SKEWED * (high - low)
-    return tuple(
-        Traits(*row) for row in np.column_stack([shares > SHOWN_SHARE, skewed, levelled]).tolist()
-    )
+    skew, spread = high + low - 2 * middle, high - low
+    pooled = np.abs(skew) > SKEWED * spread, skew > TAILED * spread, levelled
+    return tuple(Traits(*row) for row in np.column_stack([shares > SHOWN_SHARE, *pooled]).tolist())
 
 
 def same_patient_products(values: np.ndarray, patients: Patients) -> np.ndarray:

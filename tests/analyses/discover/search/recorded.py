@@ -48,6 +48,7 @@ RECORDS = {
     ),
     "count": lambda random, value, mean: random.poisson(np.exp(0.3 + 0.8 * mean)),
     "rare count": lambda random, value, mean: random.poisson(np.exp(-1 + 0.8 * mean)),
+    "count without zeros": lambda random, value, mean: random.poisson(np.exp(2.5 + 0.5 * mean)),
     "overdispersed count": lambda random, value, mean: random.poisson(np.exp(1 + 0.8 * value)),
     "rating to 5": lambda random, value, mean: (3 + 1.2 * value).round().clip(1, 5),
     "rating to 10": lambda random, value, mean: (5 + 2.3 * value).round().clip(0, 10),
