@@ -16,7 +16,7 @@ from feddag.tables.profile import MAX_CODES
 OBEYING = 0.99  # of the rows: a few may have been typed in, or corrected later
 FEWEST_ROWS = 20
 COARSEST = 0.25  # a step of more standard deviations is no rounding, and must fit exactly
-EXACTLY = 1e-9  # in standard deviations: a row that fits so well is never set aside
+EXACTLY = 1e-9  # in standard deviations: what floating point leaves of an exact fit
 DIGITS = 1e-6  # of a value: what single precision or a spreadsheet may have lost
 WIDEST_GAP = 0.5  # in standard deviations, between the rows that lie near a cut on both sides
 OPPOSED = -0.15  # a correlation that the parts of a total seldom have
@@ -38,22 +38,33 @@ class Formulas(OverFamilies):
     def answer(self, site: SiteData) -> Arrays:
         reply = {name: np.zeros(f.shape) for name, f in self.fields(site.consortium).items()}
         for at, (child, parents) in enumerate(self.families.listed()):
-            variables = [self.blocks.layout.variables[member] for member in (child, *parents)]
-            # As recorded: a filled gap or a tamed outlier would obey no formula.
-            values = encode(site.table, variables, site.spec.columns)
-            complete = np.asarray(~np.isnan(values).any(axis=0))
-            values, coded = values[:, complete], np.array([bool(v.levels) for v in variables])
-            if site.patients.count(complete) < max(FEWEST_ROWS, 3 * len(values)):
+            members = np.array([child, *parents])
+            if not (recorded := self._recorded(site, members)):
                 continue
-            if not np.ptp(values, axis=1).all():
-                continue
-            for slot in np.flatnonzero(coded & self.blocks.ordinal[[child, *parents]]).tolist():
-                values[slot] = self.blocks.steps((child, *parents)[slot])[values[slot].astype(int)]
             reply["tried"][at] = 1
-            if found := find_formula(values, coded):
-                tied, derived = found
+            if not (found := find_formula(*recorded)):
+                continue
+            tied, derived = found
+            # More rows may hold the terms than hold the whole list, and those must obey too.
+            terms = None if tied.all() else self._recorded(site, members[tied])
+            if not terms or terms[0].shape[1] == recorded[0].shape[1] or find_formula(*terms):
                 reply["tied"][at, : len(tied)], reply["derived"][at, derived] = tied, 1
         return reply
+
+    def _recorded(
+        self, site: SiteData, members: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """The complete rows, if there are enough, and which members have levels."""
+        variables = [self.blocks.layout.variables[member] for member in members]
+        # As recorded: a filled gap or a tamed outlier would obey no formula.
+        values = encode(site.table, variables, site.spec.columns)
+        complete = np.asarray(~np.isnan(values).any(axis=0))
+        values, coded = values[:, complete], np.array([bool(v.levels) for v in variables])
+        if site.patients.count(complete) < max(FEWEST_ROWS, 3 * len(values)):
+            return None
+        for slot in np.flatnonzero(coded & self.blocks.ordinal[members]).tolist():
+            values[slot] = self.blocks.steps(members[slot])[values[slot].astype(int)]
+        return (values, coded) if np.ptp(values, axis=1).all() else None
 
 
 def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int] | None:
@@ -138,7 +149,9 @@ def _tie(values: np.ndarray, steps: np.ndarray, form: Form) -> tuple[np.ndarray,
     telling = (values != np.median(values, axis=1, keepdims=True))[tied].any(axis=0)
     if tied.sum() < 2 or telling.sum() < max(FEWEST_ROWS, 3 * tied.sum()):
         return None
-    if (left <= 1.2 * allowed)[telling].mean() < OBEYING:
+    # Flags that nearly always agree may well be a cause and its strong effect.
+    only_flags = all(len(np.unique(column)) == 2 for column in values[tied])
+    if (left <= 1.2 * allowed + EXACTLY)[telling].mean() < (1 if only_flags else OBEYING):
         return None
     if np.median(allowed) > COARSEST * sizes.max():
         return None

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import feddag
+from feddag.models import derived
 from feddag.models.formulas import find_formula
 from tests.analyses.discover.search.recorded import faults, sites
 
@@ -132,3 +133,20 @@ def test_a_logarithm_beside_its_skewed_input_turns_no_edge():
         return {"a": a, "x": x, "log": np.log(x).round(3), "y": np.log(x) + f / 2}
 
     assert not faults(feddag.discover(sites(draw)), "a>x x>log x>y")
+
+
+def test_flags_must_obey_their_formula_in_every_row():
+    flag, coded = np.arange(1000.0) % 2, np.ones(2, bool)
+    for drawn in np.random.default_rng(0).integers(0, 2, (10, 3, 100)):
+        assert find_formula(1.0 * drawn[[0, 0, 1, 2]], np.ones(4, bool))[0].tolist() == [1, 1, 0, 0]
+    assert not find_formula(np.array([flag, np.where(np.arange(1000) < 4, 1 - flag, flag)]), coded)
+
+
+def test_flags_that_agree_only_in_the_few_rows_that_hold_everything_are_no_copies(monkeypatch):
+    def draw(random, rows):
+        a, numbers = random.integers(0, 2, rows), random.normal(size=(2, rows))
+        numbers[:, 100:] = np.nan
+        return {"a": a, "b": a ^ (np.arange(rows) >= rows - 9), "x": numbers[0], "y": numbers[1]}
+
+    monkeypatch.setattr(derived, "_suspects", lambda pooled: [(0, 1, 2, 3)])
+    assert not feddag.discover(sites(draw)).summary.model["derived"]

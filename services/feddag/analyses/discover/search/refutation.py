@@ -9,7 +9,7 @@ import numpy as np
 
 from feddag.analyses.discover.search.joint import regression_of
 from feddag.analyses.discover.search.score import FamilyScore
-from feddag.analyses.discover.search.shortlist import class_families
+from feddag.analyses.discover.search.shortlist import allowed, class_families
 from feddag.federation.asking import Asking
 from feddag.graph.knowledge import Knowledge
 from feddag.models.families import Dag, Family, minus, reversal, to_matrix
@@ -35,7 +35,8 @@ class Refutation:
         return bool(gaps or (len(parents) > 1 and not graphs.additive[members].all()))
 
     def untried(self, dag: Dag, rules: Knowledge) -> list[Family]:
-        families = {*enumerate(dag), *class_families(dag, rules.settles(to_matrix(dag)))}
+        members = class_families(dag, rules.settles(to_matrix(dag)))
+        families = set(allowed([*enumerate(dag), *members], rules))
         # An edge out of a time to event may be an artefact of censoring, which Cox's model sees.
         variables = self._graphs.study.layout.variables
         timed = [(p, c) for c, parents in enumerate(dag) for p in parents if variables[p].event]
