@@ -23,6 +23,8 @@ class ColumnSummary(BaseModel):
     sd: float | None = None
     levels: dict[str, int] = {}
     """Rows at each level of a discrete variable."""
+    examined: bool = True
+    """False for a column that was not modelled, so that no edge of it was looked for."""
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class SiteRun:
             steps=spec.lags + 1,
         )
 
-    def answer(self, query: Query, consortium: Consortium) -> bytes:
+    def answer(self, number: int, query: Query, consortium: Consortium) -> bytes:
         """Return this site's term of the sum: checked for range, encoded, not yet masked."""
         check_kind(self.spec, query)
         codec, data = query.codec(consortium), self.data(consortium)

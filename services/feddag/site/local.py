@@ -28,4 +28,4 @@ class LocalLink:
         workers = min(len(self.sites), os.cpu_count() or 1)
         # One BLAS thread a site: its rounding then does not depend on the machine's size.
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(lambda site: site.answer(query, consortium), self.sites))
+            return list(pool.map(lambda site: site.answer(number, query, consortium), self.sites))

@@ -63,7 +63,7 @@ class Session:
 
     def answer(self, query: Query, consortium: Consortium, asked: Answered) -> bytes:
         """Return the packed reply, which by then is on disk."""
-        term = self._run.answer(query, consortium)
+        term = self._run.answer(asked.number, query, consortium)
         if self._run.spec.secure_aggregation:
             term = self._masker.mask(term, query.codec(consortium), asked.request.encode())
         reply = pack(Term(number=asked.number), term)

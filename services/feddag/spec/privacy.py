@@ -1,4 +1,4 @@
-"""Keys for differential privacy."""
+"""Keys for the noise that hides patients."""
 
 from feddag.spec.keys import Keys, key
 
@@ -6,6 +6,7 @@ WEAK_EPSILON = 20.0  # beyond this the noise is no protection, so the sites' oth
 
 
 class PrivacyKeys(Keys):
+    exact: bool = key(False, "Add no noise to totals. Real sites must each have `allow-exact`.")
     epsilon: float | None = key(
         None,
         "Patient-level differential privacy, for `search` and `AS_FedDAG_linear`.",
