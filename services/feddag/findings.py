@@ -85,6 +85,11 @@ class Summary(BaseModel):
         return self.model.get("derived", {})
 
     @property
+    def has_noise(self) -> bool:
+        """Release 0.2.0 had no key `exact`, and added noise only for `epsilon`."""
+        return bool(self.spec.get("epsilon")) or not self.spec.get("exact", True)
+
+    @property
     def has_shapes(self) -> bool:
         """False in a result of release 0.2.0, whose weights mean something else."""
         return any(edge.shape for edge in self.edges)

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.cli.main import app
+from feddag.cohort.preparation import prepare
 from feddag.cohort.preparation_queries import Scale
 from feddag.errors import InputError, RunError
 from feddag.federation.masking import fingerprint, public_key
@@ -40,6 +41,7 @@ def rehearse(hub, *settings):
         ({"columns": ["height"]}, {}, "columns"),
         ({"exclude": ["agee"]}, {}, "policy"),
         ({}, {"secure_aggregation": False}, "allow-unmasked"),
+        ({}, {"exact": True}, "allow-exact"),
         ({}, {"strategy": "GS_FedDAG", "fraction_train": 0.5}, "allow-fraction-train"),
     ],
 )
@@ -50,6 +52,21 @@ def test_a_node_and_a_rehearsal_refuse_alike_before_any_release(hub, policy, key
     assert not any(site.releases() for site in hub.sites.values())
     with pytest.raises(InputError, match=f"refused under rule '{rule}'"):
         rehearse(hub, *(f"{name}={json.dumps(value)}" for name, value in keys.items()))
+
+
+def test_an_exact_run_needs_the_consent_of_every_site_for_as_long_as_it_lasts(hub):
+    hub.sites["b"].set_policy(allow_exact=True)
+    with pytest.raises(RunError, match=r"^site 'a' .*without noise.* site 'c' .*'allow-exact'"):
+        hub.begin(exact=True)
+    for site in hub.sites.values():
+        site.set_policy(allow_exact=True)
+    assert hub.discover(exact=True).edges == rehearse(hub, "exact=true").edges != []
+
+    federation = hub.begin(exact=True)
+    for name in "ac":
+        hub.sites[name].set_policy()
+    with pytest.raises(RunError, match=r"^site 'a' .*'allow-exact'.* site 'c' .*'allow-exact'"):
+        prepare(hub.spec, federation, hub.log)
 
 
 def test_the_defaults_refuse_19_rows_and_a_run_alone(hub):

@@ -23,8 +23,8 @@ from feddag.server.stack import HOST, LocalStack
 from feddag.site.storage import occupying, write_private
 from feddag.tables.limits import MAX_SITES
 
-# One person owns all the files, so nobody else is there to approve a change.
-POLICY = {"approve-changes": True}
+# One person owns all the files, so nobody else is there to approve a change or to hide from.
+POLICY = {"approve-changes": True, "allow-exact": True}
 
 
 @dataclass(frozen=True)

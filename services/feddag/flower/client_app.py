@@ -76,7 +76,8 @@ def _trial_site(
     if index >= len(tables):
         raise Refusal("spare", f"the run has only {len(tables)} sites")
     # One person owns all these rows.
-    policy = Policy(approve_changes=True, min_partners=min(len(tables), Policy().min_partners))
+    partners = min(len(tables), Policy().min_partners)
+    policy = Policy(approve_changes=True, allow_exact=True, min_partners=partners)
     if policy_file:
         policy = read_policy(policy_file)
     holdings = Holdings(policy, permitted(policy, tables[index]))

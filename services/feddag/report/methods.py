@@ -82,6 +82,13 @@ def methods_paragraph(summary: Summary) -> str:
         sentences.append(
             f"The sums carried noise for differential privacy (ε = {spec['epsilon']:g}{delta})."
         )
+    elif summary.has_noise:
+        sentences.append(
+            "The sums carried a little noise to hide single patients, with no formal guarantee "
+            "of differential privacy."
+        )
+    else:
+        sentences.append("No noise was added to the sums.")
     if unoriented := sum(not edge.oriented for edge in summary.edges):
         sentences.append(
             f"The direction of {unoriented:,} of {count(len(summary.edges), 'edge')} could not be "

@@ -105,17 +105,14 @@ class FlowerLink:
     def collect(self, number: int, query: Query, consortium: Consortium) -> list[bytes]:
         ask = protocol.Ask(run=self._store.key, number=number, consortium=consortium)
         sites, size = self.roster.names, query.codec(consortium).size
-        terms = []
-        for heard in self._hear(protocol.pack(ask, wire.pack(query)), sites, Term):
-            if heard.reply is None:
-                raise RunError(f"site {sites[heard.node]!r} {heard.problem}.")
-            if (heard.reply.number, len(heard.body)) != (number, size):
+        answers = self._hear_all(protocol.pack(ask, wire.pack(query)), sites, Term)
+        for node, (term, body) in answers.items():
+            if (term.number, len(body)) != (number, size):
                 raise RunError(
-                    f"site {sites[heard.node]!r} sent {len(heard.body)} bytes for query "
-                    f"{heard.reply.number}, where {size} are due for query {number}."
+                    f"site {sites[node]!r} sent {len(body)} bytes for query "
+                    f"{term.number}, where {size} are due for query {number}."
                 )
-            terms.append(heard.body)
-        return terms
+        return [body for _, body in answers.values()]
 
     def _begin(self, offered: dict[str, Any]) -> Roster:
         accepted, notices = self._recruit(protocol.Offer(run=self._store.key, spec=offered))
@@ -123,9 +120,10 @@ class FlowerLink:
         sites = {node: self.involved[node] for node in nodes}
         members = tuple(Member(name=sites[node], keys=accepted[node].keys) for node in nodes)
         _check_distinct(members)
-        self._hear_all(protocol.Propose(run=self._store.key, members=members), sites, Agreed)
+        propose = protocol.Propose(run=self._store.key, members=members)
+        self._hear_all(protocol.pack(propose), sites, Agreed)
         describe = protocol.Describe(run=self._store.key, members=members)
-        described = self._hear_all(describe, sites, Description)
+        described = self._hear_all(protocol.pack(describe), sites, Description)
         trial = all(acceptance.trial for acceptance in accepted.values())
         expected = {"sites", "min_sites", "num_clients"} & self._spec.model_fields_set
         if not (trial or expected or self._registered):
@@ -135,7 +133,9 @@ class FlowerLink:
             )
         return Roster(
             nodes=nodes,
-            descriptions=[described[n].site.model_copy(update={"name": sites[n]}) for n in nodes],
+            descriptions=[
+                described[n][0].site.model_copy(update={"name": sites[n]}) for n in nodes
+            ],
             trial=trial,
             notices=notices,
         )
@@ -208,17 +208,17 @@ class FlowerLink:
             self._courier.pause(ROLL_CALL_SECONDS)
 
     def _hear_all(
-        self, request: protocol.Request, sites: Mapping[int, str], kind: type[R]
-    ) -> dict[int, R]:
+        self, payload: bytes, sites: Mapping[int, str], kind: type[R]
+    ) -> dict[int, tuple[R, bytes]]:
         """Hear every site out, so that one message names all who must act."""
         answers = []
-        for heard in self._hear(protocol.pack(request), sites, kind):
+        for heard in self._hear(payload, sites, kind):
             answers.append(heard)
             if heard.problem == REVOKED:  # nobody can act on that, so it waits for no one
                 break
         if problems := [f"site {sites[h.node]!r} {h.problem}." for h in answers if h.problem]:
             raise RunError(" ".join(sorted(problems)))
-        return {heard.node: heard.reply for heard in answers if heard.reply}
+        return {heard.node: (heard.reply, heard.body) for heard in answers if heard.reply}
 
     def _hear(
         self, payload: bytes, sites: Mapping[int, str], kind: type[R], patience: float | None = None

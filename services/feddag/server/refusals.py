@@ -25,6 +25,10 @@ MEANINGS = {
     "rows-per-column": "the query has too many columns for the number of rows",
     "partners": "its policy does not list one of the other sites",
     "allow-unmasked": "its policy requires 'secure-aggregation'",
+    "allow-exact": (
+        "its policy does not allow totals without noise. Leave 'exact' out, or ask its operator "
+        "to set 'allow-exact'"
+    ),
     "allow-fraction-train": "its policy does not allow 'fraction-train' below 1",
     "fraction-train": "a round selected fewer sites than 'fraction-train' says",
     "max-reply-megabytes": "the reply would be larger than its policy allows",

@@ -52,6 +52,8 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
         raise Refusal("require-privacy", "the run sets no epsilon")
     if table.rows < policy.min_rows:
         raise Refusal("min-rows", f"{table.rows} rows are fewer than {policy.min_rows}")
+    if spec.exact and not policy.allow_exact:
+        raise Refusal("allow-exact", "the run sets 'exact', so its totals would have no noise")
     if not spec.secure_aggregation and not policy.allow_unmasked:
         raise Refusal("allow-unmasked", "the run turns secure aggregation off")
     if spec.fraction_train < 1 and not policy.allow_fraction_train:

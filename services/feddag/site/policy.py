@@ -32,7 +32,12 @@ class Policy(Keys):
         None, "If a patient can have several rows, the column that runs must count by.", "patient"
     )
     min_rows: int = _rule(20, "Take part only with this many rows, or subjects.", ge=20)
-    min_count: int = _rule(5, "Rows behind a named label, a level or an entry of a sum.", ge=5)
+    min_count: int = _rule(
+        5,
+        "Rows behind a named label. At 5, a level counts the patients of all sites together; "
+        "if raised, a level needs this many rows at each of `min-partners` sites.",
+        ge=5,
+    )
     min_partners: int = _rule(
         2, "Sites in a run, this one included. At 1, a sum may be this site's alone.", ge=1
     )
@@ -54,6 +59,9 @@ class Policy(Keys):
     )
     allow_unmasked: bool = _rule(
         False, "Allow `secure-aggregation = false`, where the hub sees this site's own statistics."
+    )
+    allow_exact: bool = _rule(
+        False, "Allow `exact = true`, where totals have no noise and can single out a patient."
     )
     require_privacy: bool = _rule(False, "Take part only in runs that set `epsilon`.")
     epsilon_budget: float | None = _rule(

@@ -142,6 +142,7 @@ def _check_privacy(spec: RunSpec) -> None:
             "use strategy search or AS_FedDAG_linear"
         )
     clashes = {
+        "exact=true: 'epsilon' adds noise, and 'exact' asks for none": spec.exact,
         "form=nonlinear: only straight-line moments are released": spec.form == "nonlinear",
         "mechanisms=per-site: only pooled moments are released": spec.mechanisms == "per-site",
         "'stability': resamples would spend more budget": spec.stability > 0,
