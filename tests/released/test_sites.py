@@ -6,6 +6,7 @@ import pytest
 
 from feddag.errors import RunError
 from feddag.site.audit import AuditLog
+from feddag.site.holdings import SiteFiles
 from feddag.site.ledger import Ledger
 from tests.analyses.discover.private.test_private_runs import COLUMNS
 from tests.released.stores import RELEASE, known_then, recorded
@@ -60,10 +61,46 @@ def test_a_table_is_compared_with_those_released_before(hub):
         hub.study()
 
 
-def test_a_reading_is_compared_with_those_released_before(hub):
-    one_patient = float(hub.sites["a"].frame["pressure"][3])
+def test_a_new_unit_does_not_hide_a_change_from_those_released_before(hub):
+    hub.sites["c"].write(hub.sites["c"].frame[1:].eval("dose = dose * 1000"))
+    with pytest.raises(RunError, match=r"^site 'c' refused under rule 'rows-changed'"):
+        hub.study()
+
+
+def test_an_approval_of_that_release_still_holds(hub):
+    folder = hub.sites["b"].folder
+    digest = SiteFiles(hub.sites["b"].file, None).current().print.digest
+    (folder / "memory" / "tables" / f"{digest}.npz").unlink()  # approved, and not yet run
+    assert hub.study().consortium.rows == 359
+
+
+def test_a_new_waiting_change_joins_the_old_one(hub, command):
+    hub.sites["a"].write(hub.sites["a"].frame[1:])
+    with pytest.raises(RunError, match="'rows-changed'"):
+        hub.study()
+    listed = command("site", "approve", "--list", "--site-dir", hub.sites["a"].folder)[1]
+    assert listed.startswith(THEN["a"]["waiting"]) and "by 1 row " in listed
+
+
+def test_its_runs_count_as_exact_but_its_policies_allow_no_more_of_them(hub):
+    with pytest.raises(RunError, match=r"'a' .*'allow-exact'.* 'b' .* 'c' "):
+        hub.study(exact=True)
+    for site in hub.sites.values():
+        site.set_policy(allow_exact=True)
+    keys = {"columns": {"pressure": {"missing": [float(hub.sites["a"].frame["pressure"][3])]}}}
     with pytest.raises(RunError, match="site 'a' refused under rule 'reading-changed'"):
-        hub.study(columns={"pressure": {"missing": [one_patient]}})
+        hub.study(exact=True, **keys)
+    assert hub.study(**keys).consortium.rows == hub.study(exact=True).consortium.rows == 359
+
+
+def test_a_raised_floor_of_changed_rows_keeps_its_meaning(hub):
+    site = hub.sites["c"]
+    site.write(site.frame[30:])
+    site.set_policy(**{"min-changed-rows": 31})
+    with pytest.raises(RunError, match=r"^site 'c' refused under rule 'rows-changed'"):
+        hub.study()
+    site.set_policy()
+    assert hub.study().consortium.rows == 329
 
 
 def test_the_policy_and_the_privacy_that_was_spent_still_bind(hub):

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +8,8 @@ from typer.testing import CliRunner
 
 from feddag.cli.main import app
 from feddag.errors import InputError, RunError
-from tests.sites import Site, audit_entries, patients, three_sites
+from feddag.site.memory import Remembered
+from tests.sites import Hub, Site, audit_entries, patients, three_sites
 
 
 @pytest.fixture
@@ -18,6 +22,11 @@ def hub(tmp_path):
 def approve(site, *arguments):
     command = ["site", "approve", "--site-dir", str(site.folder), *arguments]
     return CliRunner().invoke(app, command, catch_exceptions=False).output
+
+
+def allow_exact(hub):
+    for site in hub.sites.values():
+        site.set_policy(allow_exact=True)
 
 
 def more(frame, rows):
@@ -105,38 +114,137 @@ def test_an_approval_covers_only_the_change_that_was_shown(hub):
     site.write(first[2:])
     with pytest.raises(RunError):
         hub.begin()
+    approve(site, shown)
+    with pytest.raises(RunError, match="'rows-changed'"):
+        hub.begin()
     with pytest.raises(InputError, match="no change"):
         approve(site, shown)
 
 
-def test_a_missing_code_that_singles_out_a_patient_waits_for_approval(hub):
-    site = hub.sites["a"]
-    keys = {"columns": {"pressure": {"missing": [float(site.frame["pressure"][3])]}}}
-    with pytest.raises(RunError, match="site 'a' refused under rule 'reading-changed'"):
-        hub.study(**keys)
-    assert site.releases()[-1].query == "Support"
-    assert "'pressure'" in approve(site)
+def test_every_waiting_site_is_named_and_approving_its_list_lets_all_runs_go(hub):
+    for rows, site in enumerate(hub.sites.values(), start=1):
+        site.write(site.frame[rows:])
+    runs = [["a", "b", "c"], ["a", "b"], ["a", "c"], ["a", "b"]]
+    for sites in runs:
+        with pytest.raises(RunError, match=".*".join(f"site '{n}' refused" for n in sites)):
+            hub.begin(sites=sites)
+    listed = approve(hub.sites["a"], "--list")
+    assert len(listed.splitlines()) == 3
+    assert all(words in listed for words in ("by 1 row ", "without 'b'", "without 'c'"))
+    for site in hub.sites.values():
+        approve(site)
+    assert [len(hub.begin(sites=sites).describe()) for sites in runs] == [3, 2, 2, 2]
+
+
+def test_a_hub_cannot_pile_up_waiting_changes(hub, tmp_path, monkeypatch):
+    monkeypatch.setattr("feddag.site.memory.MOST_WAITING", 3)
+    for number in range(5):
+        hub.sites["c"] = Site(tmp_path / f"stranger{number}", patients(120, 9))
+        with pytest.raises(RunError, match="'partners-changed'"):
+            hub.begin()
+    listed = approve(hub.sites["a"], "--list").splitlines()
+    assert [line.split(":")[0][-5:] for line in listed] == ["run 4", "run 5", "run 6"]
+
+
+def test_columns_codes_and_knowledge_change_unasked_on_the_heart_data(tmp_path, shared_data):
+    files = sorted((shared_data / "heart-disease").glob("*.csv"))
+    hub = Hub(tmp_path, {file.stem: pd.read_csv(file) for file in files})
+    runs = [
+        {},
+        *({"exclude": [name]} for name in hub.sites["va"].frame),
+        {"columns": {"chol": {"missing": [0]}, "trestbps": {"missing": [0]}}},
+        {"tiers": [["age", "sex"], ["target"]]},
+    ]
+    assert {hub.study(**keys).consortium.rows for keys in runs} == {920}
+
+
+def test_24_refreshes_and_24_changes_of_exclude_in_a_day_need_no_approval(tmp_path):
+    table = patients(900, 0).join(patients(900, 1).add_suffix("2"))
+    hub = Hub(tmp_path, {"a": table[:120], "b": patients(120, 2)})
+    for month in range(25):
+        hub.sites["a"].write(table[30 * month : 30 * month + 120])
+        hub.begin().describe()
+        left_out = [name for bit, name in enumerate(table) if month + 1 >> bit & 1]
+        hub.begin(exclude=left_out).describe()
+    assert approve(hub.sites["a"]) == "Nothing is waiting for approval.\n"
+    assert len(hub.sites["a"].releases()) == 50
+
+
+def test_too_many_variants_wait_and_an_approval_grants_as_many_again(hub):
+    site = hub.sites["b"]
+    site.set_policy(max_variants=3)
+
+    def run(code, **keys):
+        return hub.begin(columns={"age": {"missing": [code, 999]}}, **keys).describe()
+
+    run(1)
+    run(2, exclude=["dose", "ward"])
+    for code in (3, 4):
+        with pytest.raises(RunError, match=r"^site 'b' refused under rule 'max-variants'"):
+            run(code)
+    run(1, seed=5, strategy="GS_FedDAG", forbidden=[["age", "dose"]])
+    hub.begin(columns={"Age": {"missing": [999, 2]}}, exclude=["Ward", "dose"]).describe()
+    (listed,) = approve(site, "--list").splitlines()
+    assert "3 variants" in listed and "'columns.age.missing', 'exclude'" in listed
+    approve(site)
+    for code in (3, 4, 5):
+        run(code)
+    site.write(more(site.frame, 30))
+    with pytest.raises(RunError, match="'max-variants'"):
+        run(5)
+    assert "changes the table again" in approve(site, "--list")
+
+
+@pytest.mark.parametrize(("days", "waits"), [(29, True), (31, False)])
+def test_a_variant_counts_for_30_days(hub, days, waits):
+    site = hub.sites["b"]
+    site.set_policy(max_variants=1)
+    path = site.folder / "memory" / "memory.json"
+    state = Remembered.load(path)
+    state.counted = [time - timedelta(days=days) for time in state.counted]
+    state.save(path)
+    with pytest.raises(RunError, match="'max-variants'") if waits else nullcontext():
+        assert len(hub.begin(exclude=["dose"]).describe()) == 3
+
+
+def test_a_missing_code_waits_only_between_exact_runs(hub):
+    allow_exact(hub)
+    keys = {"columns": {"pressure": {"missing": [float(hub.sites["a"].frame["pressure"][3])]}}}
     hub.study(**keys)
-    hub.study()
+    hub.study(exact=True)
+    hub.study(exact=True, exclude=["dose"], seed=1)
+    with pytest.raises(RunError, match=r"'a' .*'reading-changed'.* 'b' .* 'c' "):
+        hub.begin(exact=True, **keys)
+    for site in hub.sites.values():
+        assert "'columns.pressure.missing'" in approve(site)
+    assert hub.study(exact=True, **keys).consortium.rows == 360
 
 
-def test_leaving_a_column_out_waits_only_where_it_changes_a_filled_gap(tmp_path):
+def test_a_change_that_was_approved_with_noise_waits_again_without(hub):
+    allow_exact(hub)
+    hub.begin(exact=True).describe()
+    site = hub.sites["b"]
+    site.write(site.frame[1:])
+    for exact in (False, True):
+        with pytest.raises(RunError, match=r"^site 'b' refused under rule 'rows-changed'"):
+            hub.begin(exact=exact).describe()
+        assert ("the run is exact" in approve(site)) == exact
+        assert hub.begin(exact=exact).describe()[1].rows == 119
+
+
+def test_one_new_value_among_many_new_rows_waits_only_between_exact_runs(tmp_path):
     hub = three_sites(tmp_path)
-    site = hub.sites["c"]
-    site.write(site.frame.assign(strain=np.r_[np.nan, site.frame["strain"][1:]]))
-    hub.study()
-    hub.study(exclude=["strain"])
-    with pytest.raises(RunError, match="site 'c' refused under rule 'reading-changed'"):
-        hub.study(exclude=["pressure"])
-
-
-def test_reading_a_rare_code_as_a_number_waits_for_approval(tmp_path):
-    hub = three_sites(tmp_path)
-    for name, site in hub.sites.items():
-        site.write(site.frame.assign(grade=np.r_[7 if name == "b" else 1, np.arange(119) % 3 + 1]))
-    hub.study(columns={"grade": {"kind": "categorical"}})
-    with pytest.raises(RunError, match="site 'b' refused under rule 'reading-changed'"):
-        hub.study(columns={"grade": {"kind": "continuous"}})
+    allow_exact(hub)
+    site = hub.sites["b"]
+    troponin = np.where(np.arange(145) <= 120, np.sqrt(np.arange(145)), np.nan)
+    table = more(site.frame, 25).assign(troponin=troponin)
+    site.write(table[:120])
+    hub.begin(exact=True).describe()
+    site.write(table)
+    assert hub.begin().describe()[1].rows == 145
+    with pytest.raises(RunError, match=r"^site 'b' refused under rule 'rows-changed'"):
+        hub.begin(exact=True).describe()
+    assert "Column 'troponin' differs by 1 row " in approve(site)
 
 
 def test_a_policy_can_approve_by_itself_and_the_log_says_so(hub):

@@ -152,6 +152,23 @@ def test_one_partner_fewer_or_one_patient_more_waits_for_approval(scene):
     ]
 
 
+def test_the_error_names_every_site_that_must_act(scene):
+    stack = scene.stack
+    assert Study(stack, exact=True).failure().count("refused under rule 'allow-exact'") == 3
+    originals = {file: file.read_text() for file in scene.files}
+    try:
+        for file, text in originals.items():
+            file.write_text("".join(text.splitlines(keepends=True)[:-3]))
+        failure = Study(stack).failure()
+        assert all(f"site '{name}' refused under rule 'rows-changed'" in failure for name in "abc")
+        for name in "abc":
+            approve(stack, name)
+        assert Study(stack).result().summary.sites[0].rows == 197
+    finally:
+        for file, text in originals.items():
+            file.write_text(text)
+
+
 def test_an_app_bundle_does_not_run_on_the_node(scene):
     planted = scene.folder / "planted"
     project = """

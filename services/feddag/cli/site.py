@@ -100,7 +100,7 @@ def approve(
     show: Annotated[bool, typer.Option("--list", help="Only show what waits.")] = False,
     site_dir: SiteDir = None,
 ) -> None:
-    """Allow the change of partners or rows that held up the last refused run."""
+    """Show the changes that hold up refused runs, and allow them."""
     from feddag.site.audit import AuditLog
     from feddag.site.memory import Memory
 
@@ -117,7 +117,7 @@ def approve(
         if not ids and sys.stdin.isatty():
             typer.confirm("Approve?", abort=True)
         memory.approve(ids or [change.id for change in waiting])
-        print("Approved. The run can now be resumed or submitted again.")
+        print("Approved. The runs can now be resumed or submitted again.")
 
 
 @app.command()

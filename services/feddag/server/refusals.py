@@ -33,10 +33,14 @@ MEANINGS = {
     "fraction-train": "a round selected fewer sites than 'fraction-train' says",
     "max-reply-megabytes": "the reply would be larger than its policy allows",
     "partners-changed": f"the sites are not those of its earlier runs. {_APPROVE}",
-    "rows-changed": f"its table differs by only a few rows from an earlier one. {_APPROVE}",
+    "rows-changed": f"its table differs by only a few patients from an earlier one. {_APPROVE}",
     "reading-changed": (
-        "with this 'columns' or 'exclude', a few of its rows read otherwise than in an earlier "
-        f"run. {_APPROVE}"
+        "with this 'columns', or these keys of time, an exact run reads its rows otherwise than "
+        f"an earlier one did. {_APPROVE}"
+    ),
+    "max-variants": (
+        "it has lately answered as many variants of its table, 'exclude' and 'columns' as its "
+        f"policy allows. {_APPROVE}"
     ),
     "table-changed": "its file changed during the run. Submit the run again",
     "policy-changed": "its floors changed during the run. Submit the run again",

@@ -6,8 +6,6 @@ A node applies them anew to every message, and `feddag discover --policy` rehear
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
-
 from feddag.analyses.catalogue import analysis_of
 from feddag.cohort.private.queries import check_kind
 from feddag.errors import Refusal
@@ -15,7 +13,6 @@ from feddag.federation.interface import Consortium, Query
 from feddag.names import listing, name_key
 from feddag.site.policy import Policy
 from feddag.spec.run import RunSpec
-from feddag.tables.series import subject_codes
 from feddag.tables.table import Table
 
 
@@ -64,15 +61,6 @@ def check_patients(policy: Policy, patients: int) -> None:
     """Refuse a run that can use too few patients, however many rows they have."""
     if patients < policy.min_rows:
         raise Refusal("min-rows", f"{patients} usable subjects are fewer than {policy.min_rows}")
-
-
-def counting_subjects(policy: Policy, table: Table, spec: RunSpec) -> Policy:
-    """Return the policy with `min-changed-rows` raised to what that many subjects could hold."""
-    if spec.subject_column is None:
-        return policy
-    lengths = np.sort(np.bincount(subject_codes(table, spec) + 1)[1:])
-    most = int(lengths[::-1][: policy.min_changed_rows - 1].sum())
-    return policy.model_copy(update={"min_changed_rows": max(most + 1, policy.min_changed_rows)})
 
 
 def check_site_count(policy: Policy, sites: int) -> None:

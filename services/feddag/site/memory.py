@@ -1,28 +1,32 @@
 """The rules that refuse because of earlier runs.
 
-Two sums that differ by one site, or by one patient, reveal the difference. So a site remembers
-each set of partners, each table and each reading of a table that it has released sums for, and a
-small change waits for its operator.
+Two sums that differ by one site, or by one patient, tell of the difference, and noise wears off
+when many draws of it are averaged. So a site remembers the partners, tables and variants that it
+has released sums for, and what the noise cannot hide waits for its operator.
 """
 
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from feddag.errors import InputError, Refusal
-from feddag.names import listing
+from feddag.names import count, listing
+from feddag.site import variants
 from feddag.site.audit import AuditLog, Entry
-from feddag.site.fingerprints import Reading, TablePrint
-from feddag.site.policy import Policy
-from feddag.site.storage import Stored, locked, replacing
+from feddag.site.fingerprints import TablePrint
+from feddag.site.holdings import Holdings
+from feddag.site.policy import VARIANT_DAYS, Policy
+from feddag.site.refresh import Refresh
+from feddag.site.storage import Stored, locked
+from feddag.site.variants import Parts
+from feddag.spec.run import RunSpec
 
-Print = TypeVar("Print", TablePrint, Reading)
+MOST_WAITING = 100  # beyond this the oldest are dropped, so a hub cannot fill the disk
+
 Partners = Mapping[str, str]
 """Names by fingerprint. Only the fingerprints count, since the hub chooses the names."""
 
@@ -36,9 +40,15 @@ class Change(BaseModel):
 
 class Remembered(Stored):
     partners: list[dict[str, str]] = Field(default_factory=list)
+    noised_tables: list[str] = Field(default_factory=list)
+    """The tables that no exact run has used. In release 0.2.0, all runs were exact."""
+    exact_readings: list[Parts] = Field(default_factory=list)
+    variants: list[str] = Field(default_factory=list)
+    last_variant: Parts = Field(default_factory=dict)
+    counted: list[datetime] = Field(default_factory=list)
+    """When each variant of the present allowance first ran."""
     approved: list[str] = Field(default_factory=list)
     waiting: list[Change] = Field(default_factory=list)
-    """What held up the last run that was refused. A hub cannot pile up requests."""
 
 
 class Memory:
@@ -47,39 +57,34 @@ class Memory:
         self._audit = audit
 
     def admit(
-        self, policy: Policy, run: str, partners: Partners, table: TablePrint, remember: bool
+        self, run: str, holdings: Holdings, spec: RunSpec, partners: Partners, remember: bool
     ) -> None:
-        """Refuse other partners or a slightly changed table, unless approved.
+        """Refuse a run unless all that it changes is harmless or approved.
 
         Checking and remembering share a lock, or two first runs at once could both pass.
         """
+        variant, reading = variants.variant(holdings, spec), variants.reading(holdings, spec)
         with self._open() as state:
-            changes = [*_other_partners(state, run, partners), *self._near(policy, run, table)]
-            self._require_approval(policy, state, changes)
-            if remember and not _knows(state, partners):
+            if not state.exact_readings and (self._folder / "readings").exists():
+                state.exact_readings.append({})  # release 0.2.0 did not record its runs' keys
+            changes = [
+                *_other_partners(state, run, partners),
+                *self._few_rows(state, run, holdings, spec),
+                *(_other_reading(state, run, reading) if spec.exact else ()),
+                *_many_variants(state, run, holdings.policy, variant),
+            ]
+            self._require_approval(holdings.policy, state, changes)
+            if not remember:
+                return
+            if not _knows(state, partners):
                 state.partners.append(dict(partners))
-            if remember and not self._table_file(table).exists():
-                _save(self._table_file(table), table)
-
-    def admit_reading(self, policy: Policy, run: str, table: TablePrint, reading: Reading) -> None:
-        """Refuse a run whose spec makes a few rows read otherwise than in an earlier run."""
-        path = self._folder / "readings" / f"{table.digest}.npz"
-        with self._open() as state:
-            if not path.exists():
-                return _save(path, reading)
-            earlier = _load(path, Reading)
-            rows = reading.changed_rows(earlier)
-            near = reading.columns[(rows > 0) & (rows < policy.min_changed_rows)].tolist()
-            if near:
-                text = (
-                    f"The run reads fewer than {policy.min_changed_rows} rows of {listing(near)} "
-                    "otherwise than an earlier run did. Comparing the two can reveal those rows."
-                )
-                change = _change("reading-changed", reading.digest, run, text)
-                self._require_approval(policy, state, [change])
-            if rows.any():
-                _save(path, reading.joined(earlier))
-        return None
+            if spec.exact and reading not in state.exact_readings:
+                state.exact_readings.append(reading)
+            if (name := variants.digest(variant)) not in state.variants:
+                state.variants.append(name)
+                state.counted = [*_recent(state), datetime.now(UTC)]
+            state.last_variant = variant
+            self._remember_table(state, holdings.print, spec.exact)
 
     def waiting(self) -> list[Change]:
         with self._open() as state:
@@ -108,24 +113,47 @@ class Memory:
     def _table_file(self, table: TablePrint) -> Path:
         return self._folder / "tables" / f"{table.digest}.npz"
 
-    def _near(self, policy: Policy, run: str, table: TablePrint) -> Iterator[Change]:
-        if self._table_file(table).exists():
+    def _remember_table(self, state: Remembered, table: TablePrint, exact: bool) -> None:
+        if not self._table_file(table).exists():
+            table.save(self._table_file(table))
+            state.noised_tables.append(table.digest)
+        if exact and table.digest in state.noised_tables:
+            state.noised_tables.remove(table.digest)
+
+    def _few_rows(
+        self, state: Remembered, run: str, holdings: Holdings, spec: RunSpec
+    ) -> Iterator[Change]:
+        digest, known = holdings.print.digest, self._table_file(holdings.print).exists()
+        if known and not (spec.exact and digest in state.noised_tables):
             return
-        earlier = (_load(path, TablePrint) for path in self._folder.glob("tables/*.npz"))
-        rows = min(map(table.changed_rows, earlier), default=policy.min_changed_rows)
-        if rows < policy.min_changed_rows:
+        noun, found = "subject" if spec.subject_column else "row", []
+        for path in self._folder.glob("tables/*.npz"):
+            # What was let through with noise is judged anew where both runs have none.
+            both_exact = spec.exact and path.stem not in state.noised_tables
+            if known and not both_exact:
+                continue
+            refresh = Refresh(holdings, spec, TablePrint.load(path))
+            if patients := refresh.few_patients():
+                found.append((patients, "The table"))
+            elif both_exact:
+                found += [(n, f"Column {name!r}") for name, n in refresh.few_values().items()]
+        if found:
+            patients, what = min(found)
             text = (
-                f"The table differs by {rows} row{'s' * (rows != 1)} from one that was used "
-                "before. Comparing the two runs can reveal the difference."
+                f"{what} differs by {count(patients, noun)} from one that was used before"
+                f"{', and the run is exact' * spec.exact}. "
+                "Comparing the two runs can reveal the difference."
             )
-            yield _change("rows-changed", table.digest, run, text)
+            yield _change("rows-changed", digest + " exact" * spec.exact, run, text)
 
     def _require_approval(self, policy: Policy, state: Remembered, changes: list[Change]) -> None:
         changes = [change for change in changes if change.id not in state.approved]
         if policy.approve_changes:
             self._approve(state, changes, "policy")
         elif changes:
-            state.waiting = changes
+            again = {change.id for change in changes}
+            earlier = [change for change in state.waiting if change.id not in again]
+            state.waiting = [*earlier, *changes][-MOST_WAITING:]
             advice = f"To allow it, run `feddag site approve --site-dir {self._folder.parent}`."
             raise Refusal(changes[0].rule, " ".join([*(c.text for c in changes), advice]))
 
@@ -134,6 +162,8 @@ class Memory:
             note = f"By the {by}. {change.text}"
             self._audit.append(Entry(event="approval", run=change.run, rule=change.rule, note=note))
             state.approved.append(change.id)
+            if change.rule == "max-variants":
+                state.counted = []
         state.waiting = [change for change in state.waiting if change.id not in state.approved]
 
 
@@ -156,16 +186,38 @@ def _other_partners(state: Remembered, run: str, partners: Partners) -> Iterator
     yield _change("partners-changed", " ".join(sorted(partners)), run, text)
 
 
+def _other_reading(state: Remembered, run: str, reading: Parts) -> Iterator[Change]:
+    if not state.exact_readings or reading in state.exact_readings:
+        return
+    keys = min((variants.differences(reading, known) for known in state.exact_readings), key=len)
+    text = (
+        f"The run is exact, and differs from an earlier exact run in {listing(keys)}. "
+        "Comparing the two can reveal the rows that they read differently."
+    )
+    yield _change("reading-changed", variants.digest(reading), run, text)
+
+
+def _recent(state: Remembered) -> list[datetime]:
+    since = datetime.now(UTC) - timedelta(days=VARIANT_DAYS)
+    return [time for time in state.counted if time > since]
+
+
+def _many_variants(state: Remembered, run: str, policy: Policy, variant: Parts) -> Iterator[Change]:
+    used = len(_recent(state))
+    if used < policy.max_variants or variants.digest(variant) in state.variants:
+        return
+    changed = variants.differences(variant, state.last_variant)
+    keys = [name for name in changed if name != variants.TABLE]
+    what = ["the table"] * (variants.TABLE in changed) + [listing(keys)] * bool(keys)
+    text = (
+        f"{count(used, 'variant')} of the table and its keys ran within {VARIANT_DAYS} days, and "
+        f"this run changes {' and '.join(what)} again. Averaging many can wear off their noise. "
+        f"Approving allows {policy.max_variants} more."
+    )
+    # One request stands for all runs that find this allowance spent.
+    yield _change("max-variants", str(len(state.variants)), run, text)
+
+
 def _change(rule: str, subject: str, run: str, text: str) -> Change:
     name = hashlib.sha256(f"{rule} {subject}".encode()).hexdigest()[:32]
     return Change(id=name, rule=rule, run=run, text=text)
-
-
-def _save(path: Path, arrays: TablePrint | Reading) -> None:
-    with replacing(path) as file:
-        np.savez(file, **{field.name: getattr(arrays, field.name) for field in fields(arrays)})
-
-
-def _load(path: Path, kind: type[Print]) -> Print:
-    with np.load(path) as arrays:
-        return kind(**arrays)

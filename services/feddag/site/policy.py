@@ -13,6 +13,8 @@ from feddag.spec.keys import STRATEGIES, Keys, Strategy, kebab
 from feddag.spec.load import read_toml
 from feddag.spec.run import explain
 
+VARIANT_DAYS = 30
+
 Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
@@ -43,7 +45,14 @@ class Policy(Keys):
     )
     rows_per_column: int = _rule(3, "Rows for each model column of a summed matrix.", ge=3)
     min_changed_rows: int = _rule(
-        20, "A change to fewer rows than this waits for `feddag site approve`.", ge=20
+        20, "A change to fewer rows, or subjects, waits for `feddag site approve`.", ge=20
+    )
+    max_variants: int = _rule(
+        100,
+        f"Variants of the table, `exclude` and `columns` that may run within {VARIANT_DAYS} days. "
+        "One more waits for approval.",
+        ge=1,
+        le=100,
     )
     partners: tuple[Fingerprint, ...] | None = _rule(
         None,
@@ -52,7 +61,7 @@ class Policy(Keys):
     )
     approve_changes: bool = _rule(
         False,
-        "Approve other partners and small changes unasked. Only if one person owns all sites.",
+        "Approve unasked all that would wait for approval. Only if one person owns all sites.",
     )
     allow_fraction_train: bool = _rule(
         False, "Allow `fraction-train` below 1, where a round sums only some of the sites."

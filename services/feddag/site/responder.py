@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from feddag.analyses.catalogue import QUERIES
-from feddag.cohort.preparation_queries import Scale
 from feddag.cohort.private.queries import PrivateQuery, run_rho
 from feddag.compiling import announce_compilation
 from feddag.errors import InputError, LimitError, Refusal
@@ -174,8 +173,7 @@ class Responder:
         guard.check_partners(holdings.policy, partners)
         releasing = isinstance(request, Describe)
         if not (spec := parse_spec(record.spec)).is_protected:
-            policy = guard.counting_subjects(holdings.policy, holdings.table, spec)
-            self._memory.admit(policy, request.run, partners, holdings.print, releasing)
+            self._memory.admit(request.run, holdings, spec, partners, releasing)
         entry.note = "Partners: " + ", ".join(f"{n!r} ({key})" for key, n in partners.items())
         if not releasing:
             return pack(Agreed())
@@ -211,10 +209,6 @@ class Responder:
         session = self._take(ask.run)
         if session is None or not session.matches(record, last):
             session = Session(folder, holdings, self._secret)
-        for part in query.questions:
-            if isinstance(part, Scale):  # the first sum of values, over the run's final variables
-                reading = session.reading(part.variables, ask.consortium)
-                self._memory.admit_reading(holdings.policy, ask.run, holdings.print, reading)
         reply = session.answer(query, ask.consortium, asked)
         self._put_back(ask.run, session)
         entry.event = "release"

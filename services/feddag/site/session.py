@@ -4,18 +4,15 @@ from collections.abc import Sequence
 
 from threadpoolctl import threadpool_limits
 
-from feddag.cohort.cleaning import clean
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.federation.masking import Keys, Masker, fingerprint, public_key
 from feddag.site.answering import SiteRun
-from feddag.site.fingerprints import Reading
 from feddag.site.holdings import Holdings
 from feddag.site.keys import SiteSecret
 from feddag.site.protocol import Member, Term, pack
 from feddag.site.runs import Answered, RunFolder, RunRecord
 from feddag.spec.run import parse_spec
-from feddag.tables.schema import Variable
 
 
 def own_keys(secret: SiteSecret, record: RunRecord) -> Keys:
@@ -42,7 +39,6 @@ class Session:
         self.answered = folder.answered()
         self._folder = folder
         self._record = record
-        self._rows = holdings.print.rows
         self._run = SiteRun(
             name, holdings.table, parse_spec(record.spec), holdings.policy.floors, secret.draws
         )
@@ -55,11 +51,6 @@ class Session:
     def matches(self, record: RunRecord, answered: Answered) -> bool:
         """Whether no other process has moved the run on since this one last saw it."""
         return (self._record, self.answered) == (record, answered)
-
-    def reading(self, variables: tuple[Variable, ...], consortium: Consortium) -> Reading:
-        data = self._run.data(consortium)
-        rows = data.table.row_hashes() if data.spec.is_longitudinal else self._rows
-        return Reading.of(rows, variables, clean(data, variables).values)
 
     def answer(self, query: Query, consortium: Consortium, asked: Answered) -> bytes:
         """Return the packed reply, which by then is on disk."""
