@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from feddag.analyses.discover.estimate import Shape
 from feddag.cohort.study import ColumnSummary
@@ -74,6 +74,17 @@ class Summary(BaseModel):
     edges: tuple[Edge, ...] = ()
     true_edges: tuple[tuple[str, str], ...] | None = None
 
+    @field_validator("columns")
+    @classmethod
+    def _mark_unexamined(cls, columns: tuple[ColumnSummary, ...]) -> tuple[ColumnSummary, ...]:
+        """Release 0.2.0 told that a column was not modelled only by giving it no rows."""
+        return tuple(c if c.rows else c.model_copy(update={"examined": False}) for c in columns)
+
+    @property
+    def unexamined(self) -> list[str]:
+        """The variables that were not modelled, and of whose edges the graph says nothing."""
+        return [column.name for column in self.columns if not column.examined]
+
     @property
     def variable_models(self) -> dict[str, dict[str, str]]:
         """Each modelled variable's `likelihood`, `basis`, `scale` and `sharing`."""
@@ -113,6 +124,10 @@ class Findings:
         return list(self.summary.edges)
 
     @property
+    def unexamined(self) -> list[str]:
+        return self.summary.unexamined
+
+    @property
     def metrics(self) -> Metrics | None:
         return self.summary.metrics
 
@@ -123,6 +138,8 @@ class Findings:
         for name in self.variables:
             derived = {"derived": True} if name in self.summary.derived else {}
             graph.add_node(name, **self.summary.variable_models.get(name, {}), **derived)
+        for name in self.unexamined:
+            graph.add_node(name, examined=False)
         for edge in self.edges:
             known = {k: v for k, v in edge._asdict().items() if v is not None}
             graph.add_edge(known.pop("cause"), known.pop("effect"), **known)

@@ -28,10 +28,11 @@ def test_pyproject_declares_every_key_to_flower_and_sets_none():
 
 def test_flowers_syntax_carries_scalars_lists_and_tables():
     spec = spec_of(
-        """strategy="GS_FedDAG" seed=3 tiers='[["age"], ["dose"]]' """
+        """strategy="GS_FedDAG" seed=3 exact=true tiers='[["age"], ["dose"]]' """
         """columns='{chol = {missing = [0]}}' spec='{"seed": 9, "exclude": ["id"]}'"""
     )
     assert (spec.strategy, spec.seed, spec.exclude) == ("GS_FedDAG", 3, ("id",))
+    assert spec.exact
     assert (spec.tiers, spec.columns["chol"].missing) == ((("age",), ("dose",)), (0,))
 
 

@@ -12,7 +12,8 @@ import pytest
 from feddag.errors import InputError
 from feddag.graph.export import export_graph
 from feddag.graph.handover import to_bnlearn
-from tests.report.results import ODD_NAMES, make_result, odd_result, shaped_result
+from feddag.graph.truth import read_truth
+from tests.report.results import ODD_NAMES, make_result, odd_result, partial_result, shaped_result
 
 RESULT = odd_result(resampled=True)
 LINKS = {(ODD_NAMES.index(e.cause), ODD_NAMES.index(e.effect), e.oriented) for e in RESULT.edges}
@@ -55,6 +56,31 @@ def test_dot_holds_the_weight_strength_and_shape():
     assert f'"statin" -> "died" [{attributes}];' in export_graph(shaped_result(), "dot")
 
 
+@pytest.mark.parametrize(
+    ("format", "mark"),
+    [
+        ("dot", '"rare flag" [label="rare flag", examined=false'),
+        ("dagitty", '"alone"\n"rare flag" [not_examined]'),
+        ("tetrad", "Graph Node Attributes:\nExamined: [rare.flag: false]"),
+        ("csv", "alone,0,0,0,0,\r\nrare flag,,,,,\r\n"),
+    ],
+)
+def test_a_variable_that_was_not_examined_is_marked(format, mark):
+    assert mark in export_graph(partial_result(), format)
+
+
+def test_those_marks_are_read_back(tmp_path):
+    result = partial_result()
+    graph = nx.parse_graphml(export_graph(result, "graphml"))
+    assert nx.get_node_attributes(graph, "examined") == {"rare flag": False}
+    (tmp_path / "graph.csv").write_text(export_graph(result, "csv"))
+    assert (read_truth(tmp_path / "graph.csv", result.variables) == (result.weights != 0)).all()
+    reader = pytest.importorskip("causallearn.utils.TXT2GeneralGraph")
+    (tmp_path / "graph.txt").write_text(export_graph(result, "tetrad"))
+    graph = reader.txt2generalgraph(tmp_path / "graph.txt")
+    assert (graph.get_num_nodes(), graph.get_num_edges()) == (5, 2)
+
+
 def test_a_control_character_does_not_break_graphml():
     result = make_result(["a\x01", "b"], np.eye(2, k=1))
     assert list(nx.parse_graphml(export_graph(result, "graphml")).edges) == [("a\ufffd", "b")]
@@ -95,6 +121,8 @@ def test_pgmpy_reads_the_dagitty_text():
     graph = DAG.from_dagitty(export_graph(make_result(names, weights), "dagitty"))
     assert set(graph.nodes) == set(names)
     assert set(graph.edges) == {(names[0], names[2]), (names[1], names[2])}
+    graph = DAG.from_dagitty(export_graph(partial_result(), "dagitty"))
+    assert set(graph.nodes) == set(partial_result().variables) and not graph.latents
 
 
 def test_an_unknown_format_lists_the_known_ones():

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 
 import numpy as np
@@ -46,6 +47,17 @@ def test_the_exports_are_as_they_were(name, folder, command):
         assert command("export", folder, "--format", format) == (0, text, "")
 
 
+def test_a_column_with_no_rows_was_not_examined(name, folder):
+    assert Result.load(folder).unexamined == []
+    stored = recorded(f"results/{name}/result.json")
+    stored["columns"][0] |= {"rows": 0, "sites": 0, "mean": None, "sd": None}
+    (folder / "result.json").write_text(json.dumps(stored))
+    result = Result.load(folder)
+    assert result.unexamined == ["age"]
+    row = '<td class="word">continuous</td><td></td><td></td><td class="number"></td>'
+    assert f"{row}<td>Not examined</td>" in result.files()["report.html"].decode()
+
+
 def test_the_report_is_drawn_again(name, folder, command, monkeypatch):
     monkeypatch.setattr("feddag.report.files.PRINT_ZOOM", 0.2)  # print quality takes seconds
     (folder / "report.html").unlink()
@@ -53,5 +65,6 @@ def test_the_report_is_drawn_again(name, folder, command, monkeypatch):
     page = (folder / "report.html").read_text()
     for edge in rows(folder / "edges.csv"):
         assert f"{edge['cause']} → {edge['effect']}: weight" in page
+    assert "No noise was added to the sums." in page
     assert ("Stability" in page) == (name == "stability")
     assert (folder / "figures" / "panels.png").exists() == (name == "search")

@@ -82,6 +82,16 @@ def shaped_result(resampled=False, **fields):
     return make_result(names, weights, edges=edges, model=model, spec=spec, **fields)
 
 
+def partial_result(**fields):
+    """Two causes of `died`, a variable with no edge, and one that was not examined."""
+    names = ["age", "dose", "died", "alone", "rare flag"]
+    weights = np.zeros((5, 5))
+    weights[:2, 2] = 1
+    columns = [ColumnSummary(name=name, kind="binary", rows=1100, sites=2) for name in names[:4]]
+    columns.append(ColumnSummary(name=names[4], kind="binary", rows=600, sites=1, examined=False))
+    return make_result(names, weights, columns=columns, **fields)
+
+
 def odd_result(**fields):
     """A chain with a collider near its start, an unoriented pair, and a variable on its own."""
     weights = np.zeros((11, 11))

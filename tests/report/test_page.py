@@ -7,15 +7,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from feddag.cli.display import show_result
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
 from feddag.report import drawing as ink
 from feddag.report.charts import histogram, line_chart
 from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
-from feddag.report.graphs import SLATE, graph_svg
+from feddag.report.graphs import SLATE, estimated_graph, graph_svg
 from feddag.report.page import render_report
-from tests.report.results import ODD_NAMES, make_result, odd_result, shaped_result
+from tests.report.results import ODD_NAMES, make_result, odd_result, partial_result, shaped_result
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -53,6 +54,34 @@ def test_users_text_stays_text_and_nothing_is_fetched():
     assert not {"script", "img", "link"} & set(page.tags)
     assert not {"src", "href", "onerror"} & page.attributes
     assert set(ODD_NAMES) <= set(page.texts) and page.texts.count(markup) == 6
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"exact": False}, "The sums carried a little noise"),
+        ({"exact": True}, "No noise was added"),
+        ({}, "No noise was added"),
+        ({"exact": False, "epsilon": 2}, "noise for differential privacy"),
+    ],
+)
+def test_the_methods_say_whether_the_sums_had_noise(keys, words):
+    page = Page(odd_result(spec={"strategy": "search", **keys}))
+    assert page.says(words)
+    assert page.says("These figures carry") != page.says("No noise")
+
+
+@pytest.mark.parametrize("tiers", [(), (("age", "rare flag"), ("died",))])
+def test_a_column_that_was_not_examined_is_not_shown_as_having_no_edges(tiers, capsys):
+    result = partial_result(tiers=tiers)
+    drawn = [shape.text for shape in estimated_graph(result).shapes if isinstance(shape, Text)]
+    assert "No edges|alone|Not examined|rare flag" in "|".join(drawn)
+    assert drawn.count("rare flag") == 1
+    page = Page(result)
+    assert page.says("rare flag binary 600 50.0% 1 Not examined")
+    assert page.says("over 4 variables") and page.says("could not be modelled: rare flag.")
+    show_result(result)
+    assert "Not examined, so their edges are unknown: rare flag" in capsys.readouterr().out
 
 
 def test_only_an_oriented_edge_has_an_arrowhead():

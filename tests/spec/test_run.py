@@ -11,6 +11,7 @@ from feddag.spec.run import parse_spec
         ({"stratgy": "search"}, "unknown key 'stratgy'; did you mean 'strategy'"),
         ({"lr": 0.1}, "'lr' is not used by strategy 'search'"),
         ({"strategy": "GS_FedDAG", "form": "linear"}, "'form' is not used"),
+        ({"exact": True, "epsilon": 1}, "'epsilon' does not go with exact=true"),
         ({"seed": -1}, "key 'seed'"),
         ({"forbidden": [["a"]]}, "key 'forbidden"),
         ({"equal-variance": True, "equal_variance": True}, "given twice"),

@@ -24,10 +24,13 @@ def show_result(result: "Result") -> None:
         print(f"... and {len(edges) - MOST_EDGES_SHOWN} more in edges.csv")
     for name, inputs in summary.derived.items():
         print(plain(f"{name} is derived from {', '.join(inputs)}"))
+    if summary.unexamined:
+        print(plain(f"Not examined, so their edges are unknown: {', '.join(summary.unexamined)}"))
+    examined = len(summary.variables) - len(summary.unexamined)
     rows = sum(site.rows for site in summary.sites)
     print(
         f"{count(len(edges), 'edge')} ({sum(not edge.oriented for edge in edges)} without a "
-        f"settled direction) among {len(summary.variables)} variables, from {rows} rows at "
+        f"settled direction) among {examined} variables, from {rows} rows at "
         f"{count(len(summary.sites), 'site')}"
     )
     if scores := result.metrics:

@@ -41,6 +41,8 @@ class NamedGraph(Protocol):
     @property
     def variables(self) -> Sequence[str]: ...
     @property
+    def unexamined(self) -> Sequence[str]: ...
+    @property
     def edges(self) -> Sequence[NamedEdge]: ...
     @property
     def weights(self) -> np.ndarray: ...
@@ -75,9 +77,10 @@ def _dot_id(name: str) -> str:
 
 
 def _dot(graph: NamedGraph) -> str:
+    marks = dict.fromkeys(graph.unexamined, ', examined=false, style=dashed, xlabel="not examined"')
     # Graphviz expands HTML entities in a label.
     nodes = [
-        f"  {_dot_id(name)} [label={_dot_id(name.replace('&', '&amp;'))}];"
+        f"  {_dot_id(name)} [label={_dot_id(name.replace('&', '&amp;'))}{marks.get(name, '')}];"
         for name in graph.variables
     ]
     edges = [
@@ -110,7 +113,9 @@ def _dagitty(graph: NamedGraph) -> str:
         f"{ids[edge.cause]} {'->' if edge.oriented else '--'} {ids[edge.effect]}"
         for edge in graph.edges
     ]
-    return "\n".join([f"{kind} {{", *ids.values(), *edges, "}", ""])
+    marks = dict.fromkeys(graph.unexamined, " [not_examined]")
+    nodes = [quoted + marks.get(name, "") for name, quoted in ids.items()]
+    return "\n".join([f"{kind} {{", *nodes, *edges, "}", ""])
 
 
 def _tetrad(graph: NamedGraph) -> str:
@@ -121,7 +126,10 @@ def _tetrad(graph: NamedGraph) -> str:
         f"{number}. {names[edge.cause]} {'-->' if edge.oriented else '---'} {names[edge.effect]}"
         for number, edge in enumerate(graph.edges, start=1)
     ]
-    return "\n".join(["Graph Nodes:", ";".join(names.values()), "", "Graph Edges:", *edges, ""])
+    lines = ["Graph Nodes:", ";".join(names.values()), "", "Graph Edges:", *edges, ""]
+    if marks := ";".join(f"{names[name]}: false" for name in graph.unexamined):
+        lines += ["Graph Node Attributes:", f"Examined: [{marks}]", ""]
+    return "\n".join(lines)
 
 
 def _renamed(variables: Sequence[str], unfit: str, replacement: str) -> dict[str, str]:
@@ -147,11 +155,13 @@ def _json(graph: NamedGraph) -> str:
 
 def _csv(graph: NamedGraph) -> str:
     labels = [spreadsheet_text(name) for name in graph.variables]
-    rows = zip(labels, graph.weights.tolist(), strict=True)
+    cells = graph.weights.astype(object)
+    cells[graph.weights == 0] = 0
+    unknown = np.isin(graph.variables, graph.unexamined)
+    cells[unknown] = cells[:, unknown] = ""  # a 0 would say that there is no edge
+    rows = zip(labels, cells.tolist(), strict=True)
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [["", *labels], *([label, *(weight or 0 for weight in row)] for label, row in rows)]
-    )
+    csv.writer(text).writerows([["", *labels], *([label, *row] for label, row in rows)])
     return text.getvalue()
 
 

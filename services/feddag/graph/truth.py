@@ -146,7 +146,10 @@ def _labelled_matrix(rows: list[list[str]]) -> _Labelled | None:
     widths = {len(row) for row in body}
     if size < 2 or len(header) not in (size, size + 1) or widths not in ({size}, {size + 1}):
         return None
-    matrix = _numbers([row[-size:] for row in body])
+    cells = np.array([row[-size:] for row in body])
+    unexamined = (cells == "").all(axis=0) & (cells == "").all(axis=1)  # as an export marks them
+    cells[unexamined] = cells[:, unexamined] = "0"
+    matrix = _numbers(cells.tolist())
     if matrix is None:
         return None
     effects = header[-size:]

@@ -1,7 +1,7 @@
 """Which column of the drawing each variable stands in: by lag, then tier, then depth."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,7 +31,10 @@ class Columns:
 
 
 def assign_columns(
-    dag: np.ndarray, variables: Sequence[str], tiers: Sequence[Sequence[str]]
+    dag: np.ndarray,
+    variables: Sequence[str],
+    tiers: Sequence[Sequence[str]],
+    unexamined: Collection[str] = (),
 ) -> Columns:
     """Place variables so that no edge stays in its column, and edges in a band run rightwards."""
     tier_of = {name_key(name): number for number, tier in enumerate(tiers, 1) for name in tier}
@@ -42,7 +45,8 @@ def assign_columns(
     keys: dict[int, tuple[int, int]] = {}
     for node in topological_order(dag):
         lag, tier = stamps[node]
-        if tier or lagged or dag[node].any() or dag[:, node].any():
+        banded = (tier or lagged) and variables[node] not in unexamined
+        if banded or dag[node].any() or dag[:, node].any():
             before = [
                 keys[p][1] for p in np.flatnonzero(dag[:, node]).tolist() if keys[p][0] == lag
             ]

@@ -64,16 +64,18 @@ def graph_svg(result: Findings) -> str:
 
 
 def estimated_graph(result: Findings) -> Drawing:
-    layout = lay_out(result.weights != 0, result.variables, result.summary.tiers)
-    return _draw("Estimated graph", layout, result.variables, [*map(_estimated, result.edges)])
+    names, unexamined = result.variables, result.unexamined
+    layout = lay_out(result.weights != 0, names, result.summary.tiers, unexamined)
+    return _draw("Estimated graph", layout, names, [*map(_estimated, result.edges)], unexamined)
 
 
 def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawing, Drawing]:
     """Return the estimate, the truth and their overlay, with each variable in the same place."""
-    names = result.variables
+    names, unexamined = result.variables, result.unexamined
     either = (result.weights != 0) | truth
     rank = np.argsort(topological_order(cut_cycles(either, keep=truth)))
-    layout = lay_out((either | either.T) & (rank[:, None] < rank), names, result.summary.tiers)
+    dag = (either | either.T) & (rank[:, None] < rank)
+    layout = lay_out(dag, names, result.summary.tiers, unexamined)
 
     true_edges = named_edges(truth, names)
     true = set(true_edges)
@@ -81,9 +83,9 @@ def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawi
     overlay = [_judged(edge, true) for edge in result.edges]
     overlay += [_Link(*pair, MISSED, "missed") for pair in true_edges if set(pair) not in found]
     return (
-        _draw("Estimated graph", layout, names, [*map(_estimated, result.edges)]),
+        _draw("Estimated graph", layout, names, [*map(_estimated, result.edges)], unexamined),
         _draw("True graph", layout, names, [_Link(*pair, DIRECTED) for pair in true_edges]),
-        _draw("Comparison", layout, names, overlay),
+        _draw("Comparison", layout, names, overlay, unexamined),
     )
 
 
@@ -108,7 +110,13 @@ def _judged(edge: Edge, true: set[tuple[str, str]]) -> _Link:
     return _Link(edge.cause, edge.effect, stroke, stroke.label.lower())
 
 
-def _draw(title: str, layout: Layout, names: Sequence[str], links: Sequence[_Link]) -> Drawing:
+def _draw(
+    title: str,
+    layout: Layout,
+    names: Sequence[str],
+    links: Sequence[_Link],
+    unexamined: Sequence[str] = (),
+) -> Drawing:
     shapes: list[Shape] = []
     for band, left, right in layout.bands:
         if band.label:
@@ -126,12 +134,19 @@ def _draw(title: str, layout: Layout, names: Sequence[str], links: Sequence[_Lin
     apart = [name for node, name in enumerate(names) if node not in layout.places]
     width = max(layout.width, NARROWEST, min(40 * len(apart), 900))
     y = layout.height
-    if apart:
-        shapes.append(Text(MARGIN, y + 6, "No edges", 11, colour=ink.MUTED))
-        spots, y = _flow([node_width(name) + 8 for name in apart], width, y + 18, NODE_HEIGHT + 6)
-        for name, (left, middle) in zip(apart, spots, strict=True):
+    unlinked = [name for name in apart if name not in unexamined]
+    untiered = not layout.bands or not layout.bands[0][0].label
+    for label, group, filled in (
+        ("No edges", unlinked, untiered),
+        ("Not examined", unexamined, False),
+    ):
+        if not group:
+            continue
+        shapes.append(Text(MARGIN, y + 6, label, 11, colour=ink.MUTED))
+        spots, y = _flow([node_width(name) + 8 for name in group], width, y + 18, NODE_HEIGHT + 6)
+        for name, (left, middle) in zip(group, spots, strict=True):
             place = Place(left + node_width(name) / 2, middle, node_width(name), NODE_HEIGHT)
-            shapes += _node(name, place, filled=not layout.bands or not layout.bands[0][0].label)
+            shapes += _node(name, place, filled)
 
     labels = {link.stroke.label for link in links}
     labels |= {link.tint.label for link in links if link.tint}

@@ -5,7 +5,7 @@ there. Variables and waypoints are both called stops.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,8 +42,13 @@ class Layout:
     columns: Columns
 
 
-def lay_out(dag: np.ndarray, variables: Sequence[str], tiers: Sequence[Sequence[str]]) -> Layout:
-    columns = assign_columns(dag, variables, tiers)
+def lay_out(
+    dag: np.ndarray,
+    variables: Sequence[str],
+    tiers: Sequence[Sequence[str]],
+    unexamined: Collection[str] = (),
+) -> Layout:
+    columns = assign_columns(dag, variables, tiers, unexamined)
     column_of, chains = _chains(dag, columns)
     links = np.array([link for chain in chains for link in itertools.pairwise(chain)], dtype=int)
     links = links.reshape(-1, 2)

@@ -39,13 +39,18 @@ def methods_paragraph(summary: Summary) -> str:
     spec = summary.spec
     rows = sum(site.rows for site in summary.sites)
     strategy = str(spec.get("strategy"))
+    examined = len(summary.variables) - len(summary.unexamined)
     sentences = [
-        f"A directed acyclic graph over {count(len(summary.variables), 'variable')} was estimated "
+        f"A directed acyclic graph over {count(examined, 'variable')} was estimated "
         f"from {count(rows, 'row')} at {count(len(summary.sites), 'site')} "
         f"{_STRATEGIES.get(strategy, f'with the strategy {strategy}')} "
         f"(feddag {summary.versions.get('feddag')}, seed {spec.get('seed')}).",
         f"The estimate used only sums over the sites, taken in {count(summary.rounds, 'round')}.",
     ]
+    if summary.unexamined:
+        sentences.append(
+            f"Not examined, as they could not be modelled: {', '.join(summary.unexamined)}."
+        )
     if summary.variable_models:
         sentences += _models(list(summary.variable_models.values()))
     elif strategy == "search":
