@@ -18,7 +18,9 @@ from feddag.spec.run import parse_spec
 from tests.api.hub import wait_until
 
 # A short run in which each site keeps private networks from round to round.
-TRAINING = {"strategy": "GS_FedDAG", "preset": "paper", "num_rounds": 3, "it_fl": 20}
+TRAINING = {"strategy": "GS_FedDAG", "preset": "paper", "num_rounds": 3, "it_fl": 20, "exact": True}
+# Real sites draw secret noise, so only an exact run can equal one in a single process.
+ALLOW_EXACT = {"allow-exact": True}
 
 
 class Study:
@@ -92,7 +94,7 @@ def simulate(files, **keys):
 
 def join(stack, files):
     for path in files:
-        stack.add_site(path.stem, path)
+        stack.add_site(path.stem, path, ALLOW_EXACT)
     stack.wait_for_sites()
 
 
@@ -102,7 +104,7 @@ def approve(stack, name):
 
 
 def assert_as_in_one_process(result, files, **keys):
-    expected = feddag.discover(list(files), **keys)
+    expected = feddag.discover(list(files), exact=True, **keys)
     assert expected.edges
     assert result.variables == expected.variables
     assert [(e.cause, e.effect, e.oriented) for e in result.edges] == [

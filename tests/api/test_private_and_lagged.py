@@ -18,7 +18,8 @@ def test_both_work_from_the_command_line_and_over_the_real_federation(tmp_path):
         frame.to_csv(file, index=False)
     bounds = {name: {"bounds": [-30, 30]} for name in ("dose", "pressure", "strain")}
     private = KEYS | {"epsilon": 8, "time_step": 7, "columns": bounds}
-    for name, keys in {"exact": KEYS, "private": private}.items():
+    runs = {"exact": KEYS | {"exact": True}, "private": private}
+    for name, keys in runs.items():
         (tmp_path / "run.toml").write_text(tomli_w.dumps(keys))
         done = feddag(
             "discover", *files, "--config", "run.toml", "--output-dir", name, cwd=tmp_path
@@ -27,7 +28,7 @@ def test_both_work_from_the_command_line_and_over_the_real_federation(tmp_path):
         assert pairs(Result.load(tmp_path / name)) == TRUTH
 
     with up(tmp_path, *files), Client.connect(tmp_path / ".feddag") as client:
-        exact, noisy = (client.result(client.submit(**keys).id) for keys in (KEYS, private))
+        exact, noisy = (client.result(client.submit(**keys).id) for keys in runs.values())
     assert np.array_equal(exact.weights, Result.load(tmp_path / "exact").weights)
     assert pairs(noisy) == TRUTH
     assert len(list(tmp_path.rglob("ledger.json"))) == 2

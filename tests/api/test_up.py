@@ -36,13 +36,15 @@ def test_a_revoked_site_stays_out_a_run_goes_on_and_a_node_is_always_started_aga
         feddag("hub", "revoke-site", "c", "--state-dir", state).check_returncode()
         assert feddag("hub", "sites", "--state-dir", state).stdout.split()[1::2] == ["a", "b"]
         stack = SimpleNamespace(site_folder=(state / "sites").joinpath)
-        run = held.enter_context(stuck(stack, client.submit, key=lambda run: run.id))
+        run = held.enter_context(
+            stuck(stack, lambda: client.submit(exact=True), key=lambda run: run.id)
+        )
 
     with up(tmp_path, *files), Client.connect(state) as client:
         assert "Site 'c' was revoked, and stays out" in capfd.readouterr().err
         assert names() == ["a", "b"]
         resumed = client.result(run.id)
-        assert np.array_equal(resumed.weights, discover(files[:2]).weights)
+        assert np.array_equal(resumed.weights, discover(files[:2], exact=True).weights)
         assert client.run(run.id).attempt == 2
         assert len(client.result(client.submit().id).summary.sites) == 2
 

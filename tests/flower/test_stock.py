@@ -8,7 +8,7 @@ import pytest
 from feddag.result import Result
 from feddag.server.stack import LocalStack
 from tests.sites import audit_entries
-from tests.stacks import Study, assert_as_in_one_process, join, simulate
+from tests.stacks import ALLOW_EXACT, Study, assert_as_in_one_process, join, simulate
 
 pytestmark = pytest.mark.slow
 
@@ -20,15 +20,16 @@ def test_flwr_run_with_a_stock_node_beside_ours(tmp_path):
     truth.write_text("cause,effect\n" + "".join(f"{cause},{effect}\n" for cause, effect in edges))
     variables = {"OUTPUT_DIR": str(tmp_path / "out"), "TRUE_DAG_PATH": str(truth)}
     with LocalStack(tmp_path / "stack", executor_env=variables) as stack:
-        stack.add_site("ours", files[0])
-        stack.add_stock_site("stock", files[1])
+        stack.add_site("ours", files[0], ALLOW_EXACT)
+        stack.add_stock_site("stock", files[1], ALLOW_EXACT)
         home = tmp_path / "home"
         home.mkdir()
         (home / "config.toml").write_text(
             f'[superlink.hub]\naddress = "{stack.address}"\nroot-certificates = "{stack.ca_file}"\n'
         )
+        keys = 'form="linear" mechanisms="shared" exact=true'
         submitted = subprocess.run(
-            ["flwr", "run", ".", "hub", "--run-config", 'form="linear" mechanisms="shared"'],
+            ["flwr", "run", ".", "hub", "--run-config", keys],
             cwd=Path(__file__).parents[2],
             env={**stack.environment(), "FLWR_HOME": str(home)},
             capture_output=True,
@@ -48,6 +49,6 @@ def test_our_nodes_under_flowers_own_superlink_and_superexec(tmp_path):
     simulate(files, num_nodes=4, num_samples=500)
     with LocalStack(tmp_path / "stack").use_stock_hub() as stack:
         join(stack, files)
-        result = Study(stack).result()
+        result = Study(stack, exact=True).result()
     assert_as_in_one_process(result, files)
     assert "[Fleet.PushMessages]" in stack.log_file("superlink").read_text()

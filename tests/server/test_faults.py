@@ -65,7 +65,7 @@ def test_a_node_is_killed_and_comes_back_with_its_private_state(stack, files):
 
 
 def test_the_server_app_is_killed_and_the_run_resumed(stack, files):
-    with stuck(stack, lambda: Study(stack)) as study:
+    with stuck(stack, lambda: Study(stack, exact=True)) as study:
         stack.kill(SUPEREXEC)
     stack.launch(SUPEREXEC)
     assert_as_in_one_process(study.resume().result(), files)
@@ -74,7 +74,7 @@ def test_the_server_app_is_killed_and_the_run_resumed(stack, files):
 
 
 def test_the_superlink_is_killed_and_comes_back(stack, files):
-    with stuck(stack, lambda: Study(stack)) as study:
+    with stuck(stack, lambda: Study(stack, exact=True)) as study:
         stack.kill(SUPERLINK)
     stack.launch(SUPERLINK)
     assert_as_in_one_process(study.result(), files)
@@ -82,8 +82,8 @@ def test_the_superlink_is_killed_and_comes_back(stack, files):
 
 
 def test_a_stuck_study_does_not_hold_up_another(stack, files):
-    with stuck(stack, lambda: Study(stack)) as first:
-        second = Study(stack, exclude=["x1"], stability=5).result()
+    with stuck(stack, lambda: Study(stack, exact=True)) as first:
+        second = Study(stack, exact=True, exclude=["x1"], stability=5).result()
     assert_as_in_one_process(first.result(), files)
     assert_as_in_one_process(second, files, exclude=["x1"], stability=5)
     assert max(edge.stability for edge in second.edges) == 1
@@ -91,7 +91,7 @@ def test_a_stuck_study_does_not_hold_up_another(stack, files):
 
 
 def test_a_site_that_stays_away_is_named_and_the_run_can_be_resumed(stack, files):
-    with stuck(stack, lambda: Study(stack, site_timeout=2, min_sites=2)) as study:
+    with stuck(stack, lambda: Study(stack, exact=True, site_timeout=2, min_sites=2)) as study:
         stack.kill("b", signal.SIGTERM)
     assert "site 'b' was offline for 2 s" in study.failure()
     stack.launch("b")
@@ -113,7 +113,10 @@ def test_stopping_a_run_ends_the_work_at_the_sites(stack):
 
 @pytest.mark.parametrize(
     "keys",
-    [TRAINING | {"strategy": "AS_FedDAG"}, {"strategy": "AS_FedDAG_linear", "num_rounds": 3}],
+    [
+        TRAINING | {"strategy": "AS_FedDAG"},
+        {"strategy": "AS_FedDAG_linear", "num_rounds": 3, "exact": True},
+    ],
     ids=lambda keys: keys["strategy"],
 )
 def test_training_agrees_with_one_process(stack, files, keys):

@@ -1,4 +1,4 @@
-"""Real processes, TLS, node keys and the default policy give the graph of one process."""
+"""Without noise, real processes with TLS and node keys give the graph of one process."""
 
 import shutil
 
@@ -30,12 +30,12 @@ def test_on_the_heart_hospitals_then_sachs_then_ten_simulated_sites(tmp_path, sh
             else:
                 simulate(files, num_nodes=8, num_samples=200)
             join(stack, taking_part[len(earlier) :])
-            study = Study(stack)
+            study = Study(stack, exact=True)
             if earlier:
                 assert study.failure().count("'partners-changed'") == len(earlier)
                 for name in earlier:
                     approve(stack, name)
-                study = Study(stack)
+                study = Study(stack, exact=True)
             result = study.result()
             assert [site.name for site in result.summary.sites] == stack.sites
             assert_as_in_one_process(result, taking_part)
@@ -51,7 +51,7 @@ def test_replies_that_travel_in_several_parts(tmp_path):
     simulate(files, num_nodes=1100, graph_degree=0.1, num_samples=1700)
     with LocalStack(tmp_path / "stack") as stack:
         join(stack, files)
-        result = Study(stack, form="linear").result()
+        result = Study(stack, exact=True, form="linear").result()
         sizes = [entry.reply_bytes for entry in audit_entries(stack.site_folder("a"))]
     assert max(sizes) > CHUNK_BYTES
     assert_as_in_one_process(result, files, form="linear")

@@ -33,7 +33,7 @@ from feddag.spec.run import RunSpec
 from feddag.tables.split import read_sites
 from tests.site.wiretap import Wiretap
 from tests.sites import audit_entries, patients
-from tests.stacks import Study, approve, assert_as_in_one_process, join
+from tests.stacks import ALLOW_EXACT, Study, approve, assert_as_in_one_process, join
 
 pytestmark = pytest.mark.slow
 
@@ -71,14 +71,14 @@ def scene(tmp_path_factory):
         patch.setenv("CONTACTS", str(folder / "contacts"))
         with LocalStack(folder / "stack") as stack, Wiretap(stack) as tap:
             join(stack, files[1:])
-            stack.add_site("a", files[0])
+            stack.add_site("a", files[0], ALLOW_EXACT)
             stack.kill("a")
             program = stack.programs["a"]
             tapped = {**program.environment, "FEDDAG_HUB": tap.address}
             stack.programs["a"] = replace(program, environment=tapped)
             stack.launch("a")
             stack.wait_for_sites()
-            assert Study(stack).result().edges
+            assert Study(stack, exact=True).result().edges
             first_replies = list(tap.replies())
             yield SimpleNamespace(
                 stack=stack, tap=tap, files=files, folder=folder, first_replies=first_replies
@@ -118,7 +118,8 @@ def test_masked_replies_are_uncorrelated_with_the_true_answers(scene):
             return terms
 
     true = []
-    pipeline.run(RunSpec(), Recording(read_sites(scene.files), RunSpec()), RunLog())
+    spec = RunSpec(exact=True)
+    pipeline.run(spec, Recording(read_sites(scene.files), spec), RunLog())
     replies = (protocol.unpack(reply, protocol.REPLIES) for reply in scene.first_replies)
     masked = {reply.number: body for reply, body in replies if isinstance(reply, protocol.Term)}
     assert [len(masked[number]) for number in sorted(masked)] == [len(term) for term in true]
@@ -131,7 +132,7 @@ def test_masked_replies_are_uncorrelated_with_the_true_answers(scene):
 
 def test_requests_and_replies_that_are_cut_off_are_sent_again(scene):
     scene.tap.cuts = [b'"kind":"offer"', b'"kind":"ask"', b"/push-last-part", b'"kind":"term"']
-    assert_as_in_one_process(Study(scene.stack).result(), scene.files)
+    assert_as_in_one_process(Study(scene.stack, exact=True).result(), scene.files)
     assert not scene.tap.cuts
     assert "repeat" in {entry.event for entry in audit_entries(scene.stack.site_folder("a"))}
 
@@ -152,9 +153,8 @@ def test_one_partner_fewer_or_one_patient_more_waits_for_approval(scene):
     ]
 
 
-def test_the_error_names_every_site_that_must_act(scene):
+def test_the_error_names_every_site_that_waits(scene):
     stack = scene.stack
-    assert Study(stack, exact=True).failure().count("refused under rule 'allow-exact'") == 3
     originals = {file: file.read_text() for file in scene.files}
     try:
         for file, text in originals.items():

@@ -56,7 +56,9 @@ def rule(reply):
 
 
 def test_masked_sums_equal_those_of_one_process(hub):
-    layout = hub.study().layout
+    for site in hub.sites.values():
+        site.set_policy(allow_exact=True)
+    layout = hub.study(exact=True).layout
     tables = [read_table(site.file, name) for name, site in hub.sites.items()]
     local = prepare(hub.spec, Coordinator(LocalLink(tables, hub.spec), RunLog()), RunLog())
     assert wire.pack(layout) == wire.pack(local.layout)

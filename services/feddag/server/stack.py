@@ -162,9 +162,11 @@ class LocalStack:
         environment = self.site_environment(name, data_path, policy)
         self._add_node(name, Program(FEDDAG, ["site", "run"], environment))
 
-    def add_stock_site(self, name: str, data_path: Path) -> None:
+    def add_stock_site(
+        self, name: str, data_path: Path, policy: Mapping[str, Any] | None = None
+    ) -> None:
         """Like `add_site`, under Flower's own SuperNode, which runs whatever app it is sent."""
-        environment = self.site_environment(name, data_path)
+        environment = self.site_environment(name, data_path, policy)
         arguments: list[str | Path] = [
             *("--superlink", self.address, "--root-certificates", self.ca_file),
             *("--auth-supernode-private-key", environment["FEDDAG_KEY_FILE"]),
