@@ -4,12 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-CHUNK_ROWS = 4096  # rows handled at a time, which keeps copies small beside the table
-
-
-def chunks(rows: int, size: int = CHUNK_ROWS) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, rows, size)]
-
 
 def centred_gram(
     parts: Iterable[tuple[np.ndarray, np.ndarray | None]], size: int
@@ -37,6 +31,25 @@ def centred_gram(
         seen += added
         mean += (centre - mean) * (added / seen)
     return np.zeros((size, size)) if gram is None else gram, mean
+
+
+def with_eigenvalues_above(gram: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Mend a Gram matrix whose columns with a floor have noise of about that size.
+
+    Given the other columns, no combination of them then varies by less. The noise could else pass
+    for an exact relation. A matrix that needs no mending stays as it is.
+    """
+    noisy, units = floors > 0, np.sqrt(floors[floors > 0])
+    if not noisy.any():
+        return gram
+    rest, cross = gram[np.ix_(~noisy, ~noisy)], gram[np.ix_(~noisy, noisy)]
+    rest = rest + np.diag(1e-8 * rest.diagonal() + 1e-6)
+    left = gram[np.ix_(noisy, noisy)] - cross.T @ np.linalg.solve(rest, cross)
+    values, vectors = np.linalg.eigh(left / np.outer(units, units))
+    low = units[:, None] * vectors[:, values < 1]
+    gram = gram.copy()
+    gram[np.ix_(noisy, noisy)] += low * (1 - values[values < 1]) @ low.T
+    return gram
 
 
 def triangle(matrix: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from feddag.cohort.cleaning import Cleaned, clean
 from feddag.cohort.marginals import QUANTILE_SCORES
+from feddag.disclosure.labels import column_label
 from feddag.federation.interface import SiteData, Value
 from feddag.tables.schema import Variable
 
@@ -40,6 +41,8 @@ class Layout(Value):
     """Each variable's position in the table that the sites cleaned."""
     whole: tuple[int, int] = (0, 0)
     """How many sites hold every variable, and their rows."""
+    blur: float = 0.0
+    """What the rows' random weights add to a sampling variance. Without any noise it is 0."""
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -61,7 +64,24 @@ class Layout(Value):
     @cached_property
     def design_effects(self) -> np.ndarray:
         """Per pair of variables, how many rows are worth one independent row."""
-        return (1 + np.outer(self.persistence, self.persistence)).astype(np.float32)
+        repeats = 1 + np.outer(self.persistence, self.persistence)
+        return (repeats * (1 + self.blur)).astype(np.float32)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array([column_label(name) for name in self.names])
+
+    @cached_property
+    def gap_labels(self) -> np.ndarray:
+        """The label of the rows that hold each variable; 0 if all do."""
+        return self.labels * (self.observed < 1)
+
+    @cached_property
+    def telling(self) -> np.ndarray:
+        """Marks the variables whose levels or gaps can pick out a few patients."""
+        return np.asarray(
+            (self.observed < 1) | [bool(v.levels) or v.was_discrete for v in self.variables]
+        )
 
     def changed(self, **fields: object) -> "Layout":
         return Layout(**{name: getattr(self, name) for name in type(self).model_fields} | fields)

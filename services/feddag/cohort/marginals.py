@@ -1,14 +1,14 @@
 """Each column of a site's table by itself, summarised many columns at a time."""
 
-from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from feddag.tables.parts import at_ranks, sorted_batches
+
 QUANTILE_SCORES = np.linspace(-2.0, 2.0, 9)
 QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES])
-BATCH_CELLS = 1 << 16  # a batch and its copies stay in the processor's cache
 
 
 class Marginals(NamedTuple):
@@ -27,19 +27,8 @@ class Marginals(NamedTuple):
 
     An end that fewer than `min_count` rows share has zeros.
     """
-
-
-def sorted_batches(values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield some variables' values in rising order with gaps last, and how many each holds."""
-    step = max(1, BATCH_CELLS // max(values.shape[1], 1))
-    for start in range(0, len(values), step):
-        ordered = np.sort(values[start : start + step], axis=1)
-        yield ordered, values.shape[1] - np.isnan(ordered).sum(axis=1)
-
-
-def at_ranks(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Each variable's entry at its own position, or the nearest that exists."""
-    return ordered[np.arange(len(ordered)), np.clip(ranks, 0, ordered.shape[1] - 1)]
+    constant: np.ndarray
+    """Whether all values are one, but for a few at each end."""
 
 
 def marginals(values: np.ndarray, min_count: int) -> Marginals:
@@ -70,4 +59,7 @@ def _summarise(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> Margina
     np.cumsum(centred, axis=1, out=running[:, 1:])
     before, after = (np.take_along_axis(running, at, axis=1) for at in (starts, starts + window))
     quantiles = (after - before) / window / spread[:, None]
-    return Marginals(rows, mean, spread * (high - low), low, high, distinct, quantiles, ends)
+    few = np.maximum(2, np.minimum(min_count, rows // 3))
+    constant = at_ranks(ordered, few - 1) == at_ranks(ordered, rows - few)
+    spread *= high - low
+    return Marginals(rows, mean, spread, low, high, distinct, quantiles, ends, constant)

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from feddag.cohort.coding import model_width
 from feddag.cohort.comparison import compare_sites
 from feddag.cohort.layout import Layout
-from feddag.cohort.preparation_queries import Scale, Support
+from feddag.cohort.levels import with_both_codes
+from feddag.cohort.preparation_queries import Scale
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.cohort.study import ColumnSummary, Study
+from feddag.cohort.support import find_support
 from feddag.cohort.traits import pooled_traits
+from feddag.disclosure.protection import weight_variance
 from feddag.errors import InputError
+from feddag.federation.asking import Alongside
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
@@ -20,11 +25,12 @@ from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
-from feddag.tables.columns import NUMERIC_KINDS
 from feddag.tables.schema import Variable, align, says_which_is_more
 from feddag.tables.series import at_all_lags, lagged_name
 
 THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
+LEAST_SPREAD = 0.5  # of the sites' typical one: noise can take more from the variance of few rows
+ROUNDING = 0.5
 
 
 def with_knowledge_file(spec: RunSpec) -> RunSpec:
@@ -51,38 +57,41 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
             f"Nothing was learned from {listing(tiny)}: a site needs "
             f"{consortium.floors.min_count} rows to take part in a sum."
         )
-    panel = Panel(present)
+    panel = Panel(tuple(map(with_both_codes, present)))
     if spec.is_longitudinal:
-        panel = settle_series(spec, federation, log, present)
+        panel = settle_series(spec, federation, log, panel.variables)
         spec = panel.restrict(spec, log)
 
-    support = federation.sum(Support(variables=panel.variables))
-    kept = _supported(panel.variables, support, consortium, log)
-    variables = tuple(kept.values())
+    support = find_support(federation, panel.variables, log)
+    kept, variables = list(support.kept), tuple(support.kept.values())
     _check_size(variables, consortium)
-    # Dropping a level makes gaps of its rows, so such a variable needs its pairs counted too.
-    gappy = tuple(
-        position
-        for position, index in enumerate(kept)
-        if support["gaps"][index] or kept[index] != panel.variables[index]
-    )
-    scale = federation.sum(Scale(variables=variables, gappy=gappy))
-    layout = _layout(variables, gappy, scale, consortium)
-    _describe_gaps(layout, scale, consortium, log)
-    compare_sites(federation, log, layout, scale)
-    columns = _summaries(panel.variables, layout, scale)
-    layout = layout.reordered(_canonical_order(layout, [columns[index] for index in kept]))
-    knowledge = narrowed(knowledge, names, np.array(list(kept))[layout.source], layout)
-    shown = (scale["traits"] / scale["rows"][:, None])[layout.source]
+    gappy, holders = np.flatnonzero(support.gaps[kept]), support.sites[kept]
+    scale = federation.sum(Scale(variables=variables, gappy=gappy.tolist(), holders=holders))
+    typical = np.exp(scale["log_spread"] / holders)
+    layout = _layout(variables, gappy, scale, typical, consortium)
+    layout = layout.changed(blur=0.0 if spec.exact else weight_variance(consortium.patients))
+    columns = list(support.columns)
+    for index, at in enumerate(kept):
+        if not variables[index].levels:
+            moments = {"mean": layout.centre[index], "sd": layout.scale[index]}
+            rows = round(layout.observed[index] * consortium.rows)
+            columns[at] = columns[at].model_copy(update=moments | {"rows": rows})
+    modelled = [columns[at] for at in kept]
+    _describe_gaps(layout, modelled, scale, consortium, log)
+    comparison = compare_sites(consortium, log, layout, modelled, typical)
+    shown = scale["traits"] / scale["rows"].clip(1)[:, None]
+    layout = layout.reordered(_canonical_order(layout, modelled))
+    knowledge = narrowed(knowledge, names, np.array(kept)[layout.source], layout)
+    levelled = [name in panel.levelled for name in layout.names]
     return Study(
         spec,
-        federation,
+        Alongside(federation, comparison),
         log,
         consortium,
         layout,
         knowledge,
-        columns,
-        pooled_traits(shown, layout.quantiles, [name in panel.levelled for name in layout.names]),
+        tuple(columns),
+        pooled_traits(shown[layout.source], layout.quantiles, levelled),
         panel.design_effect,
         panel.assumptions + _which_level_counts(layout),
     )
@@ -142,43 +151,6 @@ def _knowledge(
     return resolve_knowledge(names, tiers, forbidden, required, left_out)
 
 
-def _supported(
-    variables: Sequence[Variable], support: Arrays, consortium: Consortium, log: RunLog
-) -> dict[int, Variable]:
-    """Return, by position, the variables that enough sites hold, with only such levels."""
-    floors = consortium.floors
-    rule = f"fewer than {floors.min_partners} sites have {floors.min_count} rows"
-    if floors.min_partners == 1:
-        rule = f"no site has {floors.min_count} rows"
-    level_votes = iter(support["levels"])
-    kept, thinned, sparse = {}, [], support["variables"] < len(consortium.sites)
-    for index, variable in enumerate(variables):
-        levels = tuple(x for x in variable.levels if next(level_votes) >= floors.min_partners)
-        sparse[index] |= len(variable.levels) > 1
-        if variable.kind in NUMERIC_KINDS and support["variables"][index] >= floors.min_partners:
-            kept[index] = variable
-        elif len(levels) >= 2:
-            kept[index] = variable.model_copy(update={"levels": levels})
-            thinned += [f"{variable.name}={x}" for x in variable.levels if x not in levels]
-    dropped = [v.name for index, v in enumerate(variables) if index not in kept]
-    if scarce := [v.name for i, v in enumerate(variables) if i not in kept and sparse[i]]:
-        log.notice(
-            f"No edges were sought for {listing(scarce)}: {rule} with each of two values, and a "
-            "sum may not stand on one site. The cost: the graph shows none of such a column's "
-            "causes or effects, and whatever it confounds stays confounded."
-        )
-    if constant := [name for name in dropped if name not in scarce]:
-        log.notice(f"No edges were sought for {listing(constant)}: constant, or nearly so.")
-    if thinned:
-        log.notice(f"Read as missing, since {rule} of them: the levels {listing(thinned)}.")
-    if len(kept) < 2:
-        raise InputError(
-            f"fewer than two columns can be modelled; {listing(dropped)} are constant or "
-            f"empty, or {rule} of them"
-        )
-    return kept
-
-
 def _check_size(variables: Sequence[Variable], consortium: Consortium) -> None:
     needed = sum(map(model_width, variables))
     if needed > consortium.max_columns:
@@ -191,26 +163,33 @@ def _check_size(variables: Sequence[Variable], consortium: Consortium) -> None:
 
 
 def _layout(
-    variables: tuple[Variable, ...], gappy: tuple[int, ...], scale: Arrays, consortium: Consortium
+    variables: tuple[Variable, ...],
+    gappy: np.ndarray,
+    scale: Arrays,
+    typical: np.ndarray,
+    consortium: Consortium,
 ) -> Layout:
-    rows = np.rint(scale["rows"]).astype(np.int64)
-    mean = scale["sum"] / rows.astype(object)
-    variance = scale["squares"] / rows.astype(object) - mean**2
-    spread = np.ones(len(variables))
+    rows, total = np.array([Fraction(n or 1) for n in scale["rows"].tolist()]), consortium.rows
+    mean = scale["sum"] / rows
+    variance = scale["squares"] / rows - mean**2
+    spread, counted = np.ones(len(variables)), scale["rows"].clip(1)
     for index, variable in enumerate(variables):
         if not variable.levels:
-            spread[index] = math.sqrt(max(variance[index], 0))
+            spread[index] = max(math.sqrt(max(variance[index], 0)), LEAST_SPREAD * typical[index])
             if spread[index] < 1e-60:
                 raise InputError(f"the values of column {variable.name!r} are too small to sum")
+    observed = np.ones(len(variables))
+    observed[gappy] = counted[gappy].clip(max=total - 1) / total
+    apart = np.triu(scale["pairs"] < consortium.floors.min_partners, 1)
     return Layout(
         variables=variables,
         centre=mean.astype(float),
         scale=spread,
-        quantiles=scale["quantiles"] / rows[:, None],
-        resolution=scale["resolution"] / rows,
-        observed=rows / consortium.rows,
+        quantiles=np.sort(scale["quantiles"] / counted[:, None]),
+        resolution=scale["resolution"] / counted + ROUNDING,
+        observed=observed,
         persistence=_persistence(variables, scale, consortium),
-        withheld=_withheld(variables, np.array(gappy, np.int64), scale, consortium),
+        withheld=gappy[np.argwhere(apart)],
         whole=(round(scale["whole"][0]), round(scale["whole"][1])),
         source=np.arange(len(variables)),
     )
@@ -225,38 +204,35 @@ def _persistence(
     # A variable's own last step stands in for its patient's level.
     names = {variable.name for variable in variables}
     lagged = [lagged_name(variable.name, 1) in names for variable in variables]
-    alike = (scale["mate_products"] / scale["rows"] / mates).clip(0, 1)
+    alike = (scale["mate_products"] / scale["rows"].clip(1) / mates).clip(0, 1)
     return np.where(lagged, 0, alike * math.sqrt(mates))
 
 
-def _withheld(
-    variables: tuple[Variable, ...], gappy: np.ndarray, scale: Arrays, consortium: Consortium
-) -> np.ndarray:
-    """The pairs that too few sites hold, or where a level's mean would be a few patients' value."""
-    floors, levels = consortium.floors, np.array([len(v.levels) for v in variables])
-    apart = gappy[np.argwhere(np.triu(scale["pairs"] < floors.min_partners, 1))]
-    held = np.rint(scale["levels_held"]) * (levels[gappy] == 0)
-    level, number = np.nonzero((held > 0) & (held < floors.min_count))
-    thin = np.column_stack([np.repeat(np.arange(len(levels)), levels)[level], gappy[number]])
-    return np.unique(np.sort(np.vstack([apart, thin])), axis=0)
-
-
-def _describe_gaps(layout: Layout, scale: Arrays, consortium: Consortium, log: RunLog) -> None:
+def _describe_gaps(
+    layout: Layout,
+    columns: Sequence[ColumnSummary],
+    scale: Arrays,
+    consortium: Consortium,
+    log: RunLog,
+) -> None:
     names = layout.names
-    if tamed := [names[index] for index in np.flatnonzero(scale["tamed"])]:
-        log.notice(f"Wild values, far beyond a site's others, were tamed in {listing(tamed)}.")
-    for index in np.flatnonzero(layout.observed < THIN_SHARE):
+    if bounded := [names[index] for index in np.flatnonzero(scale["bounded"])]:
         log.notice(
-            f"Column {names[index]!r} has a value in {scale['observed'][index]:.0f} of "
-            f"{consortium.rows} rows, at {scale['sites'][index]:.0f} of {len(consortium.sites)} "
-            "sites. Its edges rest on those rows alone, so weak ones will be missed, and they "
-            "may not hold at the other sites."
+            f"Outliers, far beyond a site's other values, were bounded in {listing(bounded)}."
+        )
+    if sites := round(float(scale["set_aside"])):
+        log.notice(
+            f"At {sites} of the sites, a few rows break a relation between numbers that all other "
+            "rows obey, as a slip in a total does. They count for little or nothing."
+        )
+    for column in np.compress(layout.observed < THIN_SHARE, np.array(columns, object)):
+        log.notice(
+            f"Column {column.name!r} has a value in {column.rows} of {consortium.rows} rows, at "
+            f"{column.sites} of {len(consortium.sites)} sites. Its edges rest on those rows alone, "
+            "so weak ones will be missed, and they may not hold at the other sites."
         )
     if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
-        log.notice(
-            f"No edge was sought for {listing(pairs)}: too few sites, or too few rows of some "
-            "level, hold both."
-        )
+        log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both.")
 
 
 def narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:
@@ -272,23 +248,3 @@ def narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: L
             "is constant, or too few sites hold both"
         )
     return Knowledge((knowledge.forbidden | ~usable)[among], knowledge.required[among])
-
-
-def _summaries(
-    variables: Sequence[Variable], layout: Layout, scale: Arrays
-) -> tuple[ColumnSummary, ...]:
-    summaries = {
-        v.name: ColumnSummary(name=v.name, kind=v.kind, rows=0, sites=0) for v in variables
-    }
-    counts = iter(scale["levels"])
-    for index, variable in enumerate(layout.variables):
-        summaries[variable.name] = ColumnSummary(
-            name=variable.name,
-            kind=variable.kind,
-            rows=round(scale["observed"][index]),
-            sites=round(scale["sites"][index]),
-            mean=None if variable.levels else layout.centre[index],
-            sd=None if variable.levels else layout.scale[index],
-            levels={level: round(next(counts)) for level in variable.levels},
-        )
-    return tuple(summaries.values())

@@ -6,15 +6,27 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.cleaning import clean, events_seen
-from feddag.cohort.marginals import QUANTILE_SCORES
+from feddag.cohort.marginals import QUANTILE_SCORES, Marginals
 from feddag.cohort.traits import SITE_TRAITS, same_patient_pairs, same_patient_products, site_traits
+from feddag.disclosure.labels import column_label, level_labels, numbered
+from feddag.disclosure.noise import COUNT, MARGINAL
+from feddag.disclosure.terms import Derived, Public, Sums, Tally, Term, Terms, Votes
 from feddag.errors import Refusal
-from feddag.federation.codec import Arrays, Field
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
+from feddag.tables.encode import encode
 from feddag.tables.schema import Variable
 
 LARGEST = 1e70  # the summed squares of such values still fit a wide field
 MAX_RESOLUTION = 32  # distinct values beyond this allow no larger basis
+NOISE_ROOM = 200  # patients: far more than a site's noise on a count
+
+# What one patient adds, in standard deviations: to the sum and the squares, and to each quantile.
+# Together the quantiles would give nine readings of one value, so theirs is doubled.
+MOMENT_TERMS = (1.0, 2.0)
+QUANTILE_TERMS = 2 * np.array([2.8, 1.9, 1.5, 1.3, 1.25, 1.3, 1.5, 1.9, 2.8])
+SPREAD_TERM = 0.03  # at most, to the log of a site's spread: a small site's must still be of use
+DISTINCT_TERM = 0.2  # of a distinct value, which most patients do not bring
 
 # mg/dL against mmol/L is a factor of 18 or more, which two sites split into 4.2 each.
 SPREAD_RATIO = 3.5
@@ -37,30 +49,70 @@ class OverVariables(Query):
         return sum(len(variable.levels) for variable in self.variables)
 
     @property
+    def labels(self) -> np.ndarray:
+        return np.array([column_label(variable.name) for variable in self.variables])
+
+    @property
     def continuous(self) -> np.ndarray:
         return np.array([not variable.levels for variable in self.variables])
 
 
+def counts(consortium: Consortium, *shape: int) -> Field:
+    """A field for numbers of rows, with room for their noise."""
+    return Field(shape, room_for(consortium), 32)
+
+
+def room_for(consortium: Consortium) -> float:
+    return 2 * consortium.rows + NOISE_ROOM * consortium.rows / consortium.patients
+
+
 class Support(OverVariables):
-    """Votes on which variables and levels have enough rows behind them."""
+    """Which sites hold each variable and each level, and how many rows and patients do."""
 
     phase: ClassVar[str] = "support"
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
-        size = len(self.variables)
-        return {"variables": votes(size), "gaps": votes(size), "levels": votes(self.level_total)}
+        size, levels = len(self.variables), self.level_total
+        return {
+            "variables": votes(size),
+            "gaps": votes(size),
+            "recorded": counts(consortium, size),
+            "recording": votes(size),
+            "blanks": votes(size),
+            "levels": votes(levels),
+            "rows": counts(consortium, levels),
+            "patients": counts(consortium, levels if consortium.subjects else 0),
+        }
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         cleaned = clean(site, self.variables)
-        held, min_count = cleaned.observed > 0, site.consortium.floors.min_count
+        held, recorded = cleaned.observed > 0, cleaned.observed.copy()
+        rows, patients, labels = [np.zeros(0)], [np.zeros(0)], []
         for index, variable in enumerate(self.variables):
             if variable.event:
-                seen = events_seen(site, variable) & ~np.isnan(cleaned.values[index])
-                held[index] &= site.patients.count(seen) >= min_count
+                held[index] &= site.holds(
+                    events_seen(site, variable) & ~np.isnan(cleaned.values[index])
+                )
+            if not cleaned.observed[index]:
+                recorded[index] = (
+                    ~np.isnan(encode(site.table, [variable], site.spec.columns))
+                ).sum()
+            if variable.levels:
+                marks = cleaned.values[index] == np.arange(len(variable.levels))[:, None]
+                rows.append(marks.sum(axis=1))
+                patients.append(site.patients.count(marks))
+                labels += level_labels(variable)
+        named, counted = np.array(labels, np.uint64), np.concatenate(patients)
+        wanted = slice(None if site.consortium.subjects else 0)
         return {
-            "variables": held,
-            "gaps": cleaned.observed < site.table.rows,
-            "levels": cleaned.level_counts >= min_count,
+            "variables": Votes(held),
+            "gaps": Votes(cleaned.observed < site.table.rows),
+            "recorded": Tally(recorded, self.labels),
+            "recording": Votes(recorded > 0),
+            "blanks": Votes(recorded < site.table.rows),
+            "levels": Votes(counted >= site.protection.least),
+            "rows": Tally(np.concatenate(rows), named),
+            "patients": Sums(counted[wanted], named[wanted], 1, COUNT),
         }
 
 
@@ -70,68 +122,80 @@ class Scale(OverVariables):
     phase: ClassVar[str] = "scale"
 
     gappy: tuple[int, ...]
-    """The variables that may have missing cells: their pairs get a vote too."""
+    """The variables that have missing cells: their pairs get a vote too."""
+    holders: np.ndarray
+    """Per variable, the sites that hold it. Only they know its unit, and so share its noise."""
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
-        size, rows = len(self.variables), consortium.rows
+        size, rows = len(self.variables), room_for(consortium)
         return {
-            "observed": Field((size,), rows),
             "rows": Field((size,), rows),
-            "sites": votes(size),
-            "tamed": votes(size),
+            "bounded": votes(size),
+            "set_aside": votes(),
             "pairs": votes(len(self.gappy), len(self.gappy)),
-            "levels": Field((self.level_total,), rows),
-            "levels_held": Field((self.level_total, len(self.gappy)), rows, 32),
             "whole": Field((2,), rows),
             "sum": Field.wide(size),
             "squares": Field.wide(size),
             "log_spread": Field((size,), 1024),
-            "quantiles": Field((size, len(QUANTILE_SCORES)), rows * 16),
-            "resolution": Field((size,), rows * MAX_RESOLUTION),
+            "quantiles": Field((size, len(QUANTILE_SCORES)), rows * 256),
+            "resolution": Field((size,), rows * 2 * MAX_RESOLUTION),
             "traits": Field((size, SITE_TRAITS), rows, 32),
             "mate_products": Field((size,), rows**2),
             "mates": Field((), rows**2),
         }
 
-    def answer(self, site: SiteData) -> Arrays:
-        cleaned, min_count = clean(site, self.variables), site.consortium.floors.min_count
-        reply = {
-            name: np.zeros(field.shape, object if name in ("sum", "squares") else float)
-            for name, field in self.fields(site.consortium).items()
-        }
-        own = cleaned.marginals
-        measured = np.flatnonzero(self.continuous & (own.rows > 0))
-        for index in measured[np.maximum(-own.low, own.high)[measured] > LARGEST]:
+    def answer(self, site: SiteData) -> Terms:
+        cleaned, protection = clean(site, self.variables), site.protection
+        own, held = cleaned.marginals, cleaned.observed > 0
+        measured = self.continuous & held
+        for index in np.flatnonzero(measured & (np.maximum(-own.low, own.high) > LARGEST)):
             name = self.variables[index].name
             raise Refusal("range", f"column {name!r} has values beyond {LARGEST:g}")
-        rows, mean, spread = own.rows[measured], own.mean[measured], own.spread[measured]
-        sums = map(_exact_sums, rows.tolist(), mean.tolist(), spread.tolist())
-        for index, both in zip(measured.tolist(), sums, strict=True):
-            reply["sum"][index], reply["squares"][index] = both
-        reply["log_spread"][measured] = np.log(spread)
-        reply["quantiles"][measured] = rows[:, None] * own.quantiles[measured]
-        reply["resolution"][measured] = rows * own.distinct[measured].clip(max=MAX_RESOLUTION)
-        reply["traits"][measured] = rows[:, None] * site_traits(own)[measured]
-        if self.gappy:
-            present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy])
-            reply["pairs"] = site.patients.together(present, present)
-            marks = [
-                column == level
-                for column, variable in zip(cleaned.values, self.variables, strict=True)
-                for level in range(len(variable.levels))
-            ]
-            if marks:
-                reply["levels_held"] = site.patients.together(np.array(marks), present)
-        return reply | {
-            "whole": cleaned.observed.all() * np.array([1, site.table.rows]),
-            "observed": cleaned.observed,
-            "rows": own.rows,
-            "sites": cleaned.observed > 0,
-            "tamed": cleaned.tamed,
-            "pairs": reply["pairs"] >= min_count,
-            "levels": cleaned.level_counts,
-            "mate_products": same_patient_products(cleaned.values, site.patients),
-            "mates": np.array(same_patient_pairs(site.patients)),
+        share = held * np.sqrt(protection.sites / self.holders.clip(1))
+        gappy = np.isin(np.arange(len(held)), self.gappy)
+        # In steps that a field holds exactly, or a large origin would drown the variance.
+        rows = Derived(
+            lambda n: np.rint(n * 256) / 256, Tally(own.rows, self.labels * gappy, share)
+        )
+        labels, size = (
+            numbered(self.labels, 4 + len(QUANTILE_SCORES)),
+            share * measured * protection.repeats,
+        )
+        each = size / own.rows.clip(1)
+        shifts = Sums(
+            np.zeros((len(held), 2)), labels[:, :2], np.outer(size, MOMENT_TERMS), MARGINAL
+        )
+        moments = Derived(lambda *noisy: _exact_sums(own, measured, *noisy), rows, shifts)
+
+        def by_rows(term: Term) -> Term:
+            return Derived(
+                lambda n, figures: (n * measured * np.nan_to_num(figures).T).T, rows, term
+            )
+
+        present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy], bool)
+        present = present.reshape(len(self.gappy), site.table.rows)
+        log_spread = np.log(own.spread, where=measured, out=np.zeros(len(held)))
+        mates = protection.repeats**2 * (site.consortium.subjects is not None)
+        return {
+            "rows": rows,
+            "bounded": Votes(cleaned.bounded),
+            "set_aside": Votes(not isinstance(protection.ordinary, slice)),
+            "pairs": Votes(site.patients.together(present, present) >= protection.least),
+            "whole": Derived(lambda vote: vote * [1, site.table.rows], Votes([held.all()] * 2)),
+            "sum": Derived(lambda both: both[0], moments),
+            "squares": Derived(lambda both: both[1], moments),
+            "log_spread": Sums(log_spread, labels[:, 2], each.clip(max=SPREAD_TERM), MARGINAL),
+            "quantiles": by_rows(
+                Sums(own.quantiles, labels[:, 4:], np.outer(each, QUANTILE_TERMS), MARGINAL)
+            ),
+            "resolution": by_rows(
+                Sums(own.distinct.clip(max=MAX_RESOLUTION), labels[:, 3], DISTINCT_TERM * measured)
+            ),
+            "traits": by_rows(Votes(site_traits(own))),
+            "mate_products": Sums(
+                same_patient_products(cleaned.values, site.patients), self.labels, mates
+            ),
+            "mates": Public(same_patient_pairs(site.patients)),
         }
 
 
@@ -148,7 +212,7 @@ class Comparison(OverVariables):
         shape = (len(consortium.sites), len(FLAGS), len(self.variables))
         return {"flags": votes(*shape)}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         cleaned = clean(site, self.variables)
         flags = np.zeros(self.fields(site.consortium)["flags"].shape, bool)
         mine = dict(zip(FLAGS, flags[site.index], strict=True))
@@ -157,7 +221,9 @@ class Comparison(OverVariables):
         for index in np.flatnonzero((cleaned.observed > 0) & ~self.continuous):
             span = slice(ends[index] - len(self.variables[index].levels), ends[index])
             expected = self.level_shares[span] * cleaned.observed[index]
-            lacking = (cleaned.level_counts[span] == 0) & (expected >= EXPECTED_LEVEL_ROWS)
+            lacking = (cleaned.level_counts(index, len(expected)) == 0) & (
+                expected >= EXPECTED_LEVEL_ROWS
+            )
             mine["levels"][index] = lacking.any()
         own, measured = cleaned.marginals, (cleaned.observed > 0) & self.continuous
         spread, typical = own.spread[measured], self.typical_spread[measured]
@@ -167,13 +233,24 @@ class Comparison(OverVariables):
         for index in np.flatnonzero(measured & own.ends.any(axis=(1, 2))):
             column = cleaned.values[index, ~np.isnan(cleaned.values[index])]
             mine["code"][index] = _ends_in_code(column, site.consortium.floors.min_count)
-        return {"flags": flags}
+        return {"flags": Votes(flags)}
 
 
-def _exact_sums(rows: int, mean: float, spread: float) -> tuple[Fraction, Fraction]:
-    """The sum and the sum of squares, in which a large origin would drown the variance's digits."""
-    (a, b), (c, d) = mean.as_integer_ratio(), spread.as_integer_ratio()
-    return Fraction(rows * a, b), Fraction(rows * ((a * d) ** 2 + (c * b) ** 2), (b * d) ** 2)
+def _exact_sums(
+    own: Marginals, measured: np.ndarray, rows: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """The sums and the sums of squares, in which a large origin would drown the variance's digits.
+
+    The noise on `rows` counts as patients at the site's mean, and `shifts` are in its spread.
+    """
+    sums = np.zeros((2, len(measured)), object)
+    deviations = own.spread * shifts[:, 0]
+    squares = own.spread**2 * (rows + shifts[:, 1])
+    for index in np.flatnonzero(measured).tolist():
+        count, mean, deviation = (Fraction(x[index]) for x in (rows, own.mean, deviations))
+        total = count * mean + deviation
+        sums[:, index] = total, (total + deviation) * mean + Fraction(squares[index])
+    return sums
 
 
 def _ends_in_code(column: np.ndarray, min_count: int) -> bool:

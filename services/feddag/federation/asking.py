@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, TypeVar
 
 from feddag.federation.codec import Arrays
-from feddag.federation.interface import Batch, Federation, Query
+from feddag.federation.interface import Batch, Federation, Query, SiteDescription
 
 T = TypeVar("T")
 Asking = Generator[Sequence[Query], Sequence[Arrays], T]
@@ -49,3 +49,21 @@ def ask(federation: Federation, *steps: Asking[Any]) -> list[Any]:
         else:
             batch = Batch(queries=tuple(queries))
             sums = batch.split(federation.sum(batch))
+
+
+class Alongside:
+    """A federation whose next round also serves a step of one round, which nothing waits for."""
+
+    def __init__(self, federation: Federation, step: Asking[None]) -> None:
+        self._federation = federation
+        self._step: Asking[None] | None = step
+
+    def describe(self) -> list[SiteDescription]:
+        return self._federation.describe()
+
+    def sum(self, query: Query) -> Arrays:
+        step, self._step = self._step, None
+        if step is None:
+            return self._federation.sum(query)
+        *sums, _ = ask(self._federation, *map(summed, query.questions), step)
+        return Batch.joined(sums) if isinstance(query, Batch) else sums[0]

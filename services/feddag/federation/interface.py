@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 from pydantic import Field as Bounded
 
+from feddag.disclosure.protection import MIN_COUNT, Protection
+from feddag.disclosure.terms import Terms
 from feddag.federation.codec import Arrays, Codec, Field
 from feddag.spec.run import RunSpec
 from feddag.tables.patients import Patients
@@ -26,10 +29,11 @@ class Value(BaseModel):
 class Floors(Value):
     """The rules that shape the data. A site may raise them; a run keeps the strictest."""
 
-    min_count: int = Bounded(5, ge=5)
-    """Rows behind a level, a missingness pattern, an entry of a sum or an average table cell."""
+    min_count: int = Bounded(MIN_COUNT, ge=MIN_COUNT)
+    """A site's rows behind a label that it names, or a number that it sums. If this is raised, it
+    also holds for a level and for any set of rows."""
     min_partners: int = Bounded(2, ge=1)
-    """Sites that must each put `min_count` rows behind an entry of a sum."""
+    """Sites that must stand behind a total."""
     rows_per_column: int = Bounded(3, ge=3)
     """Rows per model column of a summed matrix."""
 
@@ -45,6 +49,8 @@ class SiteDescription(Value):
     """Where a patient may have several rows."""
     steps: int = Bounded(1, ge=1)
     """The steps of time that a row spans."""
+    edition: int = Bounded(0, ge=0, lt=2**40)
+    """Changes with the site's rows, under a key of its own."""
 
 
 class Consortium(Value):
@@ -56,6 +62,10 @@ class Consortium(Value):
     floors: Floors
     subjects: int | None = None
     steps: int = 1
+    edition: int = 0
+    """Changes with any site's rows."""
+    idle: int = Bounded(0, ge=0)
+    """The sites that are too small to take part in a sum."""
 
     @classmethod
     def of(cls, descriptions: list[SiteDescription]) -> "Consortium":
@@ -70,6 +80,8 @@ class Consortium(Value):
             floors=Floors(**strictest),
             subjects=sum(site.subjects or 0 for site in descriptions) or None,
             steps=min(site.steps for site in descriptions),
+            edition=sum(site.edition for site in descriptions),
+            idle=len(descriptions) - len(counted or descriptions),
         )
 
     @property
@@ -93,8 +105,7 @@ class SiteData:
     table: Table
     spec: RunSpec
     consortium: Consortium
-    secret: bytes
-    """A lasting key of the site, for draws that must repeat but stay unknown to others."""
+    protection: Protection
     state: Arrays
     """What must outlive a round, such as private networks. A node stores it with each reply."""
     cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
@@ -106,6 +117,10 @@ class SiteData:
     @cached_property
     def patients(self) -> Patients:
         return Patients.of(self.table)
+
+    def holds(self, marks: np.ndarray) -> np.ndarray:
+        """Whether the site stands behind a total over these rows."""
+        return np.asarray(self.patients.count(marks) >= self.protection.least)
 
     def remember(self, slot: str, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep one recomputable value per slot, for as long as `key` stays the same."""
@@ -125,8 +140,8 @@ class Query(Value):
         """The name, shape and range of every array in the reply."""
         raise NotImplementedError
 
-    def answer(self, site: SiteData) -> Arrays:
-        """This site's term of the sum. Raises `Refusal` where a floor forbids it."""
+    def answer(self, site: SiteData) -> Terms:
+        """This site's figures, and what they are about. A sum over rows takes their weights."""
         raise NotImplementedError
 
     def codec(self, consortium: Consortium) -> Codec:
@@ -148,10 +163,10 @@ class Batch(Query):
         return self.queries
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
-        return self._joined(query.fields(consortium) for query in self.queries)
+        return self.joined(query.fields(consortium) for query in self.queries)
 
-    def answer(self, site: SiteData) -> Arrays:
-        return self._joined(query.answer(site) for query in self.queries)
+    def answer(self, site: SiteData) -> Terms:
+        return self.joined(query.answer(site) for query in self.queries)
 
     def split(self, sums: Arrays) -> list[Arrays]:
         parts: list[Arrays] = [{} for _ in self.queries]
@@ -161,7 +176,7 @@ class Batch(Query):
         return parts
 
     @staticmethod
-    def _joined(parts: Iterable[dict[str, T]]) -> dict[str, T]:
+    def joined(parts: Iterable[dict[str, T]]) -> dict[str, T]:
         return {
             f"{at}/{name}": item for at, part in enumerate(parts) for name, item in part.items()
         }

@@ -10,7 +10,6 @@ from pydantic import model_validator
 from feddag.cohort.coding import model_columns
 from feddag.cohort.layout import Layout
 from feddag.cohort.marginals import QUANTILE_SCORES
-from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query, SiteData, Value
 from feddag.federation.wire import digest
 from feddag.models.curves import MAX_WIDTH, WAVES, knots, smooth_blocks
@@ -69,6 +68,12 @@ class Blocks(Value):
     @cached_property
     def key(self) -> str:
         return digest(self)
+
+    @cached_property
+    def form(self) -> str:
+        """What tells these columns from others of the same variables."""
+        scales = (self.ranked, self.centred)
+        return str([int(self.layout.labels[list(each)].sum()) for each in scales])
 
     @cached_property
     def on_ranks(self) -> np.ndarray:
@@ -138,10 +143,6 @@ class Blocks(Value):
     def knots(self) -> np.ndarray:
         return knots(np.where(self.on_ranks[:, None], QUANTILE_SCORES, self.layout.quantiles))
 
-    def check(self, consortium: Consortium) -> None:
-        if self.size > consortium.max_columns:
-            raise Refusal("rows-per-column", f"{self.size} columns over {consortium.rows} rows")
-
     def steps(self, variable: int) -> np.ndarray:
         """Where an ordinal variable's levels lie: at their own numbers, or else at 0, 1, 2..."""
         levels = self.layout.variables[variable].levels
@@ -188,18 +189,30 @@ class Blocks(Value):
         centre = cleaned.marginals.mean[source] if own else layout.centre[variable]
         return np.asarray((cleaned.values[source, rows] - centre) / layout.scale[variable])
 
+    def extremes(self, site: SiteData) -> np.ndarray:
+        """The lowest of each number's `values`, and the highest."""
+        layout, own = self.layout, self.layout.cleaned(site).marginals
+        centre = np.where(self._marks(self.centred), own.mean[layout.source], layout.centre)
+        ends = (np.array([own.low, own.high])[:, layout.source] - centre) / layout.scale
+        for variable in np.flatnonzero(self.on_ranks).tolist():
+            ranks = site_ranks(site, layout, variable)
+            ends[:, variable] = np.fmin.reduce(ranks), np.fmax.reduce(ranks)
+        return np.asarray(ends)
+
     def columns(
         self,
         values: np.ndarray,
         rows: int,
         variables: Sequence[int] | None = None,
         curves: bool = True,
+        ripple: np.ndarray | None = None,
     ) -> np.ndarray:
         """The blocks of `variables` from their `values`, for a sum over `rows` rows. NaN stays."""
         chosen = slice(None) if variables is None else list(variables)
         levels = self.layout.levels[chosen]
         widths = (self.widths if curves else self.lead_widths)[chosen]
-        columns = smooth_blocks(values, self.knots[chosen], widths, levels == 0, rows)
+        own = np.zeros(len(widths)) if ripple is None else ripple[chosen]
+        columns = smooth_blocks(values, self.knots[chosen], widths, levels == 0, rows, own)
         for slot in np.flatnonzero(levels).tolist():
             block = model_columns(values[[slot]], levels[[slot]])
             if self.ordinal[variable := slot if variables is None else variables[slot]]:

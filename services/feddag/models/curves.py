@@ -14,6 +14,9 @@ WAVES = (2, 3, 4, 5, 1, 6, 7, 8)
 MAX_WIDTH = 2 + len(WAVES)
 MAX_REACH = 3.0  # normal scores beyond which the waves are flat
 MAX_POWER_REACH = 8.0  # with more, a sum of fourth powers could leave its field
+FLAT_ROWS = 10
+MOST_GROWTH = 3.0  # of the steps between quantiles: a log-normal's with a CV of 150%
+RIPPLE = 2.0  # in extreme values: the line is about 1.5 first waves, so the leverage is a tenth
 _SCORES = np.array([-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
 _SLOTS = tuple(1 + WAVES.index(wave) for wave in sorted(WAVES))
 
@@ -39,8 +42,40 @@ def warp(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return scores
 
 
+def wave_reach(rows: int) -> float:
+    """The normal score beyond which curves are flat, so that each end holds about ten rows."""
+    return min(MAX_REACH, NormalDist().inv_cdf(1 - min(FLAT_ROWS / rows, 0.2)))
+
+
+def value_bounds(knots: np.ndarray, rows: int) -> np.ndarray:
+    """[variable, end]: the values beyond which about ten rows lie, also in a long tail."""
+    beyond, bounds = wave_reach(rows) - 2, []
+    for inner, middle, outer in (knots[:, [5, 3, 1]].T, knots[:, [5, 7, 9]].T):
+        growth = np.abs(outer - middle) / np.abs(middle - inner).clip(1e-9)
+        bounds.append(
+            outer + (outer - middle) * beyond * growth.clip(1, MOST_GROWTH) ** max(beyond, 0)
+        )
+    return np.column_stack(bounds).clip(-power_reach(rows), power_reach(rows))
+
+
+def ripples(low: np.ndarray, high: np.ndarray, knots: np.ndarray, rows: int) -> np.ndarray:
+    """Per variable, from a site's extremes: the norm of a ripple on its first wave.
+
+    Between the flat ends, the waves can add up to the line. Their difference would then pick out
+    the most extreme row, were it not for a ripple that all other rows have.
+    """
+    reach = wave_reach(rows)
+    ends = np.array([np.interp([-reach, reach], _SCORES, each) for each in knots])
+    return np.asarray(RIPPLE * np.maximum(ends[:, 0] - low, high - ends[:, 1]).clip(0))
+
+
 def smooth_blocks(
-    values: np.ndarray, knots: np.ndarray, widths: np.ndarray, smooth: np.ndarray, rows: int
+    values: np.ndarray,
+    knots: np.ndarray,
+    widths: np.ndarray,
+    smooth: np.ndarray,
+    rows: int,
+    ripple: np.ndarray,
 ) -> np.ndarray:
     """Each variable and its first curves, `widths` in all, for a sum over `rows` rows.
 
@@ -48,21 +83,12 @@ def smooth_blocks(
     """
     if (widths == 1).all():
         return values.copy()
-    # The flat ends hold about ten rows each, so that no wave can pick out the most extreme one.
-    reach = min(MAX_REACH, NormalDist().inv_cdf(1 - min(10 / rows, 0.2)))
+    reach = wave_reach(rows)
     angles = (warp(values, knots).clip(-reach, reach) + reach) * (np.pi / 2 / reach)
     first = np.cos(angles, dtype=np.float32)  # many times quicker than in double precision
     columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((2, values.shape[1]))
-    starts = np.cumsum(widths) - widths
-    _fill(
-        np.ascontiguousarray(values),
-        first,
-        starts,
-        widths * smooth,
-        power_reach(rows),
-        work,
-        columns,
-    )
+    starts, tails = np.cumsum(widths) - widths, np.column_stack([value_bounds(knots, rows), ripple])
+    _fill(np.ascontiguousarray(values), first, starts, widths * smooth, tails, work, columns)
     return columns
 
 
@@ -86,7 +112,7 @@ def _fill(
     first: np.ndarray,
     starts: np.ndarray,
     widths: np.ndarray,
-    cap: float,
+    tails: np.ndarray,
     work: np.ndarray,
     columns: np.ndarray,
 ) -> None:
@@ -102,5 +128,8 @@ def _fill(
                 wave[row], earlier[row] = 2 * cosine[row] * wave[row] - earlier[row], wave[row]
             for row in range(rows if slot < width else 0):
                 columns[start + slot, row] = wave[row]
+        low, high, ripple = tails[variable, 0], tails[variable, 1], tails[variable, 2]
+        for row in range(rows if ripple and _SLOTS[0] < width else 0):
+            columns[start + _SLOTS[0], row] += ripple * (2 * wave[row] ** 2 - 1)
         for row in range(rows if width == MAX_WIDTH else 0):
-            columns[start + width - 1, row] = 0 * own[row] + min(cap, abs(own[row])) ** 2
+            columns[start + width - 1, row] = 0 * own[row] + min(high, max(low, own[row])) ** 2

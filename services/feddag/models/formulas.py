@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.preparation_queries import votes
-from feddag.federation.codec import Arrays, Field
+from feddag.disclosure.terms import Terms, Votes
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import OverFamilies
 from feddag.tables.encode import encode
@@ -35,7 +36,7 @@ class Formulas(OverFamilies):
         each = votes(*self.families.rows.shape)
         return {"tried": votes(len(self.families)), "tied": each, "derived": each}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         reply = {name: np.zeros(f.shape) for name, f in self.fields(site.consortium).items()}
         for at, (child, parents) in enumerate(self.families.listed()):
             members = np.array([child, *parents])
@@ -49,14 +50,14 @@ class Formulas(OverFamilies):
             terms = None if tied.all() else self._recorded(site, members[tied])
             if not terms or terms[0].shape[1] == recorded[0].shape[1] or find_formula(*terms):
                 reply["tied"][at, : len(tied)], reply["derived"][at, derived] = tied, 1
-        return reply
+        return {name: Votes(marks) for name, marks in reply.items()}
 
     def _recorded(
         self, site: SiteData, members: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """The complete rows, if there are enough, and which members have levels."""
         variables = [self.blocks.layout.variables[member] for member in members]
-        # As recorded: a filled gap or a tamed outlier would obey no formula.
+        # As recorded: a bounded outlier would obey no formula.
         values = encode(site.table, variables, site.spec.columns)
         complete = np.asarray(~np.isnan(values).any(axis=0))
         values, coded = values[:, complete], np.array([bool(v.levels) for v in variables])

@@ -69,7 +69,7 @@ def positive_definite(covariance: np.ndarray, unknown: np.ndarray) -> np.ndarray
     They become what the known entries imply (Hastie, Tibshirani and Friedman 2009, 17.3.1).
     """
     if not unknown.any():
-        return _positive(covariance)
+        return nearest_positive(covariance)
     covariance = covariance.copy()
     patterns, which = np.unique(unknown, axis=0, return_inverse=True)
     for _ in range(COMPLETION_SWEEPS):
@@ -77,13 +77,13 @@ def positive_definite(covariance: np.ndarray, unknown: np.ndarray) -> np.ndarray
             if gap.any():
                 own = np.ravel(which) == index
                 rest = ~(gap | own)
-                inner = invert(_positive(covariance[np.ix_(rest, rest)]))
+                inner = invert(nearest_positive(covariance[np.ix_(rest, rest)]))
                 implied = covariance[np.ix_(own, rest)] @ inner @ covariance[np.ix_(rest, gap)]
                 covariance[np.ix_(own, gap)], covariance[np.ix_(gap, own)] = implied, implied.T
-    return _positive(covariance)
+    return nearest_positive(covariance)
 
 
-def _positive(covariance: np.ndarray) -> np.ndarray:
+def nearest_positive(covariance: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-9))
     values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
     # Negative eigenvalues show how large the noise is, so none below that size is believed.
@@ -107,7 +107,7 @@ def extrapolated(
     rates = (last * earlier).sum(axis=1) / np.maximum((earlier**2).sum(axis=1), 1e-300)
     rates = rates.clip(0, SLOWEST_RATE) * slow
     rates = np.maximum.outer(rates, rates)
-    return _positive(gram + last * rates / (1 - rates))
+    return nearest_positive(gram + last * rates / (1 - rates))
 
 
 def inflation(pairs: np.ndarray, rows: int) -> np.ndarray:

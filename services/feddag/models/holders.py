@@ -6,36 +6,38 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.cleaning import events_seen
-from feddag.cohort.preparation_queries import votes
+from feddag.cohort.preparation_queries import counts, votes
 from feddag.cohort.study import Study
+from feddag.disclosure.terms import Tally, Terms, Votes
 from feddag.federation.asking import Asking, summed
-from feddag.federation.codec import Arrays, Field
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
+from feddag.models.exposure import conditions
 from feddag.models.families import Families, Family
 
 LOOSEST_BOUND = 0.1  # of all rows: a lower bound below this is worth an exact count
 
 
-def enough_subjects(query: OverFamilies, site: SiteData) -> np.ndarray:
-    """False for a family that too few subjects hold whole, however many rows they have."""
-    if site.patients.subjects is None:
-        return np.ones(len(query.families), bool)
+def stood_behind(query: OverFamilies, site: SiteData, rows: np.ndarray) -> np.ndarray:
+    """Per family, whether the site stands behind a total over its complete `rows`."""
+    if site.patients.subjects is None or site.protection.least == 1:
+        return np.asarray(rows >= site.protection.least)
     present = ~np.isnan(query.blocks.layout.values(site))
     whole = [present[[child, *parents]].all(axis=0) for child, parents in query.families.listed()]
-    return site.patients.count(np.array(whole)) >= site.consortium.floors.min_count
+    return site.holds(np.array(whole))
 
 
 class CompleteRows(OverFamilies):
-    """How many rows hold all of each family, and how many sites have enough rows and events."""
+    """How many rows hold all of each family, and how many sites have such rows and events."""
 
     phase: ClassVar[str] = "complete rows"
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         size = len(self.families)
-        return {"rows": Field((size,), consortium.rows, 32), "sites": votes(size)}
+        return {"rows": counts(consortium, size), "sites": votes(size)}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         held = [np.packbits(~np.isnan(column)) for column in self.blocks.layout.each_column(site)]
         rows = np.array(
             [
@@ -43,14 +45,18 @@ class CompleteRows(OverFamilies):
                 for child, parents in self.families.listed()
             ]
         )
-        enough = (rows >= site.consortium.floors.min_count) & enough_subjects(self, site)
+        enough = stood_behind(self, site, rows)
         variables = self.blocks.layout.variables
         for at, (child, parents) in enumerate(self.families.listed()):
             for time in (variables[v] for v in (child, *parents) if variables[v].event):
                 whole = np.bitwise_and.reduce([held[v] for v in (child, *parents)])
                 seen = events_seen(site, time) & (np.unpackbits(whole, count=site.table.rows) > 0)
-                enough[at] &= site.patients.count(seen) >= site.consortium.floors.min_count
-        return {"rows": rows * enough, "sites": enough}
+                enough[at] &= site.holds(seen)
+        counted = Tally(
+            rows * (enough | (site.protection.least == 1)),
+            conditions(self.blocks.layout, self.families),
+        )
+        return {"rows": counted, "sites": Votes(enough)}
 
 
 class Holders:
@@ -79,7 +85,8 @@ class Holders:
         if keys := sorted(map(sorted, set(map(self._key, families)) - self._counted.keys())):
             listed = Families.of([(first, tuple(rest)) for first, *rest in keys])
             sums = yield from summed(CompleteRows(blocks=self._blocks, families=listed))
-            rows = np.rint(sums["rows"]) * (sums["sites"] >= self._consortium.floors.min_partners)
+            rows = np.rint(sums["rows"]).clip(0, self._consortium.rows)
+            rows *= sums["sites"] >= self._consortium.floors.min_partners
             self._counted.update(zip(map(frozenset, keys), rows.tolist(), strict=True))
 
     def rows(self, families: Sequence[Family]) -> Asking[np.ndarray]:

@@ -6,8 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from feddag.cohort.preparation_queries import room_for
+from feddag.disclosure.labels import numbered
+from feddag.disclosure.noise import LEVEL_BY_NUMBER
+from feddag.disclosure.terms import Sums, Terms
 from feddag.federation.asking import Asking, summed
-from feddag.federation.codec import Arrays, Field
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
 from feddag.models.child import Start
@@ -21,6 +25,9 @@ ALL_PAIRS_UP_TO = 40  # variables: beyond that, one of the two must be a parent 
 REACH = 1.4  # in normal scores, beyond which a factor is flat
 MOST_TRIPLES = 6  # per child
 BATCH_CELLS = 1 << 18
+LEAST_NOISE = 0.1  # of a child's SD, in the size of a patient's term
+
+Index = tuple[np.ndarray, np.ndarray | int]  # of variables, and of their factors
 
 
 class Modifiers(OverFamilies):
@@ -32,19 +39,16 @@ class Modifiers(OverFamilies):
     phase: ClassVar[str] = "modifiers"
 
     fits: tuple[Start, ...]
-    crossable: np.ndarray
-    """As in `Pooled`. The sums of other pairs are 0."""
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
-        size, limit = len(self.blocks.widths), 64 * consortium.rows
+        size, limit = len(self.blocks.widths), 32 * room_for(consortium)
         pairs = size * (size - 1) // 2 if size <= ALL_PAIRS_UP_TO else 0
         return {
             "products": Field((int(self.families.rows[:, 0].sum()), 2, size, 2), limit, 32),
             "pairs": Field((len(self.families), pairs), limit, 32),
         }
 
-    def answer(self, site: SiteData) -> Arrays:
-        self.blocks.check(site.consortium)
+    def answer(self, site: SiteData) -> Terms:
         families, columns = self.families.listed(), SiteColumns.of(self.blocks, site)
         products, pairs = (np.zeros(f.shape) for f in self.fields(site.consortium).values())
         left = np.empty((len(families), site.table.rows), np.float32)
@@ -52,7 +56,9 @@ class Modifiers(OverFamilies):
             fitted = columns.prediction(parents, fit.widths, fit.coefficients)
             row[:] = columns.block(child, False)[0] - fitted
         _centre(left)
-        factors = _factors(self.blocks, site, columns)
+        noise = np.sqrt(np.einsum("ij,ij->i", left, left) / site.table.rows)
+        left *= site.protection.weights
+        factors, sizes = _factors(self.blocks, site, columns)
         owners = np.repeat(np.arange(len(families)), self.families.rows[:, 0])
         causes = [parent for _, parents in families for parent in parents]
         first, second = (part[: pairs.shape[1]] for part in np.triu_indices(len(factors), 1))
@@ -61,9 +67,24 @@ class Modifiers(OverFamilies):
             part = np.ascontiguousarray(factors[:, :, rows])
             products += np.tensordot(part[causes] * left[owners, None, rows], part, (2, 2))
             pairs += left[:, rows] @ (part[first, 0] * part[second, 0]).T
+        layout, children = self.blocks.layout, self.families.children
+        parts, telling = numbered(layout.labels, 2), layout.telling
+        noise = (
+            np.where(layout.levels[children], 1, noise.clip(LEAST_NOISE)) * site.protection.repeats
+        )
+
+        def term(values: np.ndarray, family: np.ndarray, one: Index, other: Index) -> Sums:
+            """The weights see to plain numbers."""
+            wanted = telling[children[family]] | telling[one[0]] | telling[other[0]]
+            size = wanted * noise[family] * sizes[one] * sizes[other]
+            labels = layout.labels[children[family]] + parts[one] + parts[other]
+            return Sums(values, labels, size, LEVEL_BY_NUMBER, self.blocks.form)
+
+        edge, mine, variable, theirs = np.indices(products.shape, sparse=True)
+        cause = np.array(causes, np.intp)[edge]
         return {
-            "products": products * self.crossable[causes, None, :, None],
-            "pairs": pairs * self.crossable[first, second],
+            "products": term(products, owners[edge], (cause, mine), (variable, theirs)),
+            "pairs": term(pairs, np.arange(len(families))[:, None], (first, 0), (second, 0)),
         }
 
 
@@ -77,8 +98,11 @@ def _centre(rows: np.ndarray) -> None:
         rows -= rows.mean(axis=1, keepdims=True)
 
 
-def _factors(blocks: Blocks, site: SiteData, columns: SiteColumns) -> np.ndarray:
-    """[variable, 2, row]: a number's flattened normal score and its square, or two levels."""
+def _factors(blocks: Blocks, site: SiteData, columns: SiteColumns) -> tuple[np.ndarray, np.ndarray]:
+    """[variable, 2, row]: a number's flattened normal score and its square, or two levels.
+
+    Also [variable, 2]: what one patient adds.
+    """
     factors = np.zeros((len(blocks.widths), 2, site.table.rows), np.float32)
     step = max(BATCH_CELLS // len(factors), 256)
     for rows in (slice(at, at + step) for at in range(0, site.table.rows, step)):
@@ -92,8 +116,10 @@ def _factors(blocks: Blocks, site: SiteData, columns: SiteColumns) -> np.ndarray
         factors[variable, : len(lead)] = lead
     flat = factors.reshape(-1, site.table.rows)
     _centre(flat)
-    flat /= np.sqrt(np.einsum("ij,ij->i", flat, flat) / site.table.rows).clip(0.25)[:, None]
-    return factors
+    spread = np.sqrt(np.einsum("ij,ij->i", flat, flat) / site.table.rows).clip(0.25)
+    flat /= spread[:, None]
+    used = np.column_stack([blocks.widths > 0, blocks.smooth | (blocks.lead_widths > 1)])
+    return factors, used * np.where(blocks.nominal[:, None], 1 / spread.reshape(-1, 2), 1)
 
 
 @dataclass(frozen=True)
@@ -113,16 +139,14 @@ def find_modifiers(
     found, scorer = Modification(np.zeros(barred.shape), []), score.scorer
     if not families:
         return found
-    listed, crossable = Families.of(families), pooled.crossable & ~np.eye(score.size, dtype=bool)
-    query = Modifiers(
-        blocks=blocks, families=listed, fits=score.starts(families), crossable=crossable
-    )
-    sums = yield from summed(query)
+    listed = Families.of(families)
+    sums = yield from summed(Modifiers(blocks=blocks, families=listed, fits=score.starts(families)))
     by_parent = np.split(np.square(sums["products"]).sum(axis=(1, 3)), np.cumsum(listed.rows[:, 0]))
     for at, ((child, parents), fit) in enumerate(zip(families, score.fit(families), strict=True)):
         first = scorer.start[child]
         left = max(scorer.gram[first, first] * np.exp(fit.deviance / scorer.rows), 1e-12)
         weights = ~barred[child] / (left * scorer.inflation[child])
+        by_parent[at][np.arange(len(parents)), list(parents)] = 0  # a curve is no product
         own = by_parent[at] * weights - MODIFIER_PRICE
         gains = [(parent, row) for parent, row in zip(parents, own, strict=True)]
         found.gains[child] = own.sum(axis=0).clip(0)

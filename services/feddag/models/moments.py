@@ -5,17 +5,23 @@ from typing import ClassVar
 
 import numpy as np
 
-from feddag.cohort.gram import centred_gram, chunks, square, triangle
-from feddag.federation.codec import Arrays, Field
+from feddag.cohort.gram import centred_gram, square, triangle
+from feddag.cohort.preparation_queries import counts, room_for
+from feddag.disclosure.labels import numbered
+from feddag.disclosure.products import Block, Kind, Products
+from feddag.disclosure.terms import Derived, Tally, Term, Terms
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks
+from feddag.models.exposure import Exposure, noise_floors
 from feddag.models.gaps import expected_gram, mean_shift
 from feddag.models.site_columns import SiteColumns
+from feddag.tables.parts import chunks
 
 
 def gram_field(columns: int, consortium: Consortium, bits: int = 64) -> Field:
     """The upper triangle of a Gram matrix of columns whose pooled variance is about 1."""
-    return Field((columns * (columns + 1) // 2,), 64 * consortium.rows, bits)
+    return Field((columns * (columns + 1) // 2,), 32 * room_for(consortium), bits)
 
 
 def site_gram(
@@ -29,22 +35,26 @@ def site_gram(
     parts = [span if chosen is None else chosen[span] for span in chunks(count)]
     size, gappy = blocks.size, (blocks.layout.observed < 1).any()
     mean, pairs = np.zeros(size), np.full((len(blocks.widths),) * 2, 0.0 if gappy else count)
-    for columns in map(own.of_rows, parts if gappy else ()):
-        mean += np.nansum(columns, axis=1)
+    weights, weighed = own.site.protection.weights, np.zeros(size)
+    for part in parts if gappy else ():
+        columns = own.of_rows(part)
+        mean += np.nan_to_num(columns) @ weights[part]
         present = (~np.isnan(columns[blocks.start])).astype(np.float32)
         pairs += present @ present.T
+        weighed += (present @ weights[part])[blocks.owner]
     held = np.diag(pairs)[blocks.owner]
-    mean /= np.maximum(held, 1)
+    mean /= np.where(weighed > 0, weighed, 1)
 
-    def filled(about: np.ndarray, spread: np.ndarray) -> Iterator[tuple[np.ndarray, None]]:
-        for columns in map(own.of_rows, parts):
+    def filled(about: np.ndarray, spread: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for part in parts:
+            columns = own.of_rows(part)
             if gappy:
                 columns -= about[:, None]
                 if precision is None:
                     np.nan_to_num(columns, copy=False)
                 else:
                     spread += expected_gram(columns, precision)
-            yield columns, None
+            yield columns, weights[part]
 
     spread = np.zeros((size, size) if precision is not None else ())
     gram, centre = centred_gram(filled(mean, spread), size)
@@ -55,22 +65,34 @@ def site_gram(
     return gram if precision is None else gram + spread, pairs
 
 
-def _selection(blocks: Blocks, site: SiteData) -> np.ndarray:
+def _selection(blocks: Blocks, site: SiteData, exposure: Exposure) -> Term:
     """[variable with gaps, other]: the chi-square, less chance, of its gaps against the other."""
-    gappy, count = np.flatnonzero(blocks.layout.observed < 1), site.table.rows
-    own = blocks.layout.cleaned(site).marginals.mean[blocks.layout.source]
-    usual = np.where(blocks.on_ranks, 0, (own - blocks.layout.centre) / blocks.layout.scale)
+    layout, count = blocks.layout, site.table.rows
+    gappy, own = np.flatnonzero(layout.observed < 1), layout.cleaned(site).marginals
+    usual = np.where(blocks.on_ranks, 0, (own.mean[layout.source] - layout.centre) / layout.scale)
     usual[list(blocks.centred)] = 0
 
-    def parts() -> Iterator[tuple[np.ndarray, None]]:
+    def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for rows in chunks(count):
             values = blocks.values(site, rows)
-            yield np.vstack([np.isnan(values[gappy]), np.nan_to_num(values - usual[:, None])]), None
+            filled = np.nan_to_num(values - usual[:, None])
+            yield np.vstack([np.isnan(values[gappy]), filled]), site.protection.weights[rows]
+
+    # A gap is a level like any other. A variable's levels count as steps here.
+    labels, sizes = numbered(layout.labels, 2)[:, ::-1] + np.uint64(1), exposure.sizes
+    described = [
+        Block(Kind.LEVEL, labels[gappy, 0], np.diag(sizes[gappy])),
+        *(Block(Kind(k), labels[[v], 1], sizes[[v], None]) for v, k in enumerate(exposure.kinds)),
+    ]
+    floors = noise_floors(described) * (layout.blur > 0) / site.protection.sites
+
+    def chi_squares(gram: np.ndarray) -> np.ndarray:
+        scales = np.outer(*np.split(gram.diagonal().clip(0) + floors, [len(gappy)]))
+        squares = count * gram[: len(gappy), len(gappy) :] ** 2 / (1 + layout.blur)
+        return np.where(scales > 1e-9, np.minimum(squares / scales.clip(1e-9), count) - 1, 0)
 
     gram = centred_gram(parts(), len(gappy) + len(usual))[0]
-    scales = np.outer(*np.split(np.diag(gram), [len(gappy)]))
-    squares = count * gram[: len(gappy), len(gappy) :] ** 2
-    return np.where(scales > 1e-9, np.minimum(squares / scales.clip(1e-9), count) - 1, 0)
+    return Derived(chi_squares, Products(gram, described, blocks.form, released_whole=False))
 
 
 class Moments(Query):
@@ -84,30 +106,40 @@ class Moments(Query):
         size, gappy = len(self.blocks.widths), int((self.blocks.layout.observed < 1).sum())
         fields = {"gram": gram_field(self.blocks.size, consortium)}
         if self.precision is None:
-            fields["association"] = Field((size * (size + 1) // 2,), consortium.rows, 32)
+            fields["association"] = counts(consortium, size * (size + 1) // 2)
         if self.precision is None and gappy:
             fields["pairs"] = fields["association"]
-            fields["selection"] = Field((gappy, size), consortium.rows, 32)
+            fields["selection"] = counts(consortium, gappy, size)
         return fields
 
-    def answer(self, site: SiteData) -> Arrays:
-        blocks = self.blocks
-        blocks.check(site.consortium)
+    def answer(self, site: SiteData) -> Terms:
+        blocks, layout = self.blocks, self.blocks.layout
         precision = None if self.precision is None else square(self.precision)
         gram, pairs = site_gram(SiteColumns.of(blocks, site), precision)
-        if len(blocks.layout.withheld):
-            gram[blocks.withheld] = 0
-        reply = {"gram": triangle(gram)}
-        if precision is None:
-            # Summed squares show an association whose sign differs by site; summed products do not.
-            reply["association"] = triangle(pairs * squared_correlations(gram, blocks))
+        exposure = Exposure(blocks, site.consortium)
+        described = exposure.of(range(len(blocks.widths)), blocks.widths)
+        products = Products(gram, described, blocks.form + "filled" * (precision is not None))
+        kept = ~blocks.withheld if len(layout.withheld) else 1
+        reply: Terms = {"gram": Derived(lambda noisy: triangle(noisy * kept), products)}
+        if precision is not None:
+            return reply
+        labels = layout.gap_labels
+        counted = Tally(triangle(pairs), triangle(labels[:, None] + labels - np.diag(labels)))
+        floors = noise_floors(described) * (layout.blur > 0) / site.protection.sites
+
+        def association(noisy: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            """Summed squares show an association whose sign differs by site; products do not."""
+            squares = squared_correlations(noisy * kept, blocks, floors)
+            return np.asarray(rows.clip(0) * triangle(squares))
+
+        reply["association"] = Derived(association, products, counted)
         if "selection" in self.fields(site.consortium):
-            reply |= {"pairs": triangle(pairs), "selection": _selection(blocks, site)}
+            reply |= {"pairs": counted, "selection": _selection(blocks, site, exposure)}
         return reply
 
 
-def squared_correlations(gram: np.ndarray, blocks: Blocks) -> np.ndarray:
-    """Between the variables' first columns."""
+def squared_correlations(gram: np.ndarray, blocks: Blocks, floors: np.ndarray) -> np.ndarray:
+    """Between the variables' first columns, whose noise has the variance of their `floors`."""
     leads = gram[np.ix_(blocks.start, blocks.start)]
-    variance = np.maximum(np.diag(leads), 1e-12)
+    variance = np.maximum(np.diag(leads), 1e-12) + floors[blocks.start]
     return np.asarray(np.minimum(leads**2 / np.outer(variance, variance), 1))

@@ -5,16 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from feddag.cohort.gram import square, triangle
+from feddag.cohort.gram import square, triangle, with_eigenvalues_above
 from feddag.cohort.study import Study
+from feddag.disclosure.products import THIN_SHARE
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
+from feddag.models.exposure import Exposure, noise_floors, noise_inflation
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import Moments, squared_correlations
 from feddag.models.priors import CHANCE, edge_price
 
-SAFE_CELL = 4  # times `min-count`: the cell's size is only an estimate
+FEWEST_PAIRS = 20  # with noise, a covariance from fewer rows is shrunk as if from so many
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,16 @@ class Pooled:
     def score(self) -> GramScore:
         study, blocks, rows = self.study, self.blocks, self.study.consortium.rows
         gram = gaps.positive_definite(self.gram, blocks.withheld) if self.pairwise else self.gram
+        if blocks.layout.blur:
+            gram = with_eigenvalues_above(gram, _floors(study, blocks))
         score = GramScore.of(gram, rows - len(study.consortium.sites) + 1, blocks)
         # Many columns together may be held by no site, and their moments are then mostly guesswork.
         # Scattered gaps leave some rows for most sets of columns, and count for half.
         sites = {column.name: column.sites for column in study.columns}
         held = np.array([sites[name] for name in blocks.layout.names]) / max(sites.values())
         repeats = blocks.layout.design_effects * np.float32(study.design_effect)
+        if blocks.layout.blur:
+            repeats = repeats * noise_inflation(gram, blocks, study.consortium)
         return score.changed(
             inflation=gaps.inflation(self.pairs, rows) * repeats,
             crowding=-np.log(held * blocks.layout.observed) / 2,
@@ -57,46 +63,30 @@ class Pooled:
             gram = change @ (change @ gram).T
         return replace(self, blocks=blocks, gram=gram)
 
-    @cached_property
-    def crossable(self) -> np.ndarray:
-        """Per pair, whether their product may be summed against a number.
 
-        For two discrete variables that is a cell's total, which must not be a few patients' values.
-        """
-        blocks, consortium = self.blocks, self.study.consortium
-        levels = blocks.layout.levels
-        counts = {column.name: list(column.levels.values()) for column in self.study.columns}
-        rarest = np.array(
-            [min(counts[n], default=1) / (sum(counts[n]) or 1) for n in blocks.layout.names]
-        )
-        # The rarest levels' cell, less what the association could take from it.
-        spread = np.sqrt(rarest * (1 - rarest))
-        taken = np.sqrt(self._association) * np.outer(spread, spread)
-        smallest = (np.outer(rarest, rarest) - taken) * self.pairs
-        enough = smallest * consortium.patients / consortium.rows >= (
-            SAFE_CELL * consortium.floors.min_count
-        )
-        crossable = enough | ~np.outer(levels > 0, levels > 0)
-        first, second = blocks.layout.withheld.T
-        crossable[first, second] = crossable[second, first] = False
-        return np.asarray(crossable | np.eye(len(levels), dtype=bool))
+def _floors(study: Study, blocks: Blocks) -> np.ndarray:
+    described = Exposure(blocks, study.consortium).of(range(len(blocks.widths)), blocks.widths)
+    return noise_floors(described) * (blocks.layout.blur > 0)
 
-    @property
-    def _association(self) -> np.ndarray:
-        """Per pair, the largest squared correlation of any of their columns."""
-        variance, start = np.diag(self.gram).clip(1e-12), self.blocks.start
-        squares = self.gram**2 / np.outer(variance, variance)
-        return np.asarray(np.maximum.reduceat(np.maximum.reduceat(squares, start), start, axis=1))
+
+def _gram(study: Study, blocks: Blocks, entries: np.ndarray) -> np.ndarray:
+    """Noise must not leave a rare level without any variance."""
+    gram = square(entries)
+    np.fill_diagonal(gram, np.maximum(gram.diagonal(), _floors(study, blocks)))
+    return gram
 
 
 def gather(study: Study, blocks: Blocks) -> Asking[Pooled]:
     rows, sites, size = study.consortium.rows, len(study.consortium.sites), len(blocks.widths)
     sums = yield from summed(Moments(blocks=blocks))
-    gram, selective = square(sums["gram"]), np.zeros(size, bool)
+    gram, selective = _gram(study, blocks, sums["gram"]), np.zeros(size, bool)
     pairs = square(sums["pairs"]) if "pairs" in sums else np.full((size, size), float(rows))
-    heterogeneity = square(sums["association"]) - pairs * squared_correlations(gram, blocks)
+    pairs = pairs.clip(0, rows)
+    pooled = pairs * squared_correlations(gram, blocks, _floors(study, blocks))
+    heterogeneity = square(sums["association"]) - pooled
     if "pairs" in sums:
-        gram = rows * gaps.pairwise_covariance(gram, pairs, blocks.owner)
+        least = min(FEWEST_PAIRS, rows) * (blocks.layout.blur > 0)
+        gram = rows * gaps.pairwise_covariance(gram, pairs.clip(least), blocks.owner)
         beyond = CHANCE * np.sqrt(2 * sites) + 2 * edge_price(size)
         selective[blocks.layout.observed < 1] = sums["selection"].max(axis=1) > beyond
     return Pooled(study, blocks, gram, pairs, heterogeneity, selective, "pairs" in sums)
@@ -123,10 +113,11 @@ def _maximised(pooled: Pooled) -> Asking[Pooled]:
     for _ in range(gaps.EM_STEPS):
         precision = triangle(gaps.invert(working / rows))
         sums = yield from summed(Moments(blocks=blocks, precision=precision))
-        gram = np.where(withheld, working, square(sums["gram"]))
+        gram = np.where(withheld, working, _gram(pooled.study, blocks, sums["gram"]))
         earlier, last = last, strides * (gram - working)
         working = gaps.positive_definite(working + last, withheld)
     if blocks.width == 1 and pooled.selective.any():
         gram = gaps.extrapolated(working, earlier, last, pooled.selective[blocks.owner])
-    gram = gaps.positive_definite(gram, withheld) if withheld.any() else gram
+    if withheld.any() or (blocks.layout.blur and blocks.layout.observed.min() < THIN_SHARE):
+        gram = gaps.positive_definite(gram, withheld)
     return replace(pooled, gram=gram, pairwise=False)

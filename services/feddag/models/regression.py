@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from feddag.cohort.gram import square
+from feddag.cohort.gram import square, with_eigenvalues_above
 from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
 from feddag.models.blocks import Blocks
 from feddag.models.child import FamilyModel, Fit
+from feddag.models.exposure import Exposure, noise_floors
 from feddag.models.families import Family, Parents
+from feddag.models.gaps import nearest_positive
 from feddag.models.gram_score import GramScore, curve_precisions
 from feddag.models.holders import Holders
 from feddag.models.likelihoods import LIKELIHOODS
@@ -23,7 +25,7 @@ from feddag.models.priors import (
     column_price,
 )
 from feddag.models.products import products_of
-from feddag.models.regression_query import Regression, Regressions
+from feddag.models.regression_query import LEAST_WEIGHT, Regression, Regressions
 
 # With so many rows, n log(1 - q / n) is -q: the Gaussian score then gives a Wald statistic.
 WALD_ROWS = 1e10
@@ -121,6 +123,11 @@ class Regressed(FamilyModel):
         ]
 
 
+def _mended(gram: np.ndarray, floors: np.ndarray, all_noisy: bool) -> np.ndarray:
+    np.fill_diagonal(gram, np.maximum(gram.diagonal(), floors))
+    return with_eigenvalues_above(nearest_positive(gram) if all_noisy else gram, floors)
+
+
 def regress(
     study: Study, blocks: Blocks, holders: Holders, regressions: Sequence[Regression]
 ) -> Asking[list[Regressed | None]]:
@@ -131,15 +138,19 @@ def regress(
     asked = [at for at, each in enumerate(regressions) if each.size(blocks) <= most[at]]
     if asked:
         query = Regressions(blocks=blocks, regressions=tuple(regressions[at] for at in asked))
-        sums = yield from summed(query)
+        sums, exposure = (yield from summed(query)), Exposure(blocks, consortium)
         for index, (at, totals) in enumerate(zip(asked, sums["totals"], strict=True)):
             (count, sites, squares, weight), gram = totals, square(sums[str(index)])
-            if round(sites) < consortium.floors.min_partners:
+            exact = LIKELIHOODS[regressions[at].likelihood].least_squares
+            enough = round(sites) >= consortium.floors.min_partners and count > sites + 1
+            if not enough or not (exact or squares > 0 < weight):
                 continue
-            if not LIKELIHOODS[regressions[at].likelihood].least_squares:
-                if not squares > 0 < weight:
-                    continue
-                gram *= weight / squares
+            if blocks.layout.blur:
+                floors = noise_floors(regressions[at].described(blocks, exposure))
+                unit, first = (1, 0) if exact else (max(weight / count, LEAST_WEIGHT), 1)
+                subset = bool(regressions[at].condition(blocks))
+                gram[first:, first:] = _mended(gram[first:, first:], unit * floors[first:], subset)
+            gram *= 1 if exact else weight / squares
             effects = study.layout.design_effects[regressions[at].child, regressions[at].parents]
             effect = study.design_effect * float(effects.mean())
             found[at] = Regressed(blocks, regressions[at], gram, count - sites + 1, effect)

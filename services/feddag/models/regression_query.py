@@ -11,24 +11,29 @@ import numpy as np
 from pydantic import model_validator
 
 from feddag.cohort.cleaning import events_seen
-from feddag.cohort.gram import centred_gram, chunks, triangle
+from feddag.cohort.gram import centred_gram, triangle
 from feddag.cohort.traits import heaps, limits
-from feddag.errors import Refusal
-from feddag.federation.codec import Arrays, Field
+from feddag.disclosure.labels import numbered
+from feddag.disclosure.products import Block, Kind, Products
+from feddag.disclosure.terms import Derived, Sums, Tally, Term, Terms, Votes
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData, Value
 from feddag.models.blocks import Blocks, Indices
 from feddag.models.child import Start
+from feddag.models.exposure import Exposure
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.likelihoods.base import Likelihood, Outcome, Working
 from feddag.models.moments import gram_field
 from feddag.models.products import multiply, products_of
 from feddag.models.site_columns import SiteColumns
+from feddag.tables.parts import chunks
 
 CHUNK_ROWS = 1024  # one regression's columns then stay in the processor's cache
 MOST_SCALING_STEPS = 8
 SCALED_ENOUGH = 0.1  # in the predictor's standard deviation: the coordinator's step does the rest
 LARGEST_STEP = 1.5
 LARGEST_SPREAD = 4.0  # of a predictor: beyond it a separated outcome would leave no information
+LEAST_WEIGHT = 0.05  # in the size of the noise: a rare outcome's patient still adds a whole score
 
 
 class Regression(Value):
@@ -54,6 +59,16 @@ class Regression(Value):
 
     def size(self, blocks: Blocks) -> int:
         return int(self.widths(blocks).sum() + products_of(blocks, self.crossed).sizes.sum())
+
+    def described(self, blocks: Blocks, exposure: Exposure) -> list[Block]:
+        plain = exposure.of([self.child, *self.parents], self.widths(blocks))
+        return plain + exposure.of_products(self.crossed)
+
+    def condition(self, blocks: Blocks) -> np.uint64:
+        """The label of its rows."""
+        gaps = blocks.layout.gap_labels[[self.child, *self.parents]]
+        limits = numbered(blocks.layout.labels[list(self.measured)], 1)
+        return np.uint64(np.append(gaps, limits).sum())
 
 
 class Regressions(Query):
@@ -81,16 +96,23 @@ class Regressions(Query):
         }
         return grams | {"totals": Field((len(grams), 4), 1e6 * consortium.rows)}
 
-    def answer(self, site: SiteData) -> Arrays:
-        reply, columns = {}, SiteColumns.of(self.blocks, site)
-        totals = np.zeros((len(self.regressions), 4))
+    def answer(self, site: SiteData) -> Terms:
+        blocks, columns = self.blocks, SiteColumns.of(self.blocks, site)
+        reply: Terms = {}
+        totals, exposure = np.zeros((len(self.regressions), 4)), Exposure(blocks, site.consortium)
         for at, regression in enumerate(self.regressions):
-            if (size := regression.size(self.blocks)) > site.consortium.max_columns:
-                raise Refusal("rows-per-column", f"{size} columns over {site.consortium.rows} rows")
-            rows = _Rows(regression, self.blocks, site, columns)
-            gram, totals[at] = rows.summed() if rows.count else (np.zeros((size, size)), 0)
-            reply[str(at)] = triangle(gram)
-        return reply | {"totals": totals}
+            rows = _Rows(regression, blocks, site, columns)
+            reply[str(at)], totals[at] = rows.summed(regression.described(blocks, exposure))
+        conditions = np.array([each.condition(blocks) for each in self.regressions])
+        children = blocks.layout.labels[[each.child for each in self.regressions]]
+        # In patients, but never so large that a rare outcome's weights drown.
+        size = (totals[:, 3] / totals[:, 0].clip(1))[:, None] * site.protection.repeats
+        parts = (
+            Tally(totals[:, 0], conditions),
+            Votes(totals[:, 1]),
+            Sums(totals[:, 2:], numbered(children + conditions, 2), size, form="weights"),
+        )
+        return reply | {"totals": Derived(lambda *noisy: np.column_stack(noisy), *parts)}
 
 
 class _Rows:
@@ -115,31 +137,12 @@ class _Rows:
 
     def _usable(self) -> np.ndarray | None:
         """The rows to sum, unless that is all of them."""
-        measured, least = self._regression.measured, self._site.consortium.floors.min_count
+        measured = self._regression.measured
         if not measured and (self._blocks.layout.observed[self._members] == 1).all():
             return None
-        complete = np.asarray(~np.isnan([block[0] for block in self._plain]).any(axis=0))
-        used = self._floored(complete)
-        if measured:
-            within = self._floored(used & ~np.any([self._censored(p) for p in measured], axis=0))
-            # The same family is also summed with those rows, so they must not be a few patients.
-            used = within if self._site.patients.count(used & ~within) >= least else used
-        return np.flatnonzero(used)
-
-    def _floored(self, used: np.ndarray) -> np.ndarray:
-        """Those of the rows that enough patients stand behind."""
-        layout, site, child = self._blocks.layout, self._site, self._regression.child
-        least = site.consortium.floors.min_count
-        if not layout.levels[self._members].all():
-            # A level's sum of a number must not be a few patients' values.
-            for member in (m for m in reversed(self._members) if layout.levels[m]):
-                codes = self._blocks.column(site, member)
-                marks = used & (codes == np.arange(layout.levels[member])[:, None])
-                common = site.patients.count(marks) >= least
-                # Without a level of the child, the others would seem to have no causes.
-                used = marks[common].any(axis=0) & (member != child or common.mean() > 0.5)
-        counted = used & (self._censored(child) == 0) if layout.variables[child].event else used
-        return np.asarray(used & (site.patients.count(counted) >= least))
+        used = np.asarray(~np.isnan([block[0] for block in self._plain]).any(axis=0))
+        used &= ~np.any([self._censored(parent) for parent in measured], axis=0)
+        return np.flatnonzero(used & self._site.holds(used))
 
     def _censored(self, variable: int) -> np.ndarray:
         layout = self._blocks.layout
@@ -177,27 +180,44 @@ class _Rows:
         multiply(np.ascontiguousarray(base), self._products, columns[plain:])
         return columns
 
-    def summed(self) -> tuple[np.ndarray, tuple[float, ...]]:
-        likelihood, spans = LIKELIHOODS[self._regression.likelihood], chunks(self.count, CHUNK_ROWS)
-        if likelihood.least_squares:
-            gram = centred_gram(((self.columns(span), None) for span in spans), self._size)[0]
-            return gram, (self.count, 1, 0, 0)
+    def summed(self, described: list[Block]) -> tuple[Term, tuple[float, ...]]:
+        regression, spans = self._regression, chunks(self.count, CHUNK_ROWS)
+        likelihood = LIKELIHOODS[regression.likelihood]
+        weights = self._site.protection.weights[self._rows()]
+        form, condition = self._blocks.form + likelihood.name, regression.condition(self._blocks)
+        if likelihood.least_squares or not self.count:
+            gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
+            products = Products(gram, described, form, condition)
+            return Derived(triangle, products), (self.count, bool(self.count), 0, 0)
         outcome, (coefficients, predictor) = self._outcome(), self._start()
-        slope, (score, weight) = _expansion(likelihood, outcome, predictor, self._regression.rough)
-        gradient = np.zeros(self._size)
+        slope, (score, weight) = _expansion(likelihood, outcome, predictor, regression.rough)
+        scores, gradient = score * weights, np.zeros(self._size)
 
         def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for span in spans:
                 columns = self.columns(span)
-                gradient[:] += columns @ score[span].astype(columns.dtype)
-                yield columns, weight[span]
+                gradient[:] += columns @ scores[span].astype(columns.dtype)
+                yield columns, weight[span] * weights[span]
 
         gram, mean = centred_gram(parts(), self._size)
         gram -= likelihood.baseline_information(outcome, slope * predictor, self.columns)
-        # In the child's place stands what the information times the best coefficients must equal.
-        gram[0] = gram[:, 0] = gram @ (slope * coefficients) + gradient - mean * score.sum()
-        gram[0, 0] = 0
-        return gram, (self.count, 1, score @ score, weight.sum())
+        gram[0] = gram[:, 0] = gradient - mean * scores.sum()
+
+        def expanded(noisy: np.ndarray) -> np.ndarray:
+            """In the child's place: what the information times the best coefficients must equal."""
+            noisy[0] = noisy[:, 0] = noisy @ (slope * coefficients) + noisy[0]
+            noisy[0, 0] = 0
+            return triangle(noisy)
+
+        # The child's column now holds its score, and the others the root of their weight.
+        unit = np.sqrt(max(weight.mean(), LEAST_WEIGHT))
+        child, *others = described
+        spread = 1 if child.kind == Kind.LEVEL else max(score.std(), unit)
+        loadings = child.loadings * (spread / unit / np.linalg.norm(child.loadings))
+        child = child._replace(loadings=loadings * np.sqrt(self._site.protection.repeats) ** 0.5)
+        others = [block._replace(loadings=unit * block.loadings) for block in others]
+        products = Products(gram, [child, *others], form, condition)
+        return Derived(expanded, products), (self.count, 1, score @ score, weight.sum())
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
         """The start's coefficient of every column, and its predictor."""

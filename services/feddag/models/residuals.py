@@ -5,11 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from feddag.disclosure.labels import label, numbered
+from feddag.disclosure.terms import Sums, Term, Terms
 from feddag.federation.asking import Asking, summed
 from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
 from feddag.models.child import Start
+from feddag.models.exposure import parent_slots, scores_of
 from feddag.models.families import Families, Family
 from feddag.models.gram_score import GramScore
 from feddag.models.own_model import own_model
@@ -18,6 +21,8 @@ from feddag.models.site_columns import SiteColumns
 from feddag.models.site_scores import bounded, score_field
 
 FIGURES = ("own", "given", "shape", "plain_shape", "uneven")
+FEWEST_ROWS = 10  # a site's residuals say nothing with fewer
+SHAPE_TERM = 0.7
 
 
 class Residuals(OverFamilies):
@@ -34,7 +39,7 @@ class Residuals(OverFamilies):
         field = score_field(consortium, len(self.families))
         return {name: field for name in FIGURES if name in self.figures}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         families, blocks, fits = self.families.listed(), self.blocks, self.fits
         reply = {name: np.zeros(len(families)) for name in FIGURES}
         if fits is None or {"own", "given"} & set(self.figures):
@@ -45,33 +50,53 @@ class Residuals(OverFamilies):
         else:
             columns = SiteColumns.of(blocks, site)
         plain_shapes: dict[int, Shape] = {}
-        least = 2 * site.consortium.floors.min_count
+        kept = site.protection.ordinary
+        weights = site.protection.weights[kept]
         for index, ((child, parents), fit) in enumerate(zip(families, fits, strict=True)):
             if blocks.layout.levels[child]:
                 continue
-            target = columns.block(child, False)[0]
-            fitted = columns.prediction(parents, fit.widths, fit.coefficients)
+            target = columns.block(child, False)[0, kept]
+            fitted = columns.prediction(parents, fit.widths, fit.coefficients)[kept]
             if child not in plain_shapes:
                 plain_shapes[child] = shape_of(target)
             left, whole = shape_of(residual := target - fitted), plain_shapes[child]
             # Without rows here to tell the two apart, the given fit is as good as the site's own.
             reply["given"][index] = reply["own"][index]
-            if left.rows < least or not whole.variance > 0:
+            if left.rows < FEWEST_ROWS or not whole.variance > 0:
                 continue
             reply["shape"][index], reply["plain_shape"][index] = left.departure, whole.departure
             if parents and "uneven" in self.figures:
                 reply["uneven"][index] = uneven_gain(residual, target - residual, left.rows)
             if left.rows == len(target):
-                share = max(left.variance / whole.variance, 1e-13)
+                share = max(_squares(residual, weights) / _squares(target, weights), 1e-13)
                 reply["given"][index] = left.rows * np.log(share)
             elif parents and "given" in self.figures:
                 # The own score counts incomplete rows too, so compare on the complete ones.
                 used = [
-                    columns.block(p, True)[:w] for p, w in zip(parents, fit.widths, strict=True)
+                    columns.block(p, True)[:w, kept]
+                    for p, w in zip(parents, fit.widths, strict=True)
                 ]
                 held = ~np.isnan(residual)
                 reply["given"][index] += _refit_gain(np.vstack(used)[:, held], residual[held])
-        return {name: bounded(reply[name], site) for name in self.fields(site.consortium)}
+        return {
+            name: self._term(name, bounded(reply[name], site), site)
+            for name in self.fields(site.consortium)
+        }
+
+    def _term(self, figure: str, values: np.ndarray, site: SiteData) -> Term:
+        layout, form = self.blocks.layout, self.blocks.form
+        if figure in ("own", "given"):
+            return scores_of(values, layout, self.families, form + figure)
+        parents = np.append(layout.labels, np.uint64(0))[parent_slots(self.families)].sum(axis=1)
+        children = numbered(layout.labels, 1)[self.families.children, 0]
+        shape = label("uneven" if figure == "uneven" else "shape")
+        labels = children + shape + parents * (figure != "plain_shape")
+        # A row's term in a shape's gain is less than in a score, and its weight does not count.
+        return Sums(values, labels, SHAPE_TERM * site.protection.repeats**0.5)
+
+
+def _squares(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(weights @ np.square(values - np.average(values, weights=weights)))
 
 
 def _refit_gain(columns: np.ndarray, residual: np.ndarray) -> float:

@@ -4,10 +4,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from feddag.federation.codec import Arrays, Field
+from feddag.cohort.preparation_queries import room_for
+from feddag.disclosure.terms import Derived, Terms, Votes
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
-from feddag.models.families import Family, plus
+from feddag.models.exposure import scores_of
+from feddag.models.families import Families, Family, plus
 from feddag.models.own_model import own_model
 
 BLANKET_STEPS = 8
@@ -15,7 +18,7 @@ SCORE_LIMIT = 1e3  # per row; a family that cannot be scored costs this much
 
 
 def score_field(consortium: Consortium, *shape: int) -> Field:
-    return Field(shape, SCORE_LIMIT * consortium.rows)
+    return Field(shape, SCORE_LIMIT * room_for(consortium))
 
 
 def bounded(scores: np.ndarray, site: SiteData) -> np.ndarray:
@@ -36,7 +39,7 @@ class BlanketVotes(Query):
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         return {"votes": Field((len(self.blocks.widths),) * 2, 1, 16)}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         score = own_model(site, self.blocks).score
         votes = np.zeros((score.size, score.size))
         growing: list[Family] = [(child, ()) for child in range(score.size)]
@@ -47,7 +50,7 @@ class BlanketVotes(Query):
                 if gains[best := int(gains.argmax())] > 0:
                     votes[child, best] = 1
                     growing.append((child, plus(parents, best)))
-        return {"votes": votes}
+        return {"votes": Votes(votes)}
 
 
 class SiteScores(OverFamilies):
@@ -64,9 +67,22 @@ class SiteScores(OverFamilies):
             "gains": score_field(consortium, self.scanned, len(self.blocks.widths)),
         }
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         score = own_model(site, self.blocks).score
         scores = score.packed(self.families.children, self.families.rows)[0]
         gains = score.gains(self.families.listed(self.scanned))
         counted = _holds_all(site, self.blocks)
-        return {"scores": counted * bounded(scores, site), "gains": counted * bounded(gains, site)}
+        layout, form, size = self.blocks.layout, self.blocks.form + "own", score.size
+        # A gain is the difference of two scores, and gets their noise.
+        children, rows = self.families.children[: self.scanned], self.families.rows[: self.scanned]
+        grown = np.insert(np.repeat(rows, size, axis=0), 1, np.tile(np.arange(size), len(rows)), 1)
+        grown[:, 0] += 1
+        larger = Families(children=np.repeat(children, size), rows=grown)
+        before = scores_of(
+            np.zeros(len(rows)), layout, Families(children=children, rows=rows), form
+        )
+        after = scores_of(-(counted * bounded(gains, site)).ravel(), layout, larger, form)
+        return {
+            "scores": scores_of(counted * bounded(scores, site), layout, self.families, form),
+            "gains": Derived(lambda a, b: a[:, None] - b.reshape(-1, size), before, after),
+        }

@@ -9,16 +9,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from feddag.disclosure.noise import FIGURE
 from feddag.federation.asking import Asking, summed
 from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
 from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_EDGE_SHARE
 from feddag.models.table_queries import (
+    ENTROPY_TERM,
     MOST_CELLS,
     Counts,
     Entropies,
     entropy,
+    noisy_table_figures,
     table_figures,
     table_sizes,
 )
@@ -51,10 +54,13 @@ class Tables:
     def compare_sites(self) -> Asking[None]:
         """A likelihood-ratio test of whether each variable's shares differ by site."""
         if len(self._members) > 1:
-            apart = (yield from summed(Entropies(layout=self._layout)))["entropies"]
+            rows = [np.array([*c.levels.values()]) + 0.5 for c in self._summaries]
+            shares = np.concatenate([each / each.sum() for each in rows])
+            sums = yield from summed(Entropies(layout=self._layout, shares=shares))
             degrees = np.array([(c.sites - 1) * max(len(c.levels) - 1, 0) for c in self._summaries])
-            excess = 2 * (self._entropy - apart) / self._layout.design_effects.diagonal() - degrees
-            self._uneven = (degrees > 0) & (excess > CHANCE * np.sqrt(2 * degrees))
+            excess = 2 * sums["entropies"] / self._layout.design_effects.diagonal() - degrees
+            noise = (2 * ENTROPY_TERM) ** 2 * FIGURE.variance * (self._layout.blur > 0)
+            self._uneven = (degrees > 0) & (excess > CHANCE * np.sqrt(2 * degrees + noise))
 
     def count(self, cores: Iterable[Family]) -> Asking[None]:
         if not (fresh := sorted({core for core in cores if core[1]} - self.scores.keys())):
@@ -76,11 +82,12 @@ class Tables:
         sums = yield from summed(query)
 
         shared, own = np.full((2, 3, len(listed)), np.nan)
-        cells, widths = np.rint(sums["tables"]), layout.levels[families.children[tabled]]
-        shared[:, tabled], own[:, scored] = (
-            table_figures(cells, sizes[tabled], widths),
-            sums["figures"],
-        )
+        cells, widths = sums["tables"], layout.levels[families.children[tabled]]
+        if layout.blur and tabled.any():
+            shared[:, tabled] = noisy_table_figures(cells, sizes[tabled], widths)
+        else:
+            shared[:, tabled] = table_figures(np.rint(cells), sizes[tabled], widths)
+        own[:, scored] = sums["figures"]
         share = np.maximum(sums["rows"], 1) / consortium.rows
         options = self._options(listed, shared, own, share, tabled)
         best = np.fmin(np.fmin.reduce(options), UNCOUNTABLE * families.rows[:, 0])

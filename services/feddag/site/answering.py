@@ -1,18 +1,22 @@
 """One site's part in one run. Every federation answers through this class."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 
 from feddag.cohort.private.cohort import count_patients, declared_profile
 from feddag.cohort.private.queries import check_kind
 from feddag.cohort.series.queries import SETTLED, profile_series, series_view, site_series
+from feddag.disclosure.protection import Protection, Reading
+from feddag.disclosure.terms import release
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
+from feddag.names import name_key
 from feddag.spec.run import RunSpec
 from feddag.tables.profile import profile
 from feddag.tables.repeats import refuse_copied_rows, refuse_repeated_identifiers
-from feddag.tables.series import Series
+from feddag.tables.series import Series, at_all_lags, lagged_declarations
 from feddag.tables.table import Table
 
 
@@ -26,12 +30,22 @@ class SiteRun:
         self.floors = floors
         self.state: Arrays = {}
         """Private state. To resume after a restart, update it with what was stored."""
-        self._secret = secret
+        self.secret = secret
         self._data: tuple[Hashable, SiteData] | None = None
 
     @cached_property
     def _series(self) -> Series:
         return site_series(self.table, self.spec, self.floors.min_count)
+
+    @cached_property
+    def reading(self) -> Reading:
+        spec = self.spec
+        table = self._series if spec.is_longitudinal and not spec.epsilon else self.table
+        if spec.exact:  # no noise needs to stay the same, so a column that is left out has no say
+            left_out = set(map(name_key, at_all_lags(spec.exclude, spec.lags)))
+            kept = (column for column in table.data if name_key(column.name) not in left_out)
+            table = replace(table, data=tuple(kept))
+        return Reading(table, lagged_declarations(spec.columns, spec.lags))
 
     @property
     def patients(self) -> int:
@@ -61,26 +75,42 @@ class SiteRun:
             floors=self.floors,
             subjects=self.patients if repeated else None,
             steps=spec.lags + 1,
+            edition=0 if spec.exact or spec.epsilon else self.reading.edition(self.secret),
         )
 
     def answer(self, number: int, query: Query, consortium: Consortium) -> bytes:
-        """Return this site's term of the sum: checked for range, encoded, not yet masked."""
+        """Return this site's term of the sum: with its noise and encoded, but not yet masked."""
         check_kind(self.spec, query)
         codec, data = query.codec(consortium), self.data(consortium)
         if data.table.rows < consortium.floors.min_count and not self.spec.epsilon:
             return bytes(codec.size)
-        return codec.encode(query.answer(data))
+        return codec.encode(release(query.answer(data), data.protection, number))
 
     def data(self, consortium: Consortium) -> SiteData:
         """Return the site as the next query sees it."""
         key = (consortium, SETTLED in self.state)
         if self._data is None or self._data[0] != key:
             self._check(consortium)
-            data = SiteData(self.name, self.table, self.spec, consortium, self._secret, self.state)
+            protection = self._protection(consortium)
+            data = SiteData(self.name, self.table, self.spec, consortium, protection, self.state)
             if self.spec.is_longitudinal and not self.spec.epsilon:
                 data = series_view(self._series, data)
             self._data = key, data
         return self._data[1]
+
+    def _protection(self, consortium: Consortium) -> Protection:
+        return Protection(
+            self.reading,
+            # Without noise there is nothing to keep secret, and any federation draws alike.
+            secret=self.spec.seed.to_bytes(8) if self.spec.exact else self.secret,
+            edition=consortium.edition,
+            sites=max(len(consortium.sites) - consortium.idle, 1),
+            rows=consortium.rows,
+            patients=consortium.patients,
+            most_columns=consortium.max_columns,
+            min_count=consortium.floors.min_count,
+            exact=self.spec.exact,
+        )
 
     def _check(self, consortium: Consortium) -> None:
         for rule, floor in self.floors:

@@ -27,6 +27,14 @@ class Variable(BaseModel):
     levels: tuple[str, ...] = ()
     event: "Variable | None" = None
     """For a time to event: at this column's last level the event was seen, else it is censored."""
+    merged: tuple[tuple[str, int], ...] = ()
+    """Rare labels, each with the level that it counts as."""
+    rest: int | None = None
+    """The level of any other label, which is else missing."""
+    nearest: bool = False
+    """Any other number counts as the nearest level."""
+    was_discrete: bool = False
+    """A number that stands for levels, less each subject's baseline."""
 
 
 class Schema(BaseModel):

@@ -66,9 +66,9 @@ class Series(Table):
         """Return one hash for all rows of a subject, so that changes are counted in subjects."""
         return self._by_subject(super().row_hashes())
 
-    def rank_hashes(self) -> NDArray[np.uint64]:
-        """Return one hash for all rows of a subject, so that no fold splits a subject."""
-        return self._by_subject(super().rank_hashes())
+    def unit_free_hashes(self) -> NDArray[np.uint64]:
+        """Return one hash for all rows of a subject, who gets one weight and one fold."""
+        return self._by_subject(super().unit_free_hashes())
 
     def _by_subject(self, hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
         totals = np.zeros(self.rows, np.uint64)

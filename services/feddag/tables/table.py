@@ -1,7 +1,7 @@
 """One site's rows, held column by column."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -109,31 +109,47 @@ class Table:
 
     def row_hashes(self) -> NDArray[np.uint64]:
         """Return a hash of each row, whatever the order of rows and columns or the file format."""
-        return self._hashes(ranked=False)
+        return self._hashes(_value_bits)
 
     def rank_hashes(self) -> NDArray[np.uint64]:
         """Return row hashes that also ignore units and origin, but depend on the other rows."""
-        return self._hashes(ranked=True)
+        return self._hashes(_rank_bits)
 
-    def _hashes(self, ranked: bool) -> NDArray[np.uint64]:
+    def unit_free_hashes(self) -> NDArray[np.uint64]:
+        """Return such hashes, which also change with an edit that leaves the ranks as they are."""
+        return self._hashes(_standard_bits)
+
+    def _hashes(
+        self, bits: Callable[[NDArray[np.float64]], NDArray[np.uint64]]
+    ) -> NDArray[np.uint64]:
         total = np.zeros(self.rows, dtype=np.uint64)
         for column in self.data:
             salt = _text_hash(name_key(column.name))
             if column.numbers is not None:
-                cells = _mix(_number_bits(column.numbers, ranked) ^ salt)
+                cells = scrambled(bits(column.numbers) ^ salt)
                 cells[np.isnan(column.numbers)] = 0
                 total += cells
             if column.codes is not None:
                 hashes = [_text_hash(_hashed_spelling(label)) for label in column.labels]
-                cells = _mix(np.array(hashes, dtype=np.uint64) ^ salt)
+                cells = scrambled(np.array(hashes, dtype=np.uint64) ^ salt)
                 cells[[name_key(label) in UNHASHED for label in column.labels]] = 0
                 total += column.per_row(cells, np.uint64(0))
-        return _mix(total)
+        return scrambled(total)
 
 
-def _number_bits(numbers: NDArray[np.float64], ranked: bool) -> NDArray[np.uint64]:
-    if ranked:
-        return np.unique(numbers, return_inverse=True)[1].astype(np.uint64)
+def _rank_bits(numbers: NDArray[np.float64]) -> NDArray[np.uint64]:
+    return np.unique(numbers, return_inverse=True)[1].astype(np.uint64)
+
+
+def _standard_bits(numbers: NDArray[np.float64]) -> NDArray[np.uint64]:
+    with np.errstate(all="ignore"):
+        low = np.fmin.reduce(numbers, initial=np.inf)
+        shares = (numbers - low) / (np.fmax.reduce(numbers, initial=-np.inf) - low)
+        # An irrational step, so that no round share lies on the edge between two.
+        return np.rint(np.fmax(shares, 0) * (np.pi * 2**18)).astype(np.uint64)
+
+
+def _value_bits(numbers: NDArray[np.float64]) -> NDArray[np.uint64]:
     bits = (numbers + 0.0).view(np.uint64)
     return (bits + np.uint64(1 << (_NOISY_BITS - 1))) >> np.uint64(_NOISY_BITS)
 
@@ -148,7 +164,7 @@ def _text_hash(text: str) -> np.uint64:
     return np.uint64(int.from_bytes(digest, "little"))
 
 
-def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Scramble 64-bit words with the finaliser of SplitMix64."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -16,8 +16,9 @@ from feddag.cohort.coding import model_width
 from feddag.cohort.private.cohort import Cohort, count_patients
 from feddag.cohort.private.noise import noise_scale, rho_of, with_noise
 from feddag.cohort.series.baselines import by_length, filter_for
+from feddag.disclosure.terms import Public, Terms
 from feddag.errors import Refusal
-from feddag.federation.codec import Arrays, Field
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.spec.run import RunSpec
 from feddag.tables.schema import Variable
@@ -78,13 +79,13 @@ class PrivateQuery(Query):
         """The site's integers, before its share of the noise."""
         raise NotImplementedError
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         spent = site.state.get(SPENT, np.zeros((), np.int64)) + self.parts
         if spent > PARTS:
             raise Refusal("privacy", "the run's queries would spend more than its epsilon")
         site.state[SPENT] = np.asarray(spent)
         share = self.noise(site.spec) / math.sqrt(len(site.consortium.sites))
-        return {"noisy": with_noise(self.term(site), share).clip(-SUM_LIMIT, SUM_LIMIT)}
+        return {"noisy": Public(with_noise(self.term(site), share).clip(-SUM_LIMIT, SUM_LIMIT))}
 
     def cohort(self, site: SiteData) -> Cohort:
         return site.remember(
@@ -184,10 +185,10 @@ class ClippedMoments(PrivateQuery):
         offsets = Field(self.centre.shape, 2 * consortium.rows)
         return {"noisy": Field(self.weights.shape, SUM_LIMIT), "offsets": offsets}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         reply = super().answer(site)
         offset = np.zeros(self.centre.size) if self.levelled else site.state[OFFSET]
-        return reply | {"offsets": offset * count_patients(site.table, site.spec)}
+        return reply | {"offsets": Public(offset * count_patients(site.table, site.spec))}
 
     def term(self, site: SiteData) -> np.ndarray:
         offset = np.zeros(self.centre.size)

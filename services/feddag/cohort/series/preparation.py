@@ -86,7 +86,6 @@ def settle_series(
     visits = federation.sum(Visits(variables=tuple(present)))
     _report_visits(spec, visits, consortium, log)
     partners = consortium.floors.min_partners
-    present = _with_common_levels(present, visits["levels"] >= partners, log)
     varies, wanders = visits["varies"] >= partners, visits["wanders"] >= partners
     # Where a subject's rows are copies of each other, removing baselines would leave nothing.
     copies = spec.baselines == "auto" and not spec.lags and varies.sum() < 2
@@ -114,7 +113,10 @@ def settle_series(
     _report_discrete([v for v in present if v.levels and v.name not in fixed], log)
     return Panel(
         tuple(
-            Variable(name=v.name, kind="continuous") if v.name in levelled else v for v in variables
+            Variable(name=v.name, kind="continuous", was_discrete=bool(v.levels))
+            if v.name in levelled
+            else v
+            for v in variables
         ),
         _design_effect(cost, consortium.rows),
         (*assumptions, WITHIN),
@@ -157,22 +159,6 @@ def _removes_baselines(spec: RunSpec, mean_length: float, log: RunLog) -> bool:
             return True
         log.notice(f"A subject has {mean_length:.1f} usable rows on average, too few. {BETWEEN}")
     return spec.baselines == "remove"
-
-
-def _with_common_levels(
-    variables: Sequence[Variable], common: np.ndarray, log: RunLog
-) -> list[Variable]:
-    """Drop the levels that too few subjects hold, however many rows those have."""
-    verdicts, thinned, rare = iter(common), [], []
-    for variable in variables:
-        levels = tuple(level for level in variable.levels if next(verdicts))
-        rare += [f"{variable.name}={x}" for x in variable.levels if x not in levels]
-        thinned.append(variable.model_copy(update={"levels": levels}))
-    if rare:
-        log.notice(
-            f"Read as missing, since too few subjects hold them: the levels {listing(rare)}."
-        )
-    return thinned
 
 
 def _has_a_scale(variable: Variable) -> bool:

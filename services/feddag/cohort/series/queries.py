@@ -11,8 +11,9 @@ from feddag.cohort.marginals import marginals
 from feddag.cohort.preparation_queries import OverVariables, votes
 from feddag.cohort.series.baselines import by_length, filter_for, without_baselines
 from feddag.cohort.traits import heaps
+from feddag.disclosure.terms import Public, Terms, Votes
 from feddag.errors import Refusal
-from feddag.federation.codec import Arrays, Field
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
@@ -83,7 +84,7 @@ def series_view(series: Series, site: SiteData) -> SiteData:
     columns = []
     for index, variable in enumerate(settled.variables):
         if variable.name in settled.levelled:
-            # Cleaned first, or one wild value would be spread over its subject's rows.
+            # Cleaned first, or one outlier would be spread over its subject's rows.
             values = clean(site, settled.variables).values[index]
             within = without_baselines(values, series.subjects, ordered=spec.lags > 0)
             columns.append(Column(variable.name, within))
@@ -111,19 +112,17 @@ class Visits(OverVariables):
             "subjects": Field((), consortium.rows),
             "rows_read": Field((), 2**40),
             "log_step": Field((2,), 1e6),
-            "levels": votes(self.level_total),
             "varies": votes(len(self.variables)),
             "wanders": votes(len(self.variables)),
             "heaped": votes(len(self.variables)),
         }
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         series, min_count = _series(site), site.consortium.floors.min_count
         order = series.subjects if site.spec.subject_column else np.zeros(series.rows)
-        levels, varies, wanders, heaped = [], [], [], []
+        varies, wanders, heaped = [], [], []
         for variable in self.variables:
             (now,) = encode(series, [variable], site.spec.columns)
-            levels += [series.count_subjects(now == code) for code in range(len(variable.levels))]
             heaped.append(heaps(marginals(now[None], min_count)).any())
             if site.spec.lags:
                 earlier = variable.model_copy(update={"name": lagged_name(variable.name, 1)})
@@ -134,13 +133,12 @@ class Visits(OverVariables):
             usual = np.median(known) if len(known := change[~np.isnan(change)]) else 0.0
             wanders.append(series.count_subjects(np.abs(change - usual) > STEADY * abs(usual)))
         return {
-            "subjects": np.array(series.count_subjects()),
-            "rows_read": np.array(series.rows_read),
-            "log_step": math.log(series.step) ** np.array([1, 2]),
-            "levels": np.array(levels) >= min_count,
-            "varies": np.array(varies) >= min_count,
-            "wanders": np.array(wanders) >= min_count,
-            "heaped": np.array(heaped),
+            "subjects": Public(series.count_subjects()),
+            "rows_read": Public(series.rows_read),
+            "log_step": Public(math.log(series.step) ** np.array([1, 2])),
+            "varies": Votes(np.array(varies) >= site.protection.least),
+            "wanders": Votes(np.array(wanders) >= min_count),
+            "heaped": Votes(heaped),
         }
 
 
@@ -155,7 +153,7 @@ class Settle(OverVariables):
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         return dict.fromkeys(("weight", "squares", "bias"), Field((), 64 * consortium.rows))
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         series = _series(site)
         if SETTLED in site.state:
             raise Refusal("order", "the run's variables are settled already")
@@ -164,7 +162,7 @@ class Settle(OverVariables):
         for rows in by_length(series.subjects):
             used = filter_for(rows.shape[1], ordered=site.spec.lags > 0)
             totals += len(rows) * np.array([used.moment(1), used.moment(2), used.bias])
-        return dict(zip(self.fields(site.consortium), totals, strict=True))
+        return dict(zip(self.fields(site.consortium), map(Public, totals), strict=True))
 
 
 def _series(site: SiteData) -> Series:

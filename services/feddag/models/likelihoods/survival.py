@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from feddag.cohort.gram import centred_gram, chunks
+from feddag.cohort.gram import centred_gram
 from feddag.models.likelihoods.base import Column, Likelihood, Outcome, Working
+from feddag.tables.parts import chunks
 
 
 class Survival(Likelihood):

@@ -22,7 +22,7 @@ def find_collapse(study: Study, design: Design, dag: np.ndarray) -> str | None:
         return None
     gram = study.federation.sum(Covariances(layout=design.layout))["gram"]
     forbidden = study.knowledge.forbidden
-    spread = np.sqrt(gram.diagonal())
+    spread = np.sqrt(gram.diagonal().clip(0))
     plain = max(PLAIN_CORRELATION, PLAIN_STANDARD_ERRORS / math.sqrt(study.consortium.rows))
     pairs = np.abs(gram) > plain * np.outer(spread, spread)
     pairs &= ~(forbidden & forbidden.T)[np.ix_(design.owners, design.owners)]

@@ -21,7 +21,7 @@ class LinearModel:
         usable: np.ndarray | None,
         parameters: torch.Tensor,
     ) -> None:
-        """`columns` are centred model columns x rows, and `usable` has the same shape.
+        """`columns` are centred model columns x rows, and `usable` has each cell's weight.
 
         Without `usable`, `columns` may be any root R of their covariance matrix R R'.
         """
@@ -38,7 +38,7 @@ class LinearModel:
         self._weights: torch.Tensor | None = None
         informed: np.ndarray = np.ones(len(units), bool)
         if usable is not None:
-            self._weights = self._new(usable / np.maximum(usable.sum(axis=1, keepdims=True), 1))
+            self._weights = self._new(usable / usable.sum(axis=1, keepdims=True).clip(1e-9))
             informed = usable.sum(axis=1) > 0
         self._informed = self._new(informed[:, None])
         self._pressed = informed[effects]
@@ -78,4 +78,6 @@ class LinearModel:
 
 def covariance_root(rows: Rows) -> np.ndarray:
     """What stands for complete rows in the loss, so a step's cost is free of their number."""
-    return np.transpose(np.linalg.qr(rows.centred().T, mode="r")) / np.sqrt(rows.count)
+    return np.transpose(
+        np.linalg.qr((rows.centred() * np.sqrt(rows.weights)).T, mode="r")
+    ) / np.sqrt(rows.count)

@@ -17,6 +17,8 @@ from feddag.analyses.discover.feddag.networks import MaskedNetworks
 from feddag.analyses.discover.feddag.requests import Appraisal, Steps
 from feddag.analyses.discover.feddag.rows import Rows, site_rows
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates, Penalty
+from feddag.disclosure.labels import label, numbered
+from feddag.disclosure.terms import Derived, Public, Sums, Terms, Votes
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
@@ -24,11 +26,12 @@ from feddag.federation.interface import SiteData
 STATE = ("parameters", "mean", "square", "steps", "unsent")
 
 
-def train_round(query: Steps, site: SiteData) -> Arrays:
+def train_round(query: Steps, site: SiteData) -> Terms:
     """Return this site's term of the sum, or a flag if the steps overflowed."""
     design, rows = query.design, site_rows(site, query.design.layout)
     state = _resume(query, site, rows)
-    reply = {name: np.zeros(field.shape) for name, field in query.fields(site.consortium).items()}
+    fields, protection = query.fields(site.consortium), site.protection
+    reply: Terms = {name: Public(np.zeros(field.shape)) for name, field in fields.items()}
     if site.name not in query.selected:
         return reply
 
@@ -52,8 +55,8 @@ def train_round(query: Steps, site: SiteData) -> Arrays:
     after = {name: tensor.cpu().numpy() for name, tensor in live.items()}
     if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in after.values())):
         # The round is void. Zeros here could leave another site's update alone in the sum.
-        cover = np.random.default_rng([*site.secret, query.number])
-        return reply | {"diverged": np.ones(1), "update": cover.integers(-room, room, len(quantum))}
+        cover = protection.random("cover", query.number).integers(-room, room, len(quantum))
+        return reply | {"diverged": Votes([True]), "update": Public(cover)}
 
     share = site.table.rows / query.selected_rows
     owed = share * (after["parameters"][design.sent].astype(float) - query.shared) + state["unsent"]
@@ -61,11 +64,21 @@ def train_round(query: Steps, site: SiteData) -> Arrays:
     # Error feedback: what rounding and clipping took off now is sent in later rounds.
     after |= {"unsent": owed - update * quantum, "steps": state["steps"] + query.steps}
     site.state.update({f"training-{name}": after[name] for name in STATE})
-    informed = usable.sum(axis=1)[: len(reply["informed"])] > 0
-    return reply | {"update": update, "loss": np.array([share * loss]), "informed": informed}
+    informed = usable.sum(axis=1)[: fields["informed"].shape[0]] > 0
+    # The rows have their weights and noise already. This is for what the steps may have amplified.
+    labels, patient = (
+        numbered(label("step", query.number), 1 + len(update)),
+        1 / protection.patients,
+    )
+    moved = Sums(update, labels[1:], patient * query.rates(design.sent) * query.steps / quantum)
+    return reply | {
+        "update": Derived(lambda noisy: np.rint(noisy).clip(-room, room), moved),
+        "loss": Sums([share * loss], labels[:1], patient * math.sqrt(design.size)),
+        "informed": Votes(informed),
+    }
 
 
-def appraise_edges(query: Appraisal, site: SiteData) -> Arrays:
+def appraise_edges(query: Appraisal, site: SiteData) -> Terms:
     """Return what each edge gains and costs in this site's own networks, weighted by its rows."""
     design = query.design
     usable = site_rows(site, design.layout).usable(query.parents)
@@ -75,10 +88,12 @@ def appraise_edges(query: Appraisal, site: SiteData) -> Arrays:
         networks = _networks(design, site, usable, parameters, batches)
         model = GatedModel(Gates(design), networks, np.random.default_rng(0), 1)
         gains, prices = model.appraise(query.edges[design.entries])
-    share = site.table.rows / site.consortium.rows
+    share, most = site.table.rows / site.consortium.rows, query.MOST_NATS / 2
+    pairs = np.add.outer(design.layout.labels, numbered(design.layout.labels, 1)[:, 0])[query.edges]
+    labels, size = numbered(pairs, 2), min(1 / site.protection.patients, most / 100)
     return {
-        "gains": share * gains.clip(-query.MOST_NATS, query.MOST_NATS),
-        "prices": share * prices.clip(0, query.MOST_NATS),
+        "gains": Sums(share * gains.clip(-most, most), labels[:, 0], size),
+        "prices": Sums(share * prices.clip(0, most), labels[:, 1], size),
     }
 
 
@@ -156,4 +171,6 @@ def _linear_model(
         return LinearModel(Coefficients(design), root, None, parameters)
     drawn = random.permutation(rows.count)[:MAX_GAPPY_ROWS]
     columns = site.remember("centred rows", rows, rows.centred)[:, drawn]
-    return LinearModel(Coefficients(design), columns, usable[:, drawn][design.owners], parameters)
+    return LinearModel(
+        Coefficients(design), columns, (usable * rows.weights)[:, drawn][design.owners], parameters
+    )

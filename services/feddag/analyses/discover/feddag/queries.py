@@ -5,16 +5,19 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.analyses.discover.feddag.requests import Appraisal, Steps, selection_size
-from feddag.analyses.discover.feddag.rows import site_rows
+from feddag.analyses.discover.feddag.rows import column_exposure, site_rows
 from feddag.cohort.coding import column_owners
 from feddag.cohort.layout import Layout
+from feddag.cohort.preparation_queries import room_for
+from feddag.disclosure.products import Products
+from feddag.disclosure.terms import Derived, Terms
 from feddag.errors import Refusal
-from feddag.federation.codec import Arrays, Field
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 
 
 class LocalSteps(Steps):
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         from feddag.analyses.discover.feddag.local_training import train_round
 
         # A sum over fewer sites than the run's spec promised says more about each of them.
@@ -25,7 +28,7 @@ class LocalSteps(Steps):
 
 
 class EdgeGains(Appraisal):
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         from feddag.analyses.discover.feddag.local_training import appraise_edges
 
         return appraise_edges(self, site)
@@ -40,14 +43,16 @@ class Covariances(Query):
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         size = len(column_owners(self.layout.levels))
-        return {"gram": Field((size, size), 2 * consortium.rows)}
+        return {"gram": Field((size, size), 4 * room_for(consortium))}
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         rows = site_rows(site, self.layout)
-        if len(rows.owners) > site.consortium.max_columns:
-            raise Refusal("rows-per-column", "there are too many columns for the rows")
         centred = rows.centred()
-        summable = rows.patients.together(rows.observed, rows.observed) >= rows.min_count
+        summable = rows.patients.together(rows.observed, rows.observed) >= rows.least
         first, second = self.layout.withheld.T
         summable[first, second] = summable[second, first] = False
-        return {"gram": centred @ centred.T * summable[np.ix_(rows.owners, rows.owners)]}
+        products = Products(
+            centred * rows.weights @ centred.T, column_exposure(self.layout, site), ""
+        )
+        kept = summable[np.ix_(rows.owners, rows.owners)]
+        return {"gram": Derived(lambda noisy: noisy * kept, products)}

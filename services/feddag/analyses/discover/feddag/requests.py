@@ -80,7 +80,7 @@ class Appraisal(Query):
     """After training: what the networks lose, on held-out rows, without each of `edges`."""
 
     phase: ClassVar[str] = "appraise"
-    MOST_NATS: ClassVar[float] = 16.0
+    MOST_NATS: ClassVar[float] = 32.0
 
     design: Design
     edges: np.ndarray

@@ -7,7 +7,10 @@ import numpy as np
 
 from feddag.cohort.coding import column_owners, model_columns
 from feddag.cohort.layout import Layout
+from feddag.disclosure.products import Block, Kind
 from feddag.federation.interface import SiteData
+from feddag.models.blocks import Blocks
+from feddag.models.exposure import Exposure, kinds
 from feddag.tables.patients import Patients
 
 
@@ -22,7 +25,9 @@ class Rows:
     owners: np.ndarray
     fingerprint: int
     """Gives each site random draws of its own, whatever its name or position."""
-    min_count: int
+    least: int
+    """The patients with which the site stands behind a total."""
+    weights: np.ndarray
     patients: Patients = field(default_factory=Patients)
 
     @property
@@ -37,13 +42,13 @@ class Rows:
         usable = self.observed.copy()
         for cause, effect in np.argwhere(parents & ~self.observed.all(axis=1, keepdims=True)):
             usable[effect] &= self.observed[cause]
-        usable[self.patients.count(usable) < self.min_count] = False
+        usable[self.patients.count(usable) < self.least] = False
         return usable
 
     def centred(self) -> np.ndarray:
         """The columns less this site's own means, which removes offsets between sites."""
         observed = self.observed[self.owners]
-        means = self.columns.sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
+        means = self.columns @ self.weights / (observed @ self.weights).clip(1e-9)
         return (self.columns - means[:, None]) * observed
 
 
@@ -64,12 +69,34 @@ def site_rows(site: SiteData, layout: Layout) -> Rows:
 def _lay_out(site: SiteData, layout: Layout) -> Rows:
     values, levels = layout.values(site), layout.levels
     blend = np.random.default_rng(0).normal(size=len(values)) @ np.nan_to_num(values, nan=math.pi)
-    order = np.argsort(blend)
-    values = values[:, order]
+    order, protection = np.argsort(blend), site.protection
     observed, owners = ~np.isnan(values), column_owners(levels)
     columns = model_columns(values, levels)
     columns[levels[owners] > 0] = 2 * columns[levels[owners] > 0] - 1
     columns[~observed[owners]] = 0
-    fingerprint = round(1000 * np.abs(blend).sum())
-    min_count = site.consortium.floors.min_count
-    return Rows(columns, observed, owners, fingerprint, min_count, site.patients.take(order))
+    fingerprint = round(1000 * np.abs(blend[order]).sum())
+    if not protection.exact:
+        described, steps = column_exposure(layout, site), kinds(layout) == Kind.LEVEL
+        labels = np.concatenate([block.labels for block in described])
+        sizes = np.concatenate([block.loadings.diagonal() for block in described])
+        protection.blur(columns, labels, sizes * steps[owners])
+        columns[~observed[owners]] = 0
+        fingerprint = int(protection.random("training").integers(2**62))
+    weights, patients = protection.weights[order], site.patients.take(order)
+    return Rows(
+        columns[:, order],
+        observed[:, order],
+        owners,
+        fingerprint,
+        protection.least,
+        weights,
+        patients,
+    )
+
+
+def column_exposure(layout: Layout, site: SiteData) -> list[Block]:
+    """What one patient adds to each of the model columns."""
+    blocks = Blocks(layout=layout, width=1)
+    described = Exposure(blocks, site.consortium).of(range(len(blocks.widths)), blocks.widths)
+    spans = np.where(layout.levels, 2, 1)
+    return [b._replace(loadings=b.loadings * s) for b, s in zip(described, spans, strict=True)]

@@ -20,6 +20,8 @@ from feddag.analyses.discover.search.screen import Screen
 from feddag.analyses.discover.search.strategy import from_moments
 from feddag.cohort.coding import column_owners
 from feddag.cohort.private.preparation import PrivateStudy
+from feddag.disclosure.protection import Protection, Reading
+from feddag.disclosure.terms import release
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteDescription
 from feddag.models.gram_score import GramScore
@@ -37,11 +39,15 @@ class Replica:
         root = np.linalg.cholesky(study.covariance) * level_spans(study.layout.levels)[:, None]
         columns = np.hstack([root, -root]) * np.sqrt(len(root))
         count = columns.shape[1]
-        rows = Rows(columns, np.ones((len(study.layout.names), count), bool), owners, 0, 1)
+        rows = Rows(
+            columns, np.ones((len(study.layout.names), count), bool), owners, 0, 1, np.ones(count)
+        )
         self.consortium = Consortium(sites=(NAME,), rows=max(round(worth), 2), floors=floors)
         roomy = self.consortium.model_copy(update={"rows": count * floors.rows_per_column})
         table = Table(NAME, NAME, (), np.arange(count))
-        self._site = StandIn(NAME, table, study.spec, roomy, b"", {}, rows=rows)
+        # These rows are made of a release that has its noise.
+        protection = Protection(Reading(table, {}), b"", 0, 1, count, count, count, exact=True)
+        self._site = StandIn(NAME, table, study.spec, roomy, protection, {}, rows=rows)
         self._factor = self.consortium.rows / count
 
     def describe(self) -> list[SiteDescription]:
@@ -49,7 +55,7 @@ class Replica:
         return [SiteDescription(name=NAME, rows=rows, columns=(), floors=floors)]
 
     def sum(self, query: Query) -> Arrays:
-        reply = query.answer(self._site)
+        reply = release(query.answer(self._site), self._site.protection, 0)
         return {"gram": reply["gram"] * self._factor} if isinstance(query, Covariances) else reply
 
 

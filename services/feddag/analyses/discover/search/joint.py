@@ -31,10 +31,8 @@ def regression_of(
         levels = [
             member
             for member in sorted(members, key=(-choice.modifying[child]).__getitem__)
-            if discrete[member] and pooled.crossable[member, [child, *parents]].all()
+            if discrete[member]
         ][:MOST_DISCRETE_FACTORS]
-        levels = levels if pooled.crossable[np.ix_(levels, levels)].all() else levels[:1]
-        members = (*parents, *(other for other in others if pooled.crossable[other, levels].all()))
         crossed = tuple(m for m in members if m in levels or not discrete[m])
     start = None
     if parents and not LIKELIHOODS[model.likelihood].least_squares:

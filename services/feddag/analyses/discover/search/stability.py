@@ -6,7 +6,6 @@ resample weights the folds as a bootstrap would, and so shifts every score to fi
 coordinator searches again under each set of shifted scores.
 """
 
-import hashlib
 from dataclasses import replace
 from typing import ClassVar
 
@@ -19,11 +18,15 @@ from feddag.analyses.discover.search.orders import OrderSearch
 from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import allowed, nearby
 from feddag.cohort.preparation_queries import votes
-from feddag.federation.codec import Arrays, Field
+from feddag.disclosure.labels import numbered
+from feddag.disclosure.terms import Derived as Combined
+from feddag.disclosure.terms import Sums, Terms, Votes
+from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.graph.equivalence import oriented_edges
 from feddag.models.blocks import OverFamilies
 from feddag.models.derived import Derived, formula_edges
+from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, minus, to_matrix
 from feddag.models.moments import site_gram
 from feddag.models.own_model import own_model
@@ -32,6 +35,7 @@ from feddag.spec.run import MAX_RESAMPLES
 
 RESAMPLED_SIZES = (4, 6)  # as for `nearby`
 FOLDS = 20
+FOLD_TERM = FOLDS**-0.5  # all folds together have the noise of one score
 SHIFT_LIMIT = 1e5
 
 
@@ -50,10 +54,11 @@ class Resampled(OverFamilies):
             "support": votes(len(self.edges)),
         }
 
-    def answer(self, site: SiteData) -> Arrays:
+    def answer(self, site: SiteData) -> Terms:
         own, packed = own_model(site, self.blocks), (self.families.children, self.families.rows)
         gram, rows = own.score.scorer.gram, site.table.rows
-        folds, random = _folds(site)
+        random, places = site.protection.random("folds"), site.protection.reading.places
+        folds = random.permutation(places.max() + 1)[places] % FOLDS
         shares = []
         for fold in np.unique(folds):
             chosen = np.flatnonzero(folds == fold)
@@ -64,18 +69,17 @@ class Resampled(OverFamilies):
             len(shares), np.full(len(shares), 1 / len(shares)), self.resamples
         )
         scores = own.score.packed(*packed)[0]
+        layout, parents = self.blocks.layout, parent_slots(self.families)
+        members = np.append(layout.labels, np.uint64(0))[parents].sum(axis=1)
+        labels = numbered(numbered(layout.labels, 1)[packed[0], 0] + members, len(shares)).T
+        telling = layout.telling[packed[0]] | np.append(layout.telling, False)[parents].any(axis=1)
+        noisy = Sums(np.array(shares), labels, FOLD_TERM * telling)
         return {
-            "shifts": ((1 - weights) @ np.array(shares)).clip(-SHIFT_LIMIT, SHIFT_LIMIT),
-            "support": scores[self.edges[:, 0]] < scores[self.edges[:, 1]],
+            "shifts": Combined(
+                lambda x: ((1 - weights) @ x).clip(-SHIFT_LIMIT, SHIFT_LIMIT), noisy
+            ),
+            "support": Votes(scores[self.edges[:, 0]] < scores[self.edges[:, 1]]),
         }
-
-
-def _folds(site: SiteData) -> tuple[np.ndarray, np.random.Generator]:
-    """Folds that depend only on the rows and the site's key, so a second run draws the same."""
-    hashes, subjects = np.unique(site.table.rank_hashes(), return_inverse=True)
-    key = hashlib.blake2b(hashes.tobytes(), key=site.secret[:64]).digest()
-    random = np.random.default_rng(int.from_bytes(key))
-    return random.permutation(len(hashes))[subjects] % FOLDS, random
 
 
 def with_stability(

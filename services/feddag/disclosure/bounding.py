@@ -1,0 +1,209 @@
+"""Outliers, which no noise of ordinary size would hide, and which would invent edges.
+
+All numbers of the table are judged together, whichever a run models. Else two runs on other
+columns would differ by the rows that one of them bounds.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+
+import numpy as np
+
+from feddag.names import name_key
+from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
+from feddag.tables.durations import is_duration
+from feddag.tables.parts import at_ranks, chunks, sorted_batches
+from feddag.tables.table import Column, Table
+from feddag.tables.values import without_missing
+
+BULK_TAIL = 0.01  # the bulk of a column leaves out this share of rows at each end
+FENCE = 11.5  # standard deviations, judged by the bulk's width, beyond which a value is an outlier
+ORDINARY = 2.5  # standard deviations
+# A total gives a row away with a correlation of the root of its leverage.
+MOST_LEVERAGE = 0.1
+LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
+OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
+COMPLETE_SHARES = (0.6, 0.3, 0.1)  # of the rows, for which relations among whole rows are checked
+
+
+@dataclass(frozen=True)
+class Bounds:
+    cells: dict[Column, tuple[np.ndarray, np.ndarray]]
+    """The rows of a column whose values are replaced, and what replaces them."""
+    weights: np.ndarray
+    """Below 1 for a row that breaks a relation which all others obey, as a slip in a total does."""
+    names: tuple[str, ...]
+    """The keys of the numbers."""
+    gram: np.ndarray | None
+    """Their correlations, if they are wanted."""
+
+    @cached_property
+    def place(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        assert self.gram is not None
+        return symmetric_root(self.gram)
+
+
+def symmetric_root(matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.sqrt(np.abs(values)) @ vectors.T)
+
+
+def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows: float) -> Bounds:
+    """`rows` are the consortium's; with infinitely many, only gross outliers are bounded."""
+    columns, scores = _numbers(table, declared, min_count)
+    weights = np.ones(table.rows)
+    if not columns:
+        return Bounds({}, weights, (), np.zeros((0, 0)))
+    centre, spread, beyond = _standardise(scores, min_count)
+    reach = max(math.sqrt(MOST_LEVERAGE * rows), LEAST_REACH)
+    changed = beyond | (np.abs(scores) > reach)
+    scores.clip(-reach, reach, out=scores)
+    held = ~np.isnan(scores)
+    np.nan_to_num(scores, copy=False)
+    allowed = np.where(beyond.any(axis=0), OUTLIER_DISTANCE, MOST_LEVERAGE * rows)
+    # A site can see relations only among fewer columns than it has rows.
+    for part in chunks(len(scores), max(table.rows // 3, 1)) if allowed.min() < math.inf else ():
+        _mend_slips(scores[part], held[part], beyond[part])
+        for members, among in _views(held[part]):
+            distances = _distances(scores[part][members][:, among])
+            with np.errstate(divide="ignore"):
+                own = np.minimum(allowed[among] / distances, 1) ** 2
+            weights[among] = np.minimum(weights[among], own)
+    cells = {}
+    for at in np.flatnonzero(changed.any(axis=1)).tolist():
+        where = np.flatnonzero(changed[at])
+        cells[columns[at]] = where, centre[at] + spread[at] * scores[at, where]
+    names = tuple(name_key(column.name) for column in columns)
+    plain = len(columns) == len(table.data) and held.all()
+    wanted = rows < math.inf and not (plain and len(columns) > table.rows)
+    return Bounds(cells, weights, names, _correlations(scores, held, weights) if wanted else None)
+
+
+def _numbers(
+    table: Table, declared: Mapping[str, ColumnSpec], min_count: int
+) -> tuple[list[Column], np.ndarray]:
+    """The columns that a run could take for numbers, by name, and a fresh array of their values."""
+    specs, found = specs_by_key(declared), {}
+    for column in sorted(table.data, key=lambda column: name_key(column.name)):
+        spec = specs.get(name_key(column.name), UNDECLARED)
+        numeric = spec.numeric or column.numbers is not None
+        if (
+            column.fault
+            or spec.discrete
+            or not (numeric or any(map(is_duration, column.labels[:9])))
+        ):
+            continue
+        if (numbers := without_missing(column, spec).numbers) is None:
+            continue
+        held = numbers if (finite := np.isfinite(numbers)).all() else numbers[finite]
+        if len(held) < min_count or (low := held.min()) == (high := held.max()):
+            continue
+        if spec.numeric or ((held > low) & (held < high)).any():  # else a flag
+            found[column] = numbers if held is numbers else np.where(finite, numbers, np.nan)
+    return list(found), np.array(list(found.values())).reshape(len(found), table.rows)
+
+
+def _standardise(values: np.ndarray, min_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """In place, with outliers at the fence. Returns the means, the SDs and the outliers' marks."""
+    fences = [_fences(*batch, min_count) for batch in sorted_batches(values)]
+    low, high = (np.concatenate(each)[:, None] for each in zip(*fences, strict=True))
+    beyond = (values < low) | (values > high)
+    # In units of the range, so that squares can neither overflow nor vanish.
+    values.clip(low, high, out=values)
+    values -= low
+    values /= high - low
+    sound = ~(beyond | np.isnan(values))
+    rows = sound.sum(axis=1, keepdims=True)
+    values -= (mean := values.sum(axis=1, where=sound, keepdims=True) / rows)
+    squares = sum(
+        np.square(values[:, part]).sum(axis=1, where=sound[:, part], keepdims=True)
+        for part in chunks(values.shape[1])
+    )
+    values /= (spread := np.sqrt(squares / rows))
+    return np.ravel(low + mean * (high - low)), np.ravel(spread * (high - low)), beyond
+
+
+def _fences(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's range of ordinary values."""
+    least = np.maximum(2, np.minimum(min_count, rows // 3))
+    rank = np.maximum(least, (BULK_TAIL * rows).astype(np.int64))
+    for nearer in (least, 1):  # where nearly all values are one
+        rank = np.where(at_ranks(ordered, rank - 1) < at_ranks(ordered, rows - rank), rank, nearer)
+    low, high = at_ranks(ordered, rank - 1), at_ranks(ordered, rows - rank)
+    tails = np.clip(rank / (rows + 1), BULK_TAIL, 0.4)
+    edge = np.array([NormalDist().inv_cdf(1 - tail) for tail in tails.tolist()])
+    beyond = (FENCE - edge) * (high - low) / (2 * edge)
+    return low - beyond, high + beyond
+
+
+def _precision(gram: np.ndarray, rows: int) -> np.ndarray:
+    return np.linalg.inv(gram / rows + 1e-10 * np.eye(len(gram)))
+
+
+def _mend_slips(scores: np.ndarray, held: np.ndarray, beyond: np.ndarray) -> None:
+    """A lone outlier that its row does not bear out gets the value that the row leads to expect."""
+    if not (lone := np.flatnonzero(beyond.sum(axis=0) == 1)).size:
+        return
+    flawed = scores[:, beyond.any(axis=0)]
+    precision = _precision(scores @ scores.T - flawed @ flawed.T, scores.shape[1])
+    for row in lone.tolist():
+        unknown = beyond[:, row] | ~held[:, row]
+        pull = precision[np.ix_(unknown, ~unknown)] @ scores[~unknown, row]
+        expected = -np.linalg.solve(precision[np.ix_(unknown, unknown)], pull)
+        if abs(value := expected[beyond[unknown, row]].item()) <= ORDINARY:
+            scores[beyond[:, row], row] = value
+
+
+def _views(held: np.ndarray) -> Iterator[tuple[slice | np.ndarray, slice | np.ndarray]]:
+    """All columns and rows, then the best filled columns on the rows that hold them all."""
+    yield slice(None), slice(None)
+    if held.all():
+        return
+    order = np.argsort(-held.sum(axis=1), kind="stable")
+    whole = np.logical_and.accumulate(held[order])
+    rows = whole.sum(axis=1)
+    roomy = rows >= 3 * np.arange(1, len(rows) + 1) + 10
+    for size in {int((roomy & (rows >= s * held.shape[1])).sum()) for s in COMPLETE_SHARES}:
+        if size > 1 and not whole[size - 1].all():
+            yield order[:size], np.flatnonzero(whole[size - 1])
+
+
+def _distances(scores: np.ndarray) -> np.ndarray:
+    """Each row's squared Mahalanobis distance, beyond what its values have one by one, and chance.
+
+    Rows of high leverage are judged by the others alone, since a few slips would hide each other.
+    """
+    (size, rows), found = scores.shape, np.zeros(scores.shape[1])
+    mean = scores.mean(axis=1, keepdims=True)
+    gram = scores @ scores.T - rows * mean * mean.T
+    precision = _precision(gram, rows)
+    for part in chunks(rows):
+        centred = scores[:, part] - mean
+        found[part] = np.einsum("ij,ij->j", precision @ centred, centred)
+    usual = size + 6 * math.sqrt(2 * size)
+    suspect = found > min(max(MOST_LEVERAGE * rows, usual), (size + rows) / 2)
+    if (left := rows - int(suspect.sum())) < rows and left > size + 1:
+        centred = scores[:, suspect] - mean
+        shift = -centred.sum(axis=1, keepdims=True) / left
+        precision = _precision(gram - centred @ centred.T - left * shift * shift.T, left)
+        distances = np.einsum("ij,ij->j", precision @ (centred - shift), centred - shift)
+        found[suspect] = distances * (left - size) / left
+    return np.asarray((found - np.einsum("ij,ij->j", scores, scores) - (usual - size)).clip(0))
+
+
+def _correlations(scores: np.ndarray, held: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each from the rows that hold both columns. This overwrites `scores`."""
+    scores *= np.sqrt(weights)
+    gram = scores @ scores.T
+    if held.all():
+        squares = gram.diagonal()[:, None]
+    else:
+        squares = sum(np.square(scores[:, p]) @ held[:, p].T for p in chunks(held.shape[1]))
+    return np.asarray(gram / np.sqrt(squares * squares.T).clip(1))

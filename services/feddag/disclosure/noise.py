@@ -1,0 +1,69 @@
+"""A site's share of the noise on a total, which nobody else can work out."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from feddag.disclosure.labels import label
+
+
+class Amount(NamedTuple):
+    """Standard deviations on the consortium's total, in units of one patient's term."""
+
+    lasting: float | np.ndarray
+    """The same whenever the entry is asked for, so that averaging over refreshes gains little."""
+    fresh: float | np.ndarray
+    """Drawn anew when any site's rows change, so that two versions cannot be subtracted."""
+
+    @property
+    def variance(self) -> float:
+        return float(self.lasting**2 + self.fresh**2)
+
+
+# Each is about the least with which `python -m benchmarks disclosure` keeps its bounds.
+WEIGHTS = 5.5  # fresh, on every sum over the rows of their numbers
+LEVEL_BY_NUMBER = Amount(1.7, 1.4)
+LEVEL_BY_LEVEL = Amount(1.0, 1.0)
+FEW_ROWS = Amount(2.5, 3.5)  # numbers that only a part of the rows hold
+COUNT = Amount(1.8, 2.4)
+CELL = Amount(1.7, 1.3)
+MARGINAL = Amount(1.0, 7.0)
+FIGURE = Amount(2.0, 2.0)  # a statistic of a site's own, such as a score
+
+# Of each part's variance. Two near-repeats of a question share the rest, so that their mean says
+# no more than one does. This share is their own, so that their difference is not exact.
+OWN_SHARE = 0.2
+
+
+class Noise:
+    """For one round."""
+
+    def __init__(self, key: bytes, edition: int, sites: int, number: int) -> None:
+        # AES as a pseudorandom function of (label, context): no block is ever decrypted.
+        self._cipher = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
+        self._edition, self._share, self._number = edition, 1 / math.sqrt(sites), number
+
+    def draw(
+        self, kind: str, labels: np.ndarray, amount: Amount, form: str | None = None
+    ) -> np.ndarray:
+        """This site's share for each label.
+
+        Give a `form` where one label can stand for slightly different figures.
+        """
+        contexts = [label(kind), label(kind, "in", self._edition)]
+        if form is not None:
+            question = self._edition, self._number, form, labels.sum()
+            contexts += [label(kind, "as", form), label(kind, "as", *question)]
+        blocks = np.empty((len(contexts), labels.size, 2), np.uint64)
+        blocks[:, :, 0], blocks[:, :, 1].T[:] = labels.ravel(), contexts
+        words = np.frombuffer(self._cipher.update(blocks.tobytes()), np.uint32)
+        words = words.reshape(len(contexts), labels.size, 4)
+        first, second = (words[:, :, at].astype(np.float32) for at in (0, 1))
+        # Box and Muller (1958)
+        normal = np.sqrt(-2 * np.log((first + 1) * 2.0**-32)) * np.cos(second * (math.pi / 2**31))
+        if form is not None:
+            normal = math.sqrt(1 - OWN_SHARE) * normal[:2] + math.sqrt(OWN_SHARE) * normal[2:]
+        lasting, fresh = normal.reshape(2, *labels.shape).astype(np.float64)
+        return np.asarray(self._share * (amount.lasting * lasting + amount.fresh * fresh))

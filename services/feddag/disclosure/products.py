@@ -1,0 +1,134 @@
+"""Noise on a Gram matrix, where the rows' weights are not enough.
+
+The weights hide a patient among many others. But a level, the difference of two levels, or a column
+with few values can pick out a handful of rows. Such entries get noise in patients, however rare
+they are. On the side of the numbers it follows their covariance, so that no near copy or curve
+gives a second reading, and no nearly exact relation drowns. Across levels it never does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feddag.disclosure.bounding import Bounds, symmetric_root
+from feddag.disclosure.labels import column_label, numbered
+from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, Amount
+from feddag.disclosure.terms import Release, Term
+from feddag.errors import Refusal
+from feddag.names import name_key
+
+# A column that fewer of the rows hold is thin. Any two others then share a fifth of the rows.
+THIN_SHARE = 0.6
+CURVE_FLOOR = 0.03  # of variance: a curve's far ends have few rows, and must have noise too
+SPARSE_FROM = 300  # columns
+
+
+class Kind(IntEnum):
+    NUMBER = 0
+    THIN = 1
+    LEVEL = 2
+
+
+_AMOUNTS = np.array(
+    [
+        [Amount(0, 0), FEW_ROWS, LEVEL_BY_NUMBER],
+        [FEW_ROWS, FEW_ROWS, LEVEL_BY_NUMBER],
+        [LEVEL_BY_NUMBER, LEVEL_BY_NUMBER, LEVEL_BY_LEVEL],
+    ]
+)
+
+
+class Block(NamedTuple):
+    """Adjacent columns of a Gram matrix that come from one variable, or from one product."""
+
+    kind: Kind
+    labels: np.ndarray
+    loadings: np.ndarray
+    """[column, label]: what one patient adds."""
+    number: str = ""
+    """The name of a number, whose loadings are only a scale: its own covariance shapes them."""
+
+
+def number_block(name: str, width: int, kind: Kind, size: float) -> Block:
+    return Block(kind, numbered(column_label(name), width), size * np.eye(width), name_key(name))
+
+
+@dataclass(frozen=True, eq=False)
+class Products(Term):
+    """The centred Gram matrix of the rows with their weights."""
+
+    blocks: Sequence[Block]
+    form: str
+    condition: np.uint64 = np.uint64(0)  # noqa: RUF009
+    """The label of the rows, unless they are all. Two such sets may differ by one patient."""
+    released_whole: bool = True
+
+    def released(self, release: Release) -> np.ndarray:
+        protection, size = release.protection, len(self.values)
+        if self.released_whole and size > protection.most_columns:
+            raise Refusal("rows-per-column", f"{size} columns over {protection.rows} rows")
+        return super().released(release)
+
+    def noise(self, release: Release) -> np.ndarray | float:
+        kinds = [max(int(block.kind), int(bool(self.condition))) for block in self.blocks]
+        if not any(kinds):
+            return 0.0
+        root, labels, each = self._root(release.protection.bounds, kinds)
+        noisy = np.flatnonzero(each)
+        amounts = _AMOUNTS[each[noisy, None], each].transpose(2, 0, 1)
+        pairs = labels[noisy, None] + labels + self.condition
+        drawn = release.noise.draw("products", pairs, Amount(*amounts), self.form)
+        drawn[:, noisy] /= 2  # the transpose brings the other half
+        spread: Any = root
+        if len(root) >= SPARSE_FROM:
+            from scipy.sparse import csr_array
+
+            spread = csr_array(root)
+        half = spread[:, noisy] @ (spread @ drawn.T).T
+        return np.asarray(half + half.T)
+
+    def _root(self, bounds: Bounds, kinds: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """[column, draw]: what each draw adds to each column. Also the draws' labels and kinds."""
+        widths = [len(block.labels) for block in self.blocks]
+        labels, each = [block.labels for block in self.blocks], np.repeat(kinds, widths)
+        root, row, leads = np.zeros((len(self.values), sum(widths))), 0, {}
+        for block, draw in zip(self.blocks, np.cumsum(widths) - widths, strict=True):
+            own = slice(row, row := row + len(block.loadings))
+            curved = block.number and len(block.labels) > 1
+            shape = _shape(self.values[own, own]) @ block.loadings if curved else block.loadings
+            root[own, draw : draw + len(block.labels)] = shape
+            if block.number in bounds.place and block.kind != Kind.LEVEL:
+                leads[draw] = bounds.place[block.number]
+        draws, places = list(leads), list(leads.values())
+        if bounds.gram is None or not leads:
+            return root, np.concatenate(labels), each
+        if self.condition:
+            root[:, draws] = root[:, draws] @ symmetric_root(bounds.gram[np.ix_(places, places)])
+            return root, np.concatenate(labels), each
+        # With the table's other numbers too, an entry's noise is the same whichever are modelled.
+        others = np.setdiff1d(np.arange(len(bounds.names)), places, assume_unique=True)
+        mixed = root[:, draws] @ bounds.root[places]
+        root[:, draws] = mixed[:, places]
+        unseen = np.array([column_label(bounds.names[at]) for at in others.tolist()], np.uint64)
+        return (
+            np.hstack([root, mixed[:, others]]),
+            np.concatenate([*labels, numbered(unseen, 1).ravel()]),
+            np.append(each, np.zeros(len(others), int)),
+        )
+
+
+def _shape(gram: np.ndarray) -> np.ndarray:
+    """A root of the covariance of a number and its curves, in which the number has variance 1."""
+    if not gram[0, 0] > 1e-9:
+        return np.eye(len(gram))
+    covariance = gram / gram[0, 0]
+    # A site's own few values may lie close together, which would make its curves seem huge.
+    spread = np.sqrt(covariance.diagonal().clip(4)) / 2
+    floor = np.append(0, np.full(len(gram) - 1, CURVE_FLOOR))
+    try:
+        return np.linalg.cholesky(covariance / np.outer(spread, spread) + np.diag(floor))
+    except np.linalg.LinAlgError:  # rounding, in a Gram matrix of very few rows
+        return np.eye(len(gram))

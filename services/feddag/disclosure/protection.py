@@ -1,0 +1,156 @@
+"""What a site holds in order to protect its terms, for one table and one consortium."""
+
+import hashlib
+import hmac
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from feddag.disclosure.bounding import Bounds, bound
+from feddag.disclosure.labels import label
+from feddag.disclosure.noise import LEVEL_BY_NUMBER, WEIGHTS, Noise
+from feddag.names import name_key
+from feddag.tables.columns import ColumnSpec, specs_by_key
+from feddag.tables.patients import Patients
+from feddag.tables.table import Table
+from feddag.tables.values import without_missing
+
+MIN_COUNT = 5  # the default of the policy's `min-count`
+SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
+
+
+def site_floor(min_count: int) -> int:
+    """The patients with which a site stands behind a total: one, unless a policy asks for more."""
+    return min_count if min_count > MIN_COUNT else 1
+
+
+def weight_variance(patients: int) -> float:
+    """The variance of a patient's weight, which is also what it adds to any sampling variance."""
+    return min(WEIGHTS**2 / patients, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A table as a run reads it, whatever its units, its order and the modelled columns."""
+
+    table: Table
+    declared: Mapping[str, ColumnSpec]
+
+    @cached_property
+    def _hashes(self) -> np.ndarray:
+        specs = specs_by_key(self.declared)
+        read = (
+            without_missing(column, spec)
+            if (spec := specs.get(name_key(column.name))) and not column.fault
+            else column
+            for column in self.table.data
+        )
+        return replace(self.table, data=tuple(read)).unit_free_hashes()
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(np.sort(self._hashes).tobytes()).digest()
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Each row's patient, numbered in an order that their values fix."""
+        subjects = Patients.of(self.table).subjects
+        if subjects is None:
+            return np.argsort(np.argsort(self._hashes))
+        first = np.unique(subjects, return_index=True)[1]
+        return np.asarray(np.argsort(np.argsort(self._hashes[first]))[subjects])
+
+    def edition(self, secret: bytes) -> int:
+        """A number that changes with the rows, and says nothing else of them."""
+        return int.from_bytes(hmac.digest(secret, b"edition" + self.digest, "sha256")[:5])
+
+
+@dataclass(frozen=True, eq=False)
+class Protection:
+    reading: Reading
+    secret: bytes
+    edition: int
+    """The consortium's, so that every site draws afresh when one site's rows change."""
+    sites: int
+    """Those that add a share of the noise."""
+    rows: int
+    patients: int
+    """These two are the consortium's."""
+    most_columns: int
+    """Of a Gram matrix."""
+    min_count: int = MIN_COUNT
+    exact: bool = False
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        rows = math.inf if self.exact else self.rows
+        return bound(self.reading.table, self.reading.declared, self.min_count, rows)
+
+    @cached_property
+    def _bounded(self) -> np.ndarray:
+        weights, subjects = self.bounds.weights, Patients.of(self.reading.table).subjects
+        if subjects is None or self.exact:
+            return weights
+        least = np.ones(len(weights))  # removing a baseline spreads a slip over the subject's rows
+        np.minimum.at(least, subjects, weights)
+        return np.asarray(least[subjects])
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each row's weight in every sum of its numbers. Their mean is 1.
+
+        Random weights are noise with the shape of the data: exact relations stay exact, and any
+        two questions get consistent noise, so iterations add nothing.
+        """
+        weights = self._bounded
+        if not self.exact:
+            spread = math.sqrt(math.log1p(weight_variance(self.patients)))
+            weights = weights * np.exp(spread * self.by_patient("weights"))
+        return np.asarray(weights / (weights.mean() or 1))
+
+    @cached_property
+    def ordinary(self) -> slice | np.ndarray:
+        """The rows that bounding has not set aside."""
+        kept = self._bounded >= SET_ASIDE
+        return slice(None) if kept.all() else np.flatnonzero(kept)
+
+    @property
+    def least(self) -> int:
+        return site_floor(self.min_count)
+
+    @property
+    def repeats(self) -> float:
+        """The rows of a patient."""
+        return self.rows / self.patients
+
+    def random(self, *purpose: object) -> np.random.Generator:
+        """The same draws for the same rows at all sites, and others for any other rows."""
+        message = f"{self.edition} {purpose}".encode() + self.reading.digest
+        return np.random.default_rng(int.from_bytes(hmac.digest(self.secret, message, "sha256")))
+
+    def by_patient(self, *purpose: object) -> np.ndarray:
+        """A standard normal draw for each row's patient."""
+        places = self.reading.places
+        return np.asarray(self.random(*purpose).standard_normal(len(places))[places])
+
+    def noise(self, number: int) -> Noise:
+        return Noise(hmac.digest(self.secret, b"noise", "sha256"), self.edition, self.sites, number)
+
+    def blur(self, columns: np.ndarray, labels: np.ndarray, steps: np.ndarray) -> None:
+        """For training, whose steps are no sums: move the noise of levels into their columns.
+
+        `steps` is what a level adds to its column, and 0 for a number. Any sum of products of the
+        columns then has about the noise that the Gram matrix would get.
+        """
+        if self.exact or not (levels := np.flatnonzero(steps)).size:
+            return
+        centred = columns - columns.mean(axis=1, keepdims=True)
+        pairs = labels[levels, None] + labels
+        amount = LEVEL_BY_NUMBER._replace(fresh=0)
+        shifts = self.noise(0).draw("products", pairs, amount) @ centred / columns.shape[1]
+        for at, shift in zip(levels.tolist(), shifts, strict=True):
+            own = self.by_patient(label("blur", labels[at])) / math.sqrt(self.patients)
+            columns[at] += steps[at] * (shift + LEVEL_BY_NUMBER.fresh * own)

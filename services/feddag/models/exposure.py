@@ -1,0 +1,120 @@
+"""What one patient adds to each model column, which is what the site's noise goes by."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from feddag.cohort.layout import Layout
+from feddag.disclosure.labels import level_labels
+from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
+from feddag.disclosure.products import THIN_SHARE, Block, Kind, number_block
+from feddag.disclosure.terms import Scores
+from feddag.federation.interface import Consortium
+from feddag.models.blocks import Blocks
+from feddag.models.families import Families
+from feddag.models.products import FACTORS, products_of
+from feddag.tables.table import scrambled
+
+# A product's factor is -1 or 1 for a level, and a cell's total is a quarter of four such sums.
+PRODUCT_WITH_LEVEL = 3.5
+
+
+def kinds(layout: Layout) -> np.ndarray:
+    levels = [bool(variable.levels) or variable.was_discrete for variable in layout.variables]
+    return np.select([levels, layout.observed < THIN_SHARE], [Kind.LEVEL, Kind.THIN], Kind.NUMBER)
+
+
+def sizes(layout: Layout, consortium: Consortium) -> np.ndarray:
+    """Per variable. A patient adds about the product of two of these to a sum of products."""
+    repeats = (consortium.rows / consortium.patients * (1 + layout.persistence**2)) ** 0.25
+    return np.asarray(
+        repeats / np.where([v.was_discrete for v in layout.variables], layout.scale, 1)
+    )
+
+
+class Exposure:
+    def __init__(self, blocks: Blocks, consortium: Consortium) -> None:
+        self._blocks, self._layout = blocks, blocks.layout
+        self.kinds, self.sizes = kinds(blocks.layout), sizes(blocks.layout, consortium)
+        self._made: dict[tuple[int, int], Block] = {}
+
+    def of(self, variables: Iterable[int], widths: np.ndarray) -> list[Block]:
+        """The first `widths` columns of these variables."""
+        keys = list(zip(variables, widths.tolist(), strict=True))
+        self._made |= {key: self._block(*key) for key in keys if key not in self._made}
+        return [self._made[key] for key in keys]
+
+    def _block(self, index: int, width: int) -> Block:
+        variable, size = self._layout.variables[index], self.sizes[index]
+        if not variable.levels:
+            return number_block(variable.name, width, Kind(self.kinds[index]), size)
+        loadings = np.eye(width)
+        if self._blocks.ordinal[index]:
+            contrasts = self._blocks.contrasts(index)[:width]
+            # About its middle, and no larger than a number's or the step between two levels.
+            loadings = np.hstack([np.zeros((width, 1)), contrasts])
+            loadings = (loadings - loadings.mean(axis=1, keepdims=True)) / 2**0.5
+            step = np.diff(self._blocks.steps(index)).max() / self._blocks.unit(index)
+            loadings *= min(1, max(step, 1.3) / np.linalg.norm(loadings[0]))
+        labels = level_labels(variable)[-loadings.shape[1] :]
+        return Block(Kind.LEVEL, np.array(labels), size * loadings)
+
+    def of_products(self, crossed: tuple[int, ...]) -> list[Block]:
+        factors = products_of(self._blocks, crossed).factors
+        if not len(factors):
+            return []
+        members = np.repeat(crossed, FACTORS)
+        parts = scrambled(
+            self._layout.labels[members] + np.arange(len(members), dtype=np.uint64) % FACTORS
+        )
+        labels = scrambled(np.append(np.uint64(0), parts)[factors].sum(axis=1))
+        kinds = np.append(Kind.NUMBER, self.kinds[members])[factors].max(axis=1)
+        scale = np.where(kinds == Kind.LEVEL, PRODUCT_WITH_LEVEL, 1) * self.sizes[members].max()
+        runs = np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(kinds)) + 1)
+        return [Block(Kind(kinds[run[0]]), labels[run], np.diag(scale[run])) for run in runs]
+
+
+def noise_floors(described: Sequence[Block]) -> np.ndarray:
+    """Per column of levels, the variance of its noise against a number. 0 for other columns."""
+    return LEVEL_BY_NUMBER.variance * np.concatenate(
+        [np.square(b.loadings).sum(axis=1) * (b.kind == Kind.LEVEL) for b in described]
+    )
+
+
+def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) -> np.ndarray:
+    """Per pair of variables, the variance of their product's sum over what sampling alone gives."""
+    exposure, leads = Exposure(blocks, consortium), blocks.lead_widths
+    level, thin = exposure.kinds == Kind.LEVEL, exposure.kinds == Kind.THIN
+    if not (level | thin).any():
+        return np.ones((), np.float32)
+    own = [np.square(b.loadings).sum(axis=1) for b in exposure.of(range(len(leads)), leads)]
+    rare = np.array(
+        [
+            np.mean(each / gram.diagonal()[start : start + len(each)].clip(1e-9))
+            for each, start in zip(own, blocks.start, strict=True)
+        ]
+    )
+    variance = np.select(
+        [np.outer(level, level), level[:, None] | level, thin[:, None] | thin],
+        [LEVEL_BY_LEVEL.variance, LEVEL_BY_NUMBER.variance, FEW_ROWS.variance],
+    )
+    rows = consortium.rows / np.minimum.outer(blocks.layout.observed, blocks.layout.observed)
+    effects = blocks.layout.design_effects
+    return np.asarray(1 + variance * np.outer(rare, rare) * rows / effects, np.float32)
+
+
+def parent_slots(families: Families) -> np.ndarray:
+    """[family, slot]: the parents, and -1 in an empty slot."""
+    rows = families.rows
+    return np.where(np.arange(1, rows.shape[1]) <= rows[:, :1], rows[:, 1:], -1)
+
+
+def conditions(layout: Layout, families: Families) -> np.ndarray:
+    """Per family, the label of its complete rows."""
+    labels = np.append(layout.gap_labels, np.uint64(0))
+    return np.asarray(labels[families.children] + labels[parent_slots(families)].sum(axis=1))
+
+
+def scores_of(values: np.ndarray, layout: Layout, families: Families, form: str) -> Scores:
+    parents = parent_slots(families)
+    return Scores(values, families.children, parents, layout.labels, layout.telling, form)
