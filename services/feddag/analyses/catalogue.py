@@ -18,6 +18,7 @@ from feddag.models.moments import Moments
 from feddag.models.regression_query import Regressions
 from feddag.models.residuals import Residuals
 from feddag.models.site_scores import BlanketVotes, SiteScores
+from feddag.models.sparse_tables import TableFits
 from feddag.models.table_queries import Counts, Entropies
 from feddag.spec.run import RunSpec
 
@@ -46,6 +47,7 @@ FITTING: Queries = frozenset(
         Regressions,
         Entropies,
         Counts,
+        TableFits,
         BlanketVotes,
         SiteScores,
     }

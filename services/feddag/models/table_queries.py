@@ -1,5 +1,6 @@
 """The site half of families of discrete variables: count tables, and their scores."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +9,6 @@ from feddag.cohort.layout import Layout
 from feddag.cohort.preparation_queries import counts
 from feddag.disclosure.cells import Cells
 from feddag.disclosure.labels import label
-from feddag.disclosure.noise import CELL
 from feddag.disclosure.terms import Derived, Sums, Tally, Terms
 from feddag.errors import Refusal
 from feddag.federation.codec import Field
@@ -19,6 +19,7 @@ from feddag.models.exposure import conditions, parent_slots, scores_of
 from feddag.models.families import Families
 from feddag.models.holders import stood_behind
 from feddag.models.site_scores import bounded, score_field
+from feddag.tables.parts import chunks
 
 MOST_CELLS = 1 << 14
 MISSING = -MOST_CELLS
@@ -39,28 +40,24 @@ def table_figures(tables: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> 
     return figures
 
 
-def noisy_table_figures(tables: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The same for tables with noise, in which a small count cannot be told from none.
-
-    The likelihood is linear in a small count, and does not clip it. The noise of a table's cells
-    then cancels that of a smaller table's, whose cell is their sum.
-    """
-    doubt = CELL.variance**0.5
-    figures = table_figures(np.rint(tables) * (tables > doubt), sizes, levels)
-    starts, widths = np.cumsum(sizes) - sizes, np.repeat(levels, sizes)
-    table = np.repeat(np.arange(len(sizes)), sizes)
-    level = (np.arange(len(tables)) - starts[table]) % widths
-    lines, firsts = np.flatnonzero(level == 0), np.cumsum(levels) - levels
-
-    def total(counts: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        return np.bincount(owners, counts * np.log(counts.clip(doubt)), len(sizes))
-
-    own = np.arange(len(sizes))
-    margins = total(np.bincount(firsts[table] + level, tables), np.repeat(own, levels))
-    alone = margins - total(np.bincount(table, tables), own)
-    given = total(tables, table) - total(np.add.reduceat(tables, lines), table[lines])
-    figures[:2] += 2 * (alone - given) - figures[1]
-    return figures
+def site_tables(query: OverFamilies, site: SiteData) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield some of the families at a time, with their tables end to end."""
+    layout, children, rows = query.blocks.layout, query.families.children, query.families.rows
+    sizes = table_sizes(layout.levels, query.families)
+    if not 0 < sizes.min() <= sizes.max() <= MOST_CELLS:
+        raise Refusal("range", "a count table over a continuous column, or too large")
+    codes = np.zeros((len(layout.levels), site.table.rows), np.int16)
+    discrete = np.flatnonzero(layout.levels)
+    for index, column in zip(discrete, layout.each_column(site, discrete), strict=True):
+        codes[index] = np.nan_to_num(column, nan=MISSING)
+    cells = np.empty(site.table.rows, np.int32)
+    enough = stood_behind(query, site, np.full(len(sizes), site.table.rows))
+    for batch in chunks(len(sizes), BATCH):
+        starts = np.append(0, np.cumsum(sizes[batch]))
+        tables = np.zeros(starts[-1], np.int32)
+        kernel.count(codes, layout.levels, children[batch], rows[batch], starts, cells, tables)
+        held = enough[batch] & (np.add.reduceat(tables, starts[:-1]) >= site.protection.least)
+        yield batch, tables * np.repeat(held, sizes[batch])
 
 
 def entropy(counts: np.ndarray) -> float:
@@ -113,22 +110,9 @@ class Counts(OverFamilies):
     def answer(self, site: SiteData) -> Terms:
         layout, children, rows = self.blocks.layout, self.families.children, self.families.rows
         sizes = table_sizes(layout.levels, self.families)
-        if not 0 < sizes.min() <= sizes.max() <= MOST_CELLS:
-            raise Refusal("range", "a count table over a continuous column, or too large")
-        codes = np.zeros((len(layout.levels), site.table.rows), np.int16)
-        discrete = np.flatnonzero(layout.levels)
-        for index, column in zip(discrete, layout.each_column(site, discrete), strict=True):
-            codes[index] = np.nan_to_num(column, nan=MISSING)
-        released, figures, held_rows, cells = [], [], [], np.empty(site.table.rows, np.int32)
-        enough = stood_behind(self, site, np.full(len(sizes), site.table.rows))
-        for batch in (slice(at, at + BATCH) for at in range(0, len(sizes), BATCH)):
-            starts = np.append(0, np.cumsum(sizes[batch]))
-            tables = np.zeros(starts[-1], np.int32)
-            kernel.count(codes, layout.levels, children[batch], rows[batch], starts, cells, tables)
-            counted = np.add.reduceat(tables, starts[:-1])
-            held = enough[batch] & (counted >= site.protection.least)
-            held_rows.append(counted * held)
-            tables *= np.repeat(held, sizes[batch])
+        released, figures, held_rows = [], [], []
+        for batch, tables in site_tables(self, site):
+            held_rows.append(np.add.reduceat(tables, np.cumsum(sizes[batch]) - sizes[batch]))
             released.append(tables[np.repeat(self.tabled[batch], sizes[batch])])
             scored = self.scored[batch]
             own = tables[np.repeat(scored, sizes[batch])]

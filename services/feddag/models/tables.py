@@ -15,13 +15,13 @@ from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
 from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_EDGE_SHARE
+from feddag.models.sparse_tables import TableFits, is_sparse, noise_variance, noisy_figures
 from feddag.models.table_queries import (
     ENTROPY_TERM,
     MOST_CELLS,
     Counts,
     Entropies,
     entropy,
-    noisy_table_figures,
     table_figures,
     table_sizes,
 )
@@ -82,17 +82,30 @@ class Tables:
         sums = yield from summed(query)
 
         shared, own = np.full((2, 3, len(listed)), np.nan)
-        cells, widths = sums["tables"], layout.levels[families.children[tabled]]
-        if layout.blur and tabled.any():
-            shared[:, tabled] = noisy_table_figures(cells, sizes[tabled], widths)
-        else:
-            shared[:, tabled] = table_figures(np.rint(cells), sizes[tabled], widths)
+        if tabled.any():
+            chosen = [family for family, ok in zip(listed, tabled, strict=True) if ok]
+            shared[:, tabled] = yield from self._figures(chosen, sums["tables"])
         own[:, scored] = sums["figures"]
         share = np.maximum(sums["rows"], 1) / consortium.rows
         options = self._options(listed, shared, own, share, tabled)
         best = np.fmin(np.fmin.reduce(options), UNCOUNTABLE * families.rows[:, 0])
         self.scores.update(zip(listed, best.tolist(), strict=True))
         self.per_site.update(listed[at] for at in np.flatnonzero(options[1] == best))
+
+    def _figures(self, listed: list[Family], cells: np.ndarray) -> Asking[np.ndarray]:
+        layout, families = self._layout, Families.of(listed)
+        sizes, widths = table_sizes(layout.levels, families), layout.levels[families.children]
+        if not layout.blur:
+            return table_figures(np.rint(cells), sizes, widths)
+        variance, fits = noise_variance(self._pooled.study.consortium), np.full(len(listed), np.nan)
+        if (sparse := is_sparse(cells, sizes, variance)).any():
+            query = TableFits(
+                blocks=self._pooled.blocks,
+                families=Families(children=families.children[sparse], rows=families.rows[sparse]),
+                tables=cells[np.repeat(sparse, sizes)],
+            )
+            fits[sparse] = (yield from summed(query))["fits"]
+        return noisy_figures(cells, sizes, widths, variance, fits)
 
     def _options(
         self,
