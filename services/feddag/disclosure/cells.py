@@ -4,8 +4,8 @@ Each interaction of some variables has one draw, whichever table shows it (after
 So asking for many tables with the same few variables averages nothing away.
 """
 
+import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from feddag.disclosure.labels import numbered
 from feddag.disclosure.noise import CELL
 from feddag.disclosure.terms import Release, Term
 from feddag.errors import Refusal
+from feddag.kernels import entry
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,31 +35,60 @@ class Cells(Term):
         return super().released(release)
 
     def noise(self, release: Release) -> np.ndarray:
-        shapes = np.append(self.levels, 1)[self.members[:, ::-1]]
-        sizes = shapes.prod(axis=1)
-        starts, noise = np.cumsum(sizes) - sizes, np.empty(sizes.sum())
-        parts = numbered(np.append(self.labels, np.uint64(0)), int(self.levels.max()))
+        if not len(self.members):
+            return np.zeros(0)
+        parts = numbered(self.labels, int(self.levels.max()))
         parts[:, 0] = 0  # the sum over a variable's levels does not name it
-        distinct, which = np.unique(shapes, axis=0, return_inverse=True)
-        for index, shape in enumerate(distinct.tolist()):
-            tables = np.flatnonzero(which == index)
-            labels = self.conditions[tables, None]
-            for variables, size in zip(self.members[tables, ::-1].T, shape, strict=True):
-                labels = (labels[:, :, None] + parts[variables, None, :size]).reshape(
-                    len(tables), -1
-                )
-            drawn = release.noise.draw("cells", labels, CELL)
-            for size in (size for size in reversed(shape) if size > 1):
-                drawn = (drawn.reshape(len(tables), -1, size) @ _spreading(size)).mT
-            noise[starts[tables, None] + np.arange(labels.shape[1])] = drawn.reshape(labels.shape)
+        members, labels = np.ascontiguousarray(self.members, np.int64), np.empty(len(self.values), np.uint64)
+        _name_draws(members, self.levels, parts, self.conditions, labels)
+        noise = release.noise.draw("cells", labels, CELL)
+        _spread(members, self.levels, noise)
         return noise * release.protection.repeats
 
 
-@cache
-def _spreading(levels: int) -> np.ndarray:
-    """[draw, level]: a total and Helmert's contrasts, scaled so that each level has variance 1."""
-    order = np.arange(levels)
-    contrasts = np.tri(levels, k=-1) - np.diag(order)
-    contrasts *= np.sqrt((levels + 1) / levels / np.maximum(order * (order + 1), 1))[:, None]
-    contrasts[0] = 1 / levels
-    return contrasts
+@entry
+def _name_draws(
+    members: np.ndarray,
+    levels: np.ndarray,
+    parts: np.ndarray,
+    conditions: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """A table has a draw for each choice, per variable, of its total or one of its contrasts."""
+    start = 0
+    for table in range(len(members)):
+        labels[start], size = conditions[table], 1
+        for variable in members[table]:
+            if variable >= 0:
+                for part in range(1, levels[variable]):
+                    for cell in range(start, start + size):
+                        labels[cell + part * size] = labels[cell] + parts[variable, part]
+                size *= levels[variable]
+        start += size
+
+
+@entry
+def _spread(members: np.ndarray, levels: np.ndarray, noise: np.ndarray) -> None:
+    """Turn the draws into cells, one axis after another, by Helmert's contrasts.
+
+    They are scaled so that every cell of every table has the variance of one draw.
+    """
+    start = 0
+    for table in range(len(members)):
+        size, stride = 1, 1
+        for variable in members[table]:
+            size *= levels[variable] if variable >= 0 else 1
+        for variable in members[table]:
+            if variable >= 0:
+                count = levels[variable]
+                for outer in range(start, start + size, stride * count):
+                    for first in range(outer, outer + stride):
+                        carried = noise[first] / count
+                        for level in range(count - 1, 0, -1):
+                            contrast = noise[first + level * stride]
+                            contrast *= math.sqrt((count + 1) / (count * level * (level + 1)))
+                            noise[first + level * stride] = carried - level * contrast
+                            carried += contrast
+                        noise[first] = carried
+                stride *= count
+        start += size

@@ -122,6 +122,7 @@ class Scores(Term):
     telling: np.ndarray
     """Marks the variables with levels or gaps."""
     form: str
+    by_edge: bool = True
 
     def noise(self, release: Release) -> np.ndarray | float:
         if not self.telling.any() or not len(self.children):
@@ -134,7 +135,7 @@ class Scores(Term):
             return np.asarray(release.noise.draw(kind, distinct, FIGURE, self.form)[which] * wanted)
 
         either = held & (telling[children] | telling[self.parents])
-        edges = draw("edges", labels[children] + labels[self.parents], either).sum(axis=1)
+        edges = draw("edges", labels[children] + labels[self.parents], either).sum(axis=1) if self.by_edge else 0
         others, among = labels[self.parents].sum(axis=1), telling[self.parents].any(axis=1)
         own, alone = labels[self.children], telling[self.children]
         sets = draw(

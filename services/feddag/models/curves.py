@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from feddag.cohort.marginals import QUANTILE_SCORES
-from feddag.models.kernel_scores import entry
+from feddag.kernels import entry
 
 # Cosines over a variable's range, as in Hilbert-space Gaussian processes (Solin and Sarkka
 # 2020), most useful first. Unlike splines they have no knot that few rows could stand behind.

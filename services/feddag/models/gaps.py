@@ -6,7 +6,7 @@ real distribution. Where that depends on other cells, it is as good as the worki
 
 import numpy as np
 
-from feddag.models.kernel_scores import entry
+from feddag.kernels import entry
 
 COMPLETION_SWEEPS = 4
 EM_STEPS = 3  # few suffice, since they start from the pairwise estimate and take long strides

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from feddag.models.kernel_scores import entry
+from feddag.kernels import entry
 from feddag.models.priors import TABLE_PRIOR_ROWS
 
 FIGURES = ("evidence", "likelihood", "parameters")

@@ -5,21 +5,14 @@ is -2 log of its evidence, so less is better. A score depends on the family alon
 which lets all threads share one cache without changing any result.
 """
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from feddag.kernels import entry, inlined, inner, vectorised
 
 MAX_FAMILY_COLUMNS = 314  # not a power of two, so that rows of the factor do not share cache sets
 SMALLEST_VARIANCE = 1e-13  # of a column's own; below this, rounding is all that is left
-
-# Nothing here allocates, so reference counts are off: threads would contend for them.
-_compiled: Any = partial(njit, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)
-entry = _compiled(cache=True)
-inner = _compiled(no_cpython_wrapper=True)
-inlined = _compiled(no_cpython_wrapper=True, forceinline=True)
-vectorised = _compiled(no_cpython_wrapper=True, fastmath={"reassoc", "contract"})
 
 
 class Scorer(NamedTuple):

@@ -6,9 +6,9 @@ from itertools import combinations, product
 
 import numpy as np
 
+from feddag.kernels import entry
 from feddag.models.blocks import Blocks
 from feddag.models.curves import power_reach, warp
-from feddag.models.kernel_scores import entry
 
 FACTORS = 3
 SMOOTH = 0  # in place of a number of factors

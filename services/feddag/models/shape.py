@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feddag.models.kernel_scores import entry, inlined
+from feddag.kernels import entry, inlined
 
 CUTS = tuple(NormalDist().cdf(z) for z in (-2.4, -1.7, -1, -0.45, 0, 0.45, 1, 1.7, 2.4))
 DEGREES = len(CUTS) - 2  # of freedom, with the mean and the spread fitted

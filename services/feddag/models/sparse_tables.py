@@ -1,10 +1,12 @@
 """Count tables with noise, some of whose cells are nearly empty.
 
-A patient in such a cell costs the likelihood much, so the noise of its count would swamp the score.
-The sites therefore work out the likelihood of their own rows under the pooled, smoothed table.
+A patient in such a cell costs the score much, so the noise on its count would swamp the score. But
+near the noisy count the score is about linear in the true one. The coordinator sends the slopes,
+and the sites sum them over their rows.
 """
 
-from typing import ClassVar, NamedTuple
+from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,83 +16,99 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import OverFamilies
 from feddag.models.exposure import scores_of
+from feddag.models.priors import TABLE_CAUTION, TABLE_PRIOR_ROWS
 from feddag.models.site_scores import bounded, score_field
-from feddag.models.table_queries import site_tables, table_figures, table_sizes
+from feddag.models.table_queries import site_tables, table_sizes
 
 SPARSE = 5.0  # standard deviations of the noise, below which a count may be anything from none
-SMOOTHING = 0.5  # of the noise's variance: a count of 0 then stands for 0.8 patients
-SIGNS = (-2.0, 2.0, 2.0, -2.0)  # of the four `Margins` in a score
-
-
-class Margins(NamedTuple):
-    """How tables that lie end to end add up to those of their parents, their child and nothing."""
-
-    owners: list[np.ndarray]
-    """For the tables and each of those, the table that each cell belongs to."""
-    places: list[np.ndarray]
-    """The cell of each that a table's cell adds to."""
-
-    @classmethod
-    def of(cls, sizes: np.ndarray, widths: np.ndarray) -> "Margins":
-        tables = np.arange(len(sizes))
-        table, cell = np.repeat(tables, sizes), np.arange(sizes.sum())
-        level = (cell - (np.cumsum(sizes) - sizes)[table]) % widths[table]
-        line, own = np.cumsum(level == 0) - 1, (np.cumsum(widths) - widths)[table] + level
-        owners = [table, table[level == 0], np.repeat(tables, widths), tables]
-        return cls(owners, [cell, line, own, table])
-
-    def parts(self, cells: np.ndarray) -> list[np.ndarray]:
-        return [np.bincount(place, cells) for place in self.places]
-
-    def total(self, parts: list[np.ndarray]) -> np.ndarray:
-        """From a log likelihood per cell: -2 times that of the family, against the child alone."""
-        sums = map(np.bincount, self.owners, parts)
-        return np.asarray(sum(sign * each for sign, each in zip(SIGNS, sums, strict=True)))
-
-
-def smoothed(cells: np.ndarray, variance: float) -> np.ndarray:
-    return np.asarray((cells + np.sqrt(cells**2 + SMOOTHING * variance)) / 2)
+GRID = np.linspace(-SPARSE, SPARSE, 81)
+EMPTY_ODDS = (1, 2, 4, 8, 16, 32, 64, 128)  # of an empty cell against one of a single patient
 
 
 class TableFits(OverFamilies):
-    """The log likelihood of the site's rows under given tables, but for terms that hold no row."""
+    """Per family, the sum over the site's rows of their cells' `slopes`."""
 
     phase: ClassVar[str] = "table fits"
 
-    tables: np.ndarray
+    slopes: np.ndarray
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         return {"fits": score_field(consortium, len(self.families))}
 
     def answer(self, site: SiteData) -> Terms:
-        layout, families = self.blocks.layout, self.families
-        sizes, variance = table_sizes(layout.levels, families), noise_variance(site.consortium)
-        margins = Margins.of(sizes, layout.levels[families.children])
-        own = margins.parts(np.concatenate([each for _, each in site_tables(self, site)]))
-        pooled = (smoothed(part, variance) for part in margins.parts(self.tables))
-        fits = margins.total([n * np.log(m) for n, m in zip(own, pooled, strict=True)])
-        return {"fits": scores_of(bounded(fits, site), layout, families, "pooled")}
+        layout = self.blocks.layout
+        sizes = table_sizes(layout.levels, self.families)
+        own = np.concatenate([tables for _, tables in site_tables(self, site)])
+        fits = bounded(np.add.reduceat(own * self.slopes, np.cumsum(sizes) - sizes), site)
+        # The slopes take the noisy counts for granted, so no one edge says more than they did.
+        return {"fits": scores_of(fits, layout, self.families, "pooled", by_edge=False)}
 
 
-def noise_variance(consortium: Consortium) -> float:
-    return CELL.variance * (consortium.rows / consortium.patients) ** 2
+def cell_noise(consortium: Consortium) -> float:
+    return float(CELL.variance**0.5 * consortium.rows / consortium.patients)
 
 
-def is_sparse(tables: np.ndarray, sizes: np.ndarray, variance: float) -> np.ndarray:
-    return np.asarray(np.minimum.reduceat(tables, np.cumsum(sizes) - sizes) < SPARSE * variance**0.5)
+def linearised(
+    cells: np.ndarray, sizes: np.ndarray, widths: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """-2 log BDeu against the child alone, as a constant per table and a slope per cell."""
+    tables, cell = np.arange(len(sizes)), np.arange(len(cells))
+    table = np.repeat(tables, sizes)
+    level = (cell - (np.cumsum(sizes) - sizes)[table]) % widths[table]
+    line, own = np.cumsum(level == 0) - 1, (np.cumsum(widths) - widths)[table] + level
+    (constants, doubts), slopes = np.zeros((2, len(sizes))), np.zeros(len(cells))
+    # The family's table, then those of its parents, its child and nothing.
+    for sign, places, size in zip(
+        (-2, 2, 2, -2), (cell, line, own, table), (sizes, sizes // widths, widths, sizes**0), strict=True
+    ):
+        constant, slope, doubt = _lines(np.bincount(places, cells), size, noise)
+        constants += sign * constant
+        slopes += sign * slope[places]
+        doubts += 4 * doubt
+    return constants + TABLE_CAUTION * np.sqrt(doubts), slopes
 
 
-def noisy_figures(
-    tables: np.ndarray, sizes: np.ndarray, widths: np.ndarray, variance: float, fits: np.ndarray
-) -> np.ndarray:
-    """As `table_figures`. `fits` are the sums of `TableFits`, or NaN for a table of large counts."""
-    figures = table_figures(np.rint(tables) * (tables > variance**0.5), sizes, widths)
-    margins = Margins.of(sizes, widths)
-    noisy = margins.parts(tables)
-    means = [smoothed(part, variance) for part in noisy]
-    # Poisson's log likelihood. The noise takes about this from the rows' fit, and adds it to its own.
-    doubt = margins.total([variance / (2 * mean + variance) for mean in means])
-    own = margins.total([n * np.log(mean) for n, mean in zip(noisy, means, strict=True)])
-    likelihood = np.where(np.isnan(fits), own - doubt, fits + doubt) - margins.total(means)
-    figures[:2] += likelihood - figures[1]
-    return figures
+def _lines(
+    counts: np.ndarray, sizes: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The log evidence of each table's cells: its constant, their slopes, and its error variance."""
+    from scipy.special import digamma, gammaln
+
+    owners, large = np.repeat(np.arange(len(sizes)), sizes), counts >= SPARSE * noise
+    constant, slope = np.empty((2, len(counts)))
+    rows, prior = counts[large], TABLE_PRIOR_ROWS / sizes[owners[large]]
+    slope[large] = digamma(rows + prior)
+    constant[large] = gammaln(rows + prior) - gammaln(prior) - slope[large] * rows + noise**2 / (2 * rows)
+
+    small, step = owners[~large], GRID[1] - GRID[0]
+    places = np.rint((counts[~large] / noise - GRID[0]) / step).clip(0).astype(np.intp)
+    # Each table's own small counts say how many of them are empty.
+    evidence = np.log(_chances(noise).sum(axis=2))
+    evidence -= np.logaddexp.reduce(evidence, axis=1, keepdims=True)
+    odds = np.argmax([np.bincount(small, each[places], len(sizes)) for each in evidence], axis=0)
+    distinct, which = np.unique(sizes, return_inverse=True)
+    lines = np.array([_expected_lines(size, noise) for size in distinct.tolist()])
+    constant[~large], slope[~large], doubt = lines[which[small], :, odds[small], places].T
+    return np.bincount(owners, constant), slope, np.bincount(small, doubt, len(sizes))
+
+
+def _chances(noise: float) -> np.ndarray:
+    """[`EMPTY_ODDS`, `GRID`, true count]: in proportion to the chance of both."""
+    counts = np.arange(2 * SPARSE * noise)
+    prior = 1 / np.maximum(counts, 1 / np.array(EMPTY_ODDS)[:, None, None])
+    return np.asarray(prior * np.exp(-((GRID[:, None] - counts / noise) ** 2) / 2))
+
+
+@lru_cache(maxsize=1024)
+def _expected_lines(size: int, noise: float) -> np.ndarray:
+    """[constant, slope and error variance, `EMPTY_ODDS`, `GRID`], by least squares."""
+    from scipy.special import gammaln
+
+    chances, prior = _chances(noise), TABLE_PRIOR_ROWS / size
+    chances /= chances.sum(axis=2, keepdims=True)
+    counts = np.arange(chances.shape[2])
+    terms = gammaln(counts + prior) - gammaln(prior)
+    apart = counts - (mean := chances @ counts)[:, :, None]
+    slope = (shared := (chances * apart) @ terms) / (chances * apart**2).sum(axis=2)
+    doubt = chances @ terms**2 - (chances @ terms) ** 2 - slope * shared
+    return np.array([chances @ terms - slope * mean, slope, doubt.clip(0)])

@@ -15,7 +15,7 @@ from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
 from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_EDGE_SHARE
-from feddag.models.sparse_tables import TableFits, is_sparse, noise_variance, noisy_figures
+from feddag.models.sparse_tables import SPARSE, TableFits, cell_noise, linearised
 from feddag.models.table_queries import (
     ENTROPY_TERM,
     MOST_CELLS,
@@ -40,6 +40,7 @@ class Tables:
         self._summaries = [columns[name] for name in layout.names]
         self._entropy = np.array([entropy(np.array([*c.levels.values()])) for c in self._summaries])
         self._uneven = np.zeros(len(self.members), bool)
+        self._sparse = False
         self.scores: dict[Family, float] = {}
         self.per_site: set[Family] = set()
         """The families that are best served by a table per site."""
@@ -95,17 +96,16 @@ class Tables:
     def _figures(self, listed: list[Family], cells: np.ndarray) -> Asking[np.ndarray]:
         layout, families = self._layout, Families.of(listed)
         sizes, widths = table_sizes(layout.levels, families), layout.levels[families.children]
-        if not layout.blur:
-            return table_figures(np.rint(cells), sizes, widths)
-        variance, fits = noise_variance(self._pooled.study.consortium), np.full(len(listed), np.nan)
-        if (sparse := is_sparse(cells, sizes, variance)).any():
-            query = TableFits(
-                blocks=self._pooled.blocks,
-                families=Families(children=families.children[sparse], rows=families.rows[sparse]),
-                tables=cells[np.repeat(sparse, sizes)],
-            )
-            fits[sparse] = (yield from summed(query))["fits"]
-        return noisy_figures(cells, sizes, widths, variance, fits)
+        noise = cell_noise(self._pooled.study.consortium) * (layout.blur > 0)
+        figures = table_figures(np.rint(cells) * (cells > noise), sizes, widths)
+        # A table's score is compared with those of its margins, so then all are put to the sites.
+        self._sparse |= bool(noise and cells.min() < SPARSE * noise)
+        if self._sparse:
+            constants, slopes = linearised(cells, sizes, widths, noise)
+            query = TableFits(blocks=self._pooled.blocks, families=families, slopes=slopes.astype(np.float32))
+            evidence = constants + (yield from summed(query))["fits"]
+            figures[:2] += evidence - figures[0]
+        return figures
 
     def _options(
         self,
