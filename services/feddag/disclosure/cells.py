@@ -39,7 +39,10 @@ class Cells(Term):
             return np.zeros(0)
         parts = numbered(self.labels, int(self.levels.max()))
         parts[:, 0] = 0  # the sum over a variable's levels does not name it
-        members, labels = np.ascontiguousarray(self.members, np.int64), np.empty(len(self.values), np.uint64)
+        members, labels = (
+            np.ascontiguousarray(self.members, np.int64),
+            np.empty(len(self.values), np.uint64),
+        )
         _name_draws(members, self.levels, parts, self.conditions, labels)
         noise = release.noise.draw("cells", labels, CELL)
         _spread(members, self.levels, noise)

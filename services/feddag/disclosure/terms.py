@@ -135,7 +135,11 @@ class Scores(Term):
             return np.asarray(release.noise.draw(kind, distinct, FIGURE, self.form)[which] * wanted)
 
         either = held & (telling[children] | telling[self.parents])
-        edges = draw("edges", labels[children] + labels[self.parents], either).sum(axis=1) if self.by_edge else 0
+        edges = (
+            draw("edges", labels[children] + labels[self.parents], either).sum(axis=1)
+            if self.by_edge
+            else 0
+        )
         others, among = labels[self.parents].sum(axis=1), telling[self.parents].any(axis=1)
         own, alone = labels[self.children], telling[self.children]
         sets = draw(

@@ -115,6 +115,8 @@ def conditions(layout: Layout, families: Families) -> np.ndarray:
     return np.asarray(labels[families.children] + labels[parent_slots(families)].sum(axis=1))
 
 
-def scores_of(values: np.ndarray, layout: Layout, families: Families, form: str, by_edge: bool = True) -> Scores:
+def scores_of(
+    values: np.ndarray, layout: Layout, families: Families, form: str, by_edge: bool = True
+) -> Scores:
     parents = parent_slots(families)
     return Scores(values, families.children, parents, layout.labels, layout.telling, form, by_edge)

@@ -53,7 +53,7 @@ TABLE_PRIOR_ROWS = 5.0
 TABLE_EDGE_SHARE = 0.5
 # A sparse table with noise pays this many standard errors of its score, or the search would pick
 # those that the noise favours. Tuned.
-TABLE_CAUTION = float(__import__("os").environ.get("K", 1.5))
+TABLE_CAUTION = 1.5
 LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category determines another
 
 # Codes are ordinal if their order explains this share of what their levels do. Five unordered

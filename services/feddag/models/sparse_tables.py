@@ -59,7 +59,10 @@ def linearised(
     (constants, doubts), slopes = np.zeros((2, len(sizes))), np.zeros(len(cells))
     # The family's table, then those of its parents, its child and nothing.
     for sign, places, size in zip(
-        (-2, 2, 2, -2), (cell, line, own, table), (sizes, sizes // widths, widths, sizes**0), strict=True
+        (-2, 2, 2, -2),
+        (cell, line, own, table),
+        (sizes, sizes // widths, widths, sizes**0),
+        strict=True,
     ):
         constant, slope, doubt = _lines(np.bincount(places, cells), size, noise)
         constants += sign * constant
@@ -78,7 +81,9 @@ def _lines(
     constant, slope = np.empty((2, len(counts)))
     rows, prior = counts[large], TABLE_PRIOR_ROWS / sizes[owners[large]]
     slope[large] = digamma(rows + prior)
-    constant[large] = gammaln(rows + prior) - gammaln(prior) - slope[large] * rows + noise**2 / (2 * rows)
+    constant[large] = (
+        gammaln(rows + prior) - gammaln(prior) - slope[large] * rows + noise**2 / (2 * rows)
+    )
 
     small, step = owners[~large], GRID[1] - GRID[0]
     places = np.rint((counts[~large] / noise - GRID[0]) / step).clip(0).astype(np.intp)

@@ -102,7 +102,9 @@ class Tables:
         self._sparse |= bool(noise and cells.min() < SPARSE * noise)
         if self._sparse:
             constants, slopes = linearised(cells, sizes, widths, noise)
-            query = TableFits(blocks=self._pooled.blocks, families=families, slopes=slopes.astype(np.float32))
+            query = TableFits(
+                blocks=self._pooled.blocks, families=families, slopes=slopes.astype(np.float32)
+            )
             evidence = constants + (yield from summed(query))["fits"]
             figures[:2] += evidence - figures[0]
         return figures
