@@ -26,7 +26,8 @@ class Amount(NamedTuple):
 WEIGHTS = 5.5  # fresh, on every sum over the rows of their numbers
 LEVEL_BY_NUMBER = Amount(1.7, 1.4)
 LEVEL_BY_LEVEL = Amount(1.0, 1.0)
-FEW_ROWS = Amount(2.5, 3.5)  # numbers that only a part of the rows hold
+LEVEL_ALONE = Amount(1.0, 2.2)  # its square, which is a count
+FEW_ROWS = Amount(3.2, 3.2)  # numbers that only a part of the rows hold
 COUNT = Amount(1.8, 2.4)
 CELL = Amount(1.7, 1.3)
 MARGINAL = Amount(1.0, 7.0)

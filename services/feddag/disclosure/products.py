@@ -15,7 +15,7 @@ import numpy as np
 
 from feddag.disclosure.bounding import Bounds, symmetric_root
 from feddag.disclosure.labels import column_label, numbered
-from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, Amount
+from feddag.disclosure.noise import FEW_ROWS, LEVEL_ALONE, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, Amount
 from feddag.disclosure.terms import Release, Term
 from feddag.errors import Refusal
 from feddag.names import name_key
@@ -79,6 +79,8 @@ class Products(Term):
         root, labels, each = self._root(release.protection.bounds, kinds)
         noisy = np.flatnonzero(each)
         amounts = _AMOUNTS[each[noisy, None], each].transpose(2, 0, 1)
+        levels = np.flatnonzero(each[noisy] == Kind.LEVEL)
+        amounts[:, levels, noisy[levels]] = np.array(LEVEL_ALONE)[:, None]
         pairs = labels[noisy, None] + labels + self.condition
         drawn = release.noise.draw("products", pairs, Amount(*amounts), self.form)
         drawn[:, noisy] /= 2  # the transpose brings the other half

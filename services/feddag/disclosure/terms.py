@@ -122,7 +122,8 @@ class Scores(Term):
     telling: np.ndarray
     """Marks the variables with levels or gaps."""
     form: str
-    by_edge: bool = True
+    edge_size: float = 1.0
+    """What a patient adds through one edge, in units of a squared residual."""
 
     def noise(self, release: Release) -> np.ndarray | float:
         if not self.telling.any() or not len(self.children):
@@ -135,10 +136,8 @@ class Scores(Term):
             return np.asarray(release.noise.draw(kind, distinct, FIGURE, self.form)[which] * wanted)
 
         either = held & (telling[children] | telling[self.parents])
-        edges = (
-            draw("edges", labels[children] + labels[self.parents], either).sum(axis=1)
-            if self.by_edge
-            else 0
+        edges = draw("edges", labels[children] + labels[self.parents], either * self.edge_size).sum(
+            axis=1
         )
         others, among = labels[self.parents].sum(axis=1), telling[self.parents].any(axis=1)
         own, alone = labels[self.children], telling[self.children]

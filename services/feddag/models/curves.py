@@ -16,8 +16,10 @@ MAX_REACH = 3.0  # normal scores beyond which the waves are flat
 MAX_POWER_REACH = 8.0  # with more, a sum of fourth powers could leave its field
 FLAT_ROWS = 10
 MOST_GROWTH = 3.0  # of the steps between quantiles: a log-normal's with a CV of 150%
-RIPPLE = 2.0  # in extreme values: the line is about 1.5 first waves, so the leverage is a tenth
 _SCORES = np.array([-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
+# From knots to 200 evenly spaced quantiles.
+_SAMPLED = [NormalDist().inv_cdf((at + 0.5) / 200) for at in range(200)]
+_SAMPLING = np.array([np.interp(_SAMPLED, _SCORES, each) for each in np.eye(len(_SCORES))])
 _SLOTS = tuple(1 + WAVES.index(wave) for wave in sorted(WAVES))
 
 
@@ -58,15 +60,23 @@ def value_bounds(knots: np.ndarray, rows: int) -> np.ndarray:
     return np.column_stack(bounds).clip(-power_reach(rows), power_reach(rows))
 
 
-def ripples(low: np.ndarray, high: np.ndarray, knots: np.ndarray, rows: int) -> np.ndarray:
-    """Per variable, from a site's extremes: the norm of a ripple on its first wave.
+def tails(knots: np.ndarray, rows: int) -> np.ndarray:
+    """[variable]: its two `value_bounds`, then the slope of each of its columns beyond them.
 
-    Between the flat ends, the waves can add up to the line. Their difference would then pick out
-    the most extreme row, were it not for a ripple that all other rows have.
+    Within the bounds the curves can add up to the line. If they were flat beyond, the difference
+    would be 0 but for the most extreme rows. So each goes on along its own regression on the line.
     """
-    reach = wave_reach(rows)
-    ends = np.array([np.interp([-reach, reach], _SCORES, each) for each in knots])
-    return np.asarray(RIPPLE * np.maximum(ends[:, 0] - low, high - ends[:, 1]).clip(0))
+    bounds, full = value_bounds(knots, rows), np.full(len(knots), MAX_WIDTH)
+    usual = (knots @ _SAMPLING).clip(bounds[:, :1], bounds[:, 1:])
+    flat = np.hstack([bounds, np.zeros((len(knots), MAX_WIDTH))])
+    columns = smooth_blocks(usual, knots, full, full > 0, rows, flat).reshape(
+        len(knots), MAX_WIDTH, -1
+    )
+    usual -= usual.mean(axis=1, keepdims=True)
+    slopes = np.einsum("vcr,vr->vc", columns, usual) / np.square(usual).sum(
+        axis=1, keepdims=True
+    ).clip(1e-9)
+    return np.hstack([bounds, slopes])
 
 
 def smooth_blocks(
@@ -75,7 +85,7 @@ def smooth_blocks(
     widths: np.ndarray,
     smooth: np.ndarray,
     rows: int,
-    ripple: np.ndarray,
+    tails: np.ndarray,
 ) -> np.ndarray:
     """Each variable and its first curves, `widths` in all, for a sum over `rows` rows.
 
@@ -87,7 +97,7 @@ def smooth_blocks(
     angles = (warp(values, knots).clip(-reach, reach) + reach) * (np.pi / 2 / reach)
     first = np.cos(angles, dtype=np.float32)  # many times quicker than in double precision
     columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((2, values.shape[1]))
-    starts, tails = np.cumsum(widths) - widths, np.column_stack([value_bounds(knots, rows), ripple])
+    starts = np.cumsum(widths) - widths
     _fill(np.ascontiguousarray(values), first, starts, widths * smooth, tails, work, columns)
     return columns
 
@@ -128,8 +138,11 @@ def _fill(
                 wave[row], earlier[row] = 2 * cosine[row] * wave[row] - earlier[row], wave[row]
             for row in range(rows if slot < width else 0):
                 columns[start + slot, row] = wave[row]
-        low, high, ripple = tails[variable, 0], tails[variable, 1], tails[variable, 2]
-        for row in range(rows if ripple and _SLOTS[0] < width else 0):
-            columns[start + _SLOTS[0], row] += ripple * (2 * wave[row] ** 2 - 1)
+        low, high = tails[variable, 0], tails[variable, 1]
         for row in range(rows if width == MAX_WIDTH else 0):
             columns[start + width - 1, row] = 0 * own[row] + min(high, max(low, own[row])) ** 2
+        for row in range(rows if width > 1 else 0):
+            if own[row] < low or own[row] > high:
+                beyond = own[row] - min(high, max(low, own[row]))
+                for slot in range(1, width):
+                    columns[start + slot, row] += tails[variable, 2 + slot] * beyond

@@ -116,7 +116,9 @@ def conditions(layout: Layout, families: Families) -> np.ndarray:
 
 
 def scores_of(
-    values: np.ndarray, layout: Layout, families: Families, form: str, by_edge: bool = True
+    values: np.ndarray, layout: Layout, families: Families, form: str, edge_size: float = 1.0
 ) -> Scores:
     parents = parent_slots(families)
-    return Scores(values, families.children, parents, layout.labels, layout.telling, form, by_edge)
+    return Scores(
+        values, families.children, parents, layout.labels, layout.telling, form, edge_size
+    )

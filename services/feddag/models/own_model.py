@@ -4,16 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.marginals import Marginals
 from feddag.federation.interface import SiteData
 from feddag.models import gaps
 from feddag.models.blocks import Blocks
+from feddag.models.exposure import Exposure, noise_floors
 from feddag.models.families import Families
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import site_gram
 from feddag.models.site_columns import SiteColumns
 
 WIDE = 200  # variables, beyond which it pays to leave out the curves of those that are not in use
+# Any combination of levels varies as if it set this many times the noise's variance of patients
+# apart. Else one patient with a rare outcome could add more to a score than its noise hides.
+FEWEST_APART = 4.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,9 @@ def _own_model(site: SiteData, shared: Blocks, used: np.ndarray) -> OwnModel:
             precision = gaps.invert(covariance)
             gram[held] = site_gram(columns, precision)[0][held]
             covariance = gram / rows
+    if layout.blur:
+        described = Exposure(blocks, site.consortium).of(range(len(observed)), blocks.widths)
+        gram = with_eigenvalues_above(gram, FEWEST_APART * noise_floors(described))
     score = GramScore.of(gram, rows, blocks)
     inflation = gaps.inflation(pairs, rows) * (pairs > 0) * shared.layout.design_effects
     return OwnModel(columns, score.changed(edge_price=0.0, inflation=inflation), precision)

@@ -14,6 +14,7 @@ from feddag.cohort.cleaning import events_seen
 from feddag.cohort.gram import centred_gram, triangle
 from feddag.cohort.traits import heaps, limits
 from feddag.disclosure.labels import numbered
+from feddag.disclosure.noise import COUNT
 from feddag.disclosure.products import Block, Kind, Products
 from feddag.disclosure.terms import Derived, Sums, Tally, Term, Terms, Votes
 from feddag.federation.codec import Field
@@ -105,12 +106,14 @@ class Regressions(Query):
             reply[str(at)], totals[at] = rows.summed(regression.described(blocks, exposure))
         conditions = np.array([each.condition(blocks) for each in self.regressions])
         children = blocks.layout.labels[[each.child for each in self.regressions]]
-        # In patients, but never so large that a rare outcome's weights drown.
-        size = (totals[:, 3] / totals[:, 0].clip(1))[:, None] * site.protection.repeats
+        labels, repeats = numbered(children + conditions, 3), site.protection.repeats
+        usual = (totals[:, 3] / totals[:, 0].clip(1))[:, None]
+        # A patient with a rare outcome adds about 1 to both, whatever the usual weight.
+        case = Sums(np.zeros((len(totals), 1)), labels[:, 2:], repeats, COUNT)
         parts = (
             Tally(totals[:, 0], conditions),
             Votes(totals[:, 1]),
-            Sums(totals[:, 2:], numbered(children + conditions, 2), size, form="weights"),
+            Derived(np.add, Sums(totals[:, 2:], labels[:, :2], usual * repeats, form="fit"), case),
         )
         return reply | {"totals": Derived(lambda *noisy: np.column_stack(noisy), *parts)}
 

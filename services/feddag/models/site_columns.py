@@ -7,7 +7,6 @@ import numpy as np
 
 from feddag.federation.interface import SiteData
 from feddag.models.blocks import Blocks
-from feddag.models.curves import ripples
 from feddag.models.products import factors
 
 SMALL_CELLS = 1 << 19  # 4 MB: so many columns are made at once, and kept from round to round
@@ -32,30 +31,14 @@ class SiteColumns:
         return self if self.is_small else SiteColumns(self.blocks, self.site, self._rows)
 
     @cached_property
-    def _ripple(self) -> np.ndarray | None:
-        """Only for sums over the consortium: a site's own moments do not leave it."""
-        blocks, site = self.blocks, self.site
-        if site.protection.exact or not blocks.smooth.any() or self._rows != site.consortium.rows:
-            return None
-        low, high = blocks.extremes(site)
-        sizes = np.nan_to_num(ripples(low, high, blocks.knots, self._rows))
-        held = blocks.layout.cleaned(site).observed[blocks.layout.source]
-        return np.asarray((sizes * np.sqrt(2 * site.protection.repeats / held.clip(1))).clip(max=2))
-
-    def _columns(
-        self, values: np.ndarray, variables: Sequence[int] | None = None, curves: bool = True
-    ) -> np.ndarray:
-        return self.blocks.columns(values, self._rows, variables, curves, self._ripple)
-
-    @cached_property
     def _whole(self) -> np.ndarray:
-        return self._columns(self.blocks.values(self.site))
+        return self.blocks.columns(self.blocks.values(self.site), self._rows)
 
     def of_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         """A fresh array of all columns."""
         if self.is_small:
             return self._whole[:, rows].copy()
-        return self._columns(self.blocks.values(self.site, rows))
+        return self.blocks.columns(self.blocks.values(self.site, rows), self._rows)
 
     def _keep(self, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
         if key not in self._kept:
@@ -73,7 +56,9 @@ class SiteColumns:
             return blocks.column(self.site, variable)[None]
         return self._keep(
             (variable, curves),
-            lambda: self._columns(blocks.column(self.site, variable)[None], [variable], curves),
+            lambda: blocks.columns(
+                blocks.column(self.site, variable)[None], self._rows, [variable], curves
+            ),
         )
 
     def factors(self, variable: int) -> np.ndarray:

@@ -41,7 +41,7 @@ class TableFits(OverFamilies):
         own = np.concatenate([tables for _, tables in site_tables(self, site)])
         fits = bounded(np.add.reduceat(own * self.slopes, np.cumsum(sizes) - sizes), site)
         # The slopes take the noisy counts for granted, so no one edge says more than they did.
-        return {"fits": scores_of(fits, layout, self.families, "pooled", by_edge=False)}
+        return {"fits": scores_of(fits, layout, self.families, "pooled", edge_size=0)}
 
 
 def cell_noise(consortium: Consortium) -> float:

@@ -24,6 +24,8 @@ from feddag.tables.parts import chunks
 MOST_CELLS = 1 << 14
 MISSING = -MOST_CELLS
 BATCH = 512  # tables held at a time
+# A patient alone in a cell adds twice the log of how rare their other levels are.
+CELL_TERMS = {"evidence": 4.0, "likelihood": 4.0, "parameters": 0.5}
 ENTROPY_TERM = 0.3  # the log of a site's share of a level over the pooled one
 
 
@@ -121,9 +123,10 @@ class Counts(OverFamilies):
         counted_as = conditions(layout, self.families)
         members = np.column_stack([children, parent_slots(self.families)])[self.tabled]
         listed = Families(children=children[self.scored], rows=rows[self.scored])
-        # All three figures move with a patient's cell.
         parts = zip(kernel.FIGURES, bounded(np.hstack(figures), site), strict=True)
-        scores = [scores_of(values, layout, listed, name) for name, values in parts]
+        scores = [
+            scores_of(values, layout, listed, name, CELL_TERMS[name]) for name, values in parts
+        ]
         return {
             "rows": Tally(np.concatenate(held_rows), counted_as),
             "tables": Cells(

@@ -14,9 +14,10 @@ from feddag.federation.asking import Asking, summed
 from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
-from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_EDGE_SHARE
+from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_CAUTION, TABLE_EDGE_SHARE
 from feddag.models.sparse_tables import SPARSE, TableFits, cell_noise, linearised
 from feddag.models.table_queries import (
+    CELL_TERMS,
     ENTROPY_TERM,
     MOST_CELLS,
     Counts,
@@ -87,6 +88,11 @@ class Tables:
             chosen = [family for family, ok in zip(listed, tabled, strict=True) if ok]
             shared[:, tabled] = yield from self._figures(chosen, sums["tables"])
         own[:, scored] = sums["figures"]
+        if layout.blur:  # chance must not pay for a table per site, nor take from a shared one
+            doubt = CELL_TERMS["evidence"] * np.sqrt(FIGURE.variance * families.rows[:, 0])
+            own[:2] += np.outer(
+                [TABLE_CAUTION, -TABLE_CAUTION], doubt * consortium.rows / consortium.patients
+            )
         share = np.maximum(sums["rows"], 1) / consortium.rows
         options = self._options(listed, shared, own, share, tabled)
         best = np.fmin(np.fmin.reduce(options), UNCOUNTABLE * families.rows[:, 0])
