@@ -9,6 +9,7 @@ from feddag.tables.parts import at_ranks, sorted_batches
 
 QUANTILE_SCORES = np.linspace(-2.0, 2.0, 9)
 QUANTILE_SHARES = np.array([NormalDist().cdf(score) for score in QUANTILE_SCORES])
+SAMPLE_SHARES = (np.arange(64) + 0.5) / 64
 
 
 class Marginals(NamedTuple):
@@ -29,6 +30,8 @@ class Marginals(NamedTuple):
     """
     constant: np.ndarray
     """Whether all values are one, but for a few at each end."""
+    sample: np.ndarray
+    """The values at `SAMPLE_SHARES`, for the site's own use."""
 
 
 def marginals(values: np.ndarray, min_count: int) -> Marginals:
@@ -62,4 +65,5 @@ def _summarise(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> Margina
     few = np.maximum(2, np.minimum(min_count, rows // 3))
     constant = at_ranks(ordered, few - 1) == at_ranks(ordered, rows - few)
     spread *= high - low
-    return Marginals(rows, mean, spread, low, high, distinct, quantiles, ends, constant)
+    sample = np.take_along_axis(ordered, (SAMPLE_SHARES * rows[:, None]).astype(np.intp), axis=1)
+    return Marginals(rows, mean, spread, low, high, distinct, quantiles, ends, constant, sample)

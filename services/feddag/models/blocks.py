@@ -1,7 +1,7 @@
 """Each variable as a block of model columns: a lead column and some curves, or its levels."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -9,10 +9,10 @@ from pydantic import model_validator
 
 from feddag.cohort.coding import model_columns
 from feddag.cohort.layout import Layout
-from feddag.cohort.marginals import QUANTILE_SCORES
+from feddag.cohort.marginals import QUANTILE_SCORES, SAMPLE_SHARES
 from feddag.federation.interface import Consortium, Query, SiteData, Value
 from feddag.federation.wire import digest
-from feddag.models.curves import MAX_WIDTH, WAVES, knots, smooth_blocks, tails
+from feddag.models.curves import MAX_WIDTH, WAVES, knots, smooth_blocks
 from feddag.models.families import Families
 from feddag.models.priors import NEARLY_COMPLETE
 from feddag.models.ranks import site_ranks
@@ -143,11 +143,6 @@ class Blocks(Value):
     def knots(self) -> np.ndarray:
         return knots(np.where(self.on_ranks[:, None], QUANTILE_SCORES, self.layout.quantiles))
 
-    @cached_property
-    def tails(self) -> Callable[[int], np.ndarray]:
-        """For a sum over so many rows."""
-        return cache(partial(tails, self.knots))
-
     def steps(self, variable: int) -> np.ndarray:
         """Where an ordinal variable's levels lie: at their own numbers, or else at 0, 1, 2..."""
         levels = self.layout.variables[variable].levels
@@ -194,18 +189,31 @@ class Blocks(Value):
         centre = cleaned.marginals.mean[source] if own else layout.centre[variable]
         return np.asarray((cleaned.values[source, rows] - centre) / layout.scale[variable])
 
+    def sample(self, site: SiteData) -> np.ndarray:
+        """[variable]: evenly spaced quantiles of the site's `values`."""
+        layout, own = self.layout, self.layout.cleaned(site).marginals
+        centre = np.where(self._marks(self.centred), own.mean[layout.source], layout.centre)
+        sample = (own.sample[layout.source] - centre[:, None]) / layout.scale[:, None]
+        for variable in np.flatnonzero(self.on_ranks & (own.rows[layout.source] > 0)).tolist():
+            ranks = np.sort(site_ranks(site, layout, variable))
+            sample[variable] = ranks[
+                (SAMPLE_SHARES * own.rows[layout.source[variable]]).astype(int)
+            ]
+        return np.asarray(sample)
+
     def columns(
         self,
         values: np.ndarray,
         rows: int,
         variables: Sequence[int] | None = None,
         curves: bool = True,
+        tails: np.ndarray | None = None,
     ) -> np.ndarray:
         """The blocks of `variables` from their `values`, for a sum over `rows` rows. NaN stays."""
         chosen = slice(None) if variables is None else list(variables)
         levels = self.layout.levels[chosen]
         widths = (self.widths if curves else self.lead_widths)[chosen]
-        own = self.tails(rows)[chosen] if (widths > 1).any() else np.zeros((0, 0))
+        own = None if tails is None else tails[chosen]
         columns = smooth_blocks(values, self.knots[chosen], widths, levels == 0, rows, own)
         for slot in np.flatnonzero(levels).tolist():
             block = model_columns(values[[slot]], levels[[slot]])

@@ -17,9 +17,6 @@ MAX_POWER_REACH = 8.0  # with more, a sum of fourth powers could leave its field
 FLAT_ROWS = 10
 MOST_GROWTH = 3.0  # of the steps between quantiles: a log-normal's with a CV of 150%
 _SCORES = np.array([-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
-# From knots to 200 evenly spaced quantiles.
-_SAMPLED = [NormalDist().inv_cdf((at + 0.5) / 200) for at in range(200)]
-_SAMPLING = np.array([np.interp(_SAMPLED, _SCORES, each) for each in np.eye(len(_SCORES))])
 _SLOTS = tuple(1 + WAVES.index(wave) for wave in sorted(WAVES))
 
 
@@ -60,18 +57,16 @@ def value_bounds(knots: np.ndarray, rows: int) -> np.ndarray:
     return np.column_stack(bounds).clip(-power_reach(rows), power_reach(rows))
 
 
-def tails(knots: np.ndarray, rows: int) -> np.ndarray:
+def tails(knots: np.ndarray, sample: np.ndarray, rows: int) -> np.ndarray:
     """[variable]: its two `value_bounds`, then the slope of each of its columns beyond them.
 
     Within the bounds the curves can add up to the line. If they were flat beyond, the difference
-    would be 0 but for the most extreme rows. So each goes on along its own regression on the line.
+    would be 0 but for the most extreme rows. So each goes on along its own regression on the line,
+    in a `sample` of the variable's values.
     """
     bounds, full = value_bounds(knots, rows), np.full(len(knots), MAX_WIDTH)
-    usual = (knots @ _SAMPLING).clip(bounds[:, :1], bounds[:, 1:])
-    flat = np.hstack([bounds, np.zeros((len(knots), MAX_WIDTH))])
-    columns = smooth_blocks(usual, knots, full, full > 0, rows, flat).reshape(
-        len(knots), MAX_WIDTH, -1
-    )
+    usual = np.nan_to_num(sample).clip(bounds[:, :1], bounds[:, 1:])
+    columns = smooth_blocks(usual, knots, full, full > 0, rows).reshape(len(knots), MAX_WIDTH, -1)
     usual -= usual.mean(axis=1, keepdims=True)
     slopes = np.einsum("vcr,vr->vc", columns, usual) / np.square(usual).sum(
         axis=1, keepdims=True
@@ -85,11 +80,12 @@ def smooth_blocks(
     widths: np.ndarray,
     smooth: np.ndarray,
     rows: int,
-    tails: np.ndarray,
+    tails: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each variable and its first curves, `widths` in all, for a sum over `rows` rows.
 
-    The block of a variable that is not `smooth` is left for the caller to fill.
+    The block of a variable that is not `smooth` is left for the caller to fill. Without `tails`,
+    the curves are flat at their ends.
     """
     if (widths == 1).all():
         return values.copy()
@@ -98,6 +94,8 @@ def smooth_blocks(
     first = np.cos(angles, dtype=np.float32)  # many times quicker than in double precision
     columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((2, values.shape[1]))
     starts = np.cumsum(widths) - widths
+    if tails is None:
+        tails = np.hstack([value_bounds(knots, rows), np.zeros((len(knots), MAX_WIDTH))])
     _fill(np.ascontiguousarray(values), first, starts, widths * smooth, tails, work, columns)
     return columns
 

@@ -1,6 +1,7 @@
 """What one patient adds to each model column, which is what the site's noise goes by."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -17,6 +18,15 @@ from feddag.tables.table import scrambled
 
 # A product's factor is -1 or 1 for a level, and a cell's total is a quarter of four such sums.
 PRODUCT_WITH_LEVEL = 3.5
+ORDINAL_TERM = 1.3
+
+
+@cache
+def _level_loadings(levels: int) -> np.ndarray:
+    """[level but the first, draw]: noise of variance 1 on each level, the first too, that sums to 0."""
+    order = np.arange(1, levels)
+    helmert = np.tri(levels, k=-1)[1:] - np.diag(np.arange(levels))[1:]
+    return np.asarray(-helmert.T[1:] * np.sqrt(levels / (levels - 1) / (order * (order + 1))))
 
 
 def kinds(layout: Layout) -> np.ndarray:
@@ -48,16 +58,17 @@ class Exposure:
         variable, size = self._layout.variables[index], self.sizes[index]
         if not variable.levels:
             return number_block(variable.name, width, Kind(self.kinds[index]), size)
-        loadings = np.eye(width)
+        loadings, labels = (
+            _level_loadings(len(variable.levels)),
+            np.array(level_labels(variable)[1:]),
+        )
         if self._blocks.ordinal[index]:
-            contrasts = self._blocks.contrasts(index)[:width]
-            # About its middle, and no larger than a number's or the step between two levels.
-            loadings = np.hstack([np.zeros((width, 1)), contrasts])
-            loadings = (loadings - loadings.mean(axis=1, keepdims=True)) / 2**0.5
+            # A patient adds no more than to a number, or than the step between two levels.
+            loadings = self._blocks.contrasts(index)[:width] @ loadings
             step = np.diff(self._blocks.steps(index)).max() / self._blocks.unit(index)
-            loadings *= min(1, max(step, 1.3) / np.linalg.norm(loadings[0]))
-        labels = level_labels(variable)[-loadings.shape[1] :]
-        return Block(Kind.LEVEL, np.array(labels), size * loadings)
+            loadings *= min(1, max(step, ORDINAL_TERM) / np.linalg.norm(loadings[0]))
+            labels = scrambled(labels)
+        return Block(Kind.LEVEL, labels, size * loadings)
 
     def of_products(self, crossed: tuple[int, ...]) -> list[Block]:
         factors = products_of(self._blocks, crossed).factors

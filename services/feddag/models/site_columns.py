@@ -7,6 +7,7 @@ import numpy as np
 
 from feddag.federation.interface import SiteData
 from feddag.models.blocks import Blocks
+from feddag.models.curves import tails
 from feddag.models.products import factors
 
 SMALL_CELLS = 1 << 19  # 4 MB: so many columns are made at once, and kept from round to round
@@ -31,14 +32,29 @@ class SiteColumns:
         return self if self.is_small else SiteColumns(self.blocks, self.site, self._rows)
 
     @cached_property
+    def _tails(self) -> np.ndarray | None:
+        """Only for a sum over the consortium: a site's own moments do not leave it."""
+        blocks, site = self.blocks, self.site
+        if self._rows != site.consortium.rows or (blocks.widths == blocks.lead_widths).all():
+            return None
+        return site.remember(
+            "tails", blocks.key, lambda: tails(blocks.knots, blocks.sample(site), self._rows)
+        )
+
+    def _columns(
+        self, values: np.ndarray, variables: Sequence[int] | None = None, curves: bool = True
+    ) -> np.ndarray:
+        return self.blocks.columns(values, self._rows, variables, curves, self._tails)
+
+    @cached_property
     def _whole(self) -> np.ndarray:
-        return self.blocks.columns(self.blocks.values(self.site), self._rows)
+        return self._columns(self.blocks.values(self.site))
 
     def of_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         """A fresh array of all columns."""
         if self.is_small:
             return self._whole[:, rows].copy()
-        return self.blocks.columns(self.blocks.values(self.site, rows), self._rows)
+        return self._columns(self.blocks.values(self.site, rows))
 
     def _keep(self, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
         if key not in self._kept:
@@ -56,9 +72,7 @@ class SiteColumns:
             return blocks.column(self.site, variable)[None]
         return self._keep(
             (variable, curves),
-            lambda: blocks.columns(
-                blocks.column(self.site, variable)[None], self._rows, [variable], curves
-            ),
+            lambda: self._columns(blocks.column(self.site, variable)[None], [variable], curves),
         )
 
     def factors(self, variable: int) -> np.ndarray:

@@ -35,6 +35,10 @@ def survey(study: Study, curves: bool, ranks: bool) -> Asking[list[Pooled]]:
     wanted = [blocks, *[blocks.changed(ranked=skewed)] * bool(ranks and skewed)]
     found: list[Pooled] = yield from together(*(gather(study, each) for each in wanted))
     ordered = tuple(sorted(blocks.ordered + _ordered_codes(found[-1])))
+    if (
+        layout.blur and ordered != blocks.ordered
+    ):  # steps would add up the noise of all their levels
+        found = yield from together(*(gather(study, b.changed(ordered=ordered)) for b in wanted))
     # A point mass fits additive noise the wrong way round, and selective gaps bend the moments.
     rigid = indices(found[0].selective | blocks.on_ranks | [t.point_mass for t in study.traits])
     return [each.recoded(ordered, rigid) for each in found]
