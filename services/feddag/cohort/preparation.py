@@ -14,7 +14,7 @@ from feddag.cohort.preparation_queries import Scale
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.support import find_support
-from feddag.cohort.traits import pooled_traits
+from feddag.cohort.traits import SHOWN_SHARE, pooled_traits
 from feddag.disclosure.protection import weight_variance
 from feddag.errors import InputError
 from feddag.federation.asking import Alongside
@@ -31,6 +31,7 @@ from feddag.tables.series import at_all_lags, lagged_name
 THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 LEAST_SPREAD = 0.5  # of the sites' typical one: noise can take more from the variance of few rows
 ROUNDING = 0.5
+HEAPED_RESOLUTION = 15  # distinct values, which allow four curves
 
 
 def with_knowledge_file(spec: RunSpec) -> RunSpec:
@@ -80,6 +81,11 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     _describe_gaps(layout, modelled, scale, consortium, log)
     comparison = compare_sites(consortium, log, layout, modelled, typical)
     shown = scale["traits"] / scale["rows"].clip(1)[:, None]
+    # Beside a heap of equal values lies a stretch with few rows, which fine curves would pick out.
+    heaped = (shown[:, :2] > SHOWN_SHARE).any(axis=1)
+    layout = layout.changed(
+        resolution=layout.resolution.clip(max=np.where(heaped, HEAPED_RESOLUTION, np.inf))
+    )
     layout = layout.reordered(_canonical_order(layout, modelled))
     knowledge = narrowed(knowledge, names, np.array(kept)[layout.source], layout)
     levelled = [name in panel.levelled for name in layout.names]

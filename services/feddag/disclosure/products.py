@@ -30,15 +30,19 @@ class Kind(IntEnum):
     NUMBER = 0
     THIN = 1
     LEVEL = 2
+    PRODUCT = 3
+    """With a level among its factors."""
 
 
-_AMOUNTS = np.array(
-    [
-        [Amount(0, 0), FEW_ROWS, LEVEL_BY_NUMBER],
-        [FEW_ROWS, FEW_ROWS, LEVEL_BY_NUMBER],
-        [LEVEL_BY_NUMBER, LEVEL_BY_NUMBER, LEVEL_BY_LEVEL],
-    ]
-)
+def _amounts(kinds: np.ndarray, noisy: np.ndarray) -> Amount:
+    """[noisy draw, draw]"""
+    level = kinds >= Kind.LEVEL
+    levels = level[noisy, None].astype(int) + level
+    amounts = np.array([FEW_ROWS, LEVEL_BY_NUMBER, LEVEL_BY_LEVEL])[levels]
+    # A level's square is a count, and a product's does not depend on the level.
+    squares = np.array([FEW_ROWS, FEW_ROWS, LEVEL_ALONE, (0, 0)])
+    amounts[np.arange(len(noisy)), noisy] = squares[kinds[noisy]]
+    return Amount(*amounts.transpose(2, 0, 1))
 
 
 class Block(NamedTuple):
@@ -78,11 +82,8 @@ class Products(Term):
             return 0.0
         root, labels, each = self._root(release.protection.bounds, kinds)
         noisy = np.flatnonzero(each)
-        amounts = _AMOUNTS[each[noisy, None], each].transpose(2, 0, 1)
-        levels = np.flatnonzero(each[noisy] == Kind.LEVEL)
-        amounts[:, levels, noisy[levels]] = np.array(LEVEL_ALONE)[:, None]
         pairs = labels[noisy, None] + labels + self.condition
-        drawn = release.noise.draw("products", pairs, Amount(*amounts), self.form)
+        drawn = release.noise.draw("products", pairs, _amounts(each, noisy), self.form)
         drawn[:, noisy] /= 2  # the transpose brings the other half
         spread: Any = root
         if len(root) >= SPARSE_FROM:

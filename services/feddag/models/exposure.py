@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from feddag.cohort.layout import Layout
-from feddag.disclosure.labels import level_labels
+from feddag.disclosure.labels import level_labels, numbered
 from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
 from feddag.disclosure.products import THIN_SHARE, Block, Kind, number_block
 from feddag.disclosure.terms import Scores
@@ -16,8 +16,7 @@ from feddag.models.families import Families
 from feddag.models.products import FACTORS, products_of
 from feddag.tables.table import scrambled
 
-# A product's factor is -1 or 1 for a level, and a cell's total is a quarter of four such sums.
-PRODUCT_WITH_LEVEL = 3.5
+LEVEL_STEP = 2.0  # as a factor of a product, a level is -1 or 1
 ORDINAL_TERM = 1.3
 
 
@@ -74,13 +73,16 @@ class Exposure:
         factors = products_of(self._blocks, crossed).factors
         if not len(factors):
             return []
-        members = np.repeat(crossed, FACTORS)
-        parts = scrambled(
-            self._layout.labels[members] + np.arange(len(members), dtype=np.uint64) % FACTORS
-        )
-        labels = scrambled(np.append(np.uint64(0), parts)[factors].sum(axis=1))
-        kinds = np.append(Kind.NUMBER, self.kinds[members])[factors].max(axis=1)
-        scale = np.where(kinds == Kind.LEVEL, PRODUCT_WITH_LEVEL, 1) * self.sizes[members].max()
+        # A sum of three factors has one label, whichever of them is the child.
+        own = self.of(crossed, self._blocks.lead_widths[list(crossed)])
+        parts = [
+            np.append(each.labels, numbered(each.labels[0], FACTORS))[:FACTORS] for each in own
+        ]
+        labels = np.append(np.uint64(0), parts)[factors].sum(axis=1)
+        kinds = np.append(Kind.NUMBER, np.repeat(self.kinds[list(crossed)], FACTORS))[factors]
+        levels = (kinds == Kind.LEVEL).sum(axis=1)
+        kinds = np.where(levels, Kind.PRODUCT, kinds.max(axis=1))
+        scale = LEVEL_STEP**levels * self.sizes[list(crossed)].max()
         runs = np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(kinds)) + 1)
         return [Block(Kind(kinds[run[0]]), labels[run], np.diag(scale[run])) for run in runs]
 
@@ -88,7 +90,7 @@ class Exposure:
 def noise_floors(described: Sequence[Block]) -> np.ndarray:
     """Per column of levels, the variance of its noise against a number. 0 for other columns."""
     return LEVEL_BY_NUMBER.variance * np.concatenate(
-        [np.square(b.loadings).sum(axis=1) * (b.kind == Kind.LEVEL) for b in described]
+        [np.square(b.loadings).sum(axis=1) * (b.kind >= Kind.LEVEL) for b in described]
     )
 
 
