@@ -62,7 +62,8 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
     if not columns:
         return Bounds({}, weights, (), np.zeros((0, 0)))
     centre, spread, beyond = _standardise(scores, min_count)
-    reach = max(math.sqrt(MOST_LEVERAGE * rows), LEAST_REACH)
+    # Half of it is for the value itself, and half for its curves.
+    reach = max(math.sqrt(MOST_LEVERAGE / 2 * rows), LEAST_REACH)
     changed = beyond | (np.abs(scores) > reach)
     scores.clip(-reach, reach, out=scores)
     held = ~np.isnan(scores)

@@ -56,6 +56,18 @@ class Block(NamedTuple):
     """The name of a number, whose loadings are only a scale: its own covariance shapes them."""
 
 
+class Tie(NamedTuple):
+    """The product of a number and a level, coded -1 or 1. Its sums with the levels of that same
+    variable follow from the number's, and so does their noise."""
+
+    product: int
+    number: int
+    level: int
+    levels: np.ndarray
+    """These four are columns."""
+    shares: np.ndarray
+
+
 def number_block(name: str, width: int, kind: Kind, size: float) -> Block:
     return Block(kind, numbered(column_label(name), width), size * np.eye(width), name_key(name))
 
@@ -65,9 +77,10 @@ class Products(Term):
     """The centred Gram matrix of the rows with their weights."""
 
     blocks: Sequence[Block]
-    form: str
+    form: str | None
     condition: np.uint64 = np.uint64(0)  # noqa: RUF009
     """The label of the rows, unless they are all. Two such sets may differ by one patient."""
+    ties: Sequence[Tie] = ()
     released_whole: bool = True
 
     def released(self, release: Release) -> np.ndarray:
@@ -91,7 +104,12 @@ class Products(Term):
 
             spread = csr_array(root)
         half = spread[:, noisy] @ (spread @ drawn.T).T
-        return np.asarray(half + half.T)
+        noise = np.asarray(half + half.T)
+        for product, number, level, levels, shares in self.ties:
+            signs = np.where(levels == level, 1, -1)
+            tied = signs * noise[number, levels] - 2 * shares * noise[number, level]
+            noise[product, levels] = noise[levels, product] = tied
+        return noise
 
     def _root(self, bounds: Bounds, kinds: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """[column, draw]: what each draw adds to each column. Also the draws' labels and kinds."""

@@ -15,6 +15,8 @@ MAX_WIDTH = 2 + len(WAVES)
 MAX_REACH = 3.0  # normal scores beyond which the waves are flat
 MAX_POWER_REACH = 8.0  # with more, a sum of fourth powers could leave its field
 FLAT_ROWS = 10
+SQUARE_REACH = 0.6  # times the fourth root of the rows: a normal square's leverage is then a tenth
+LONG_TAIL = 1.6  # times the bounds: so far out, a long tail still has rows beside the last
 MOST_GROWTH = 3.0  # of the steps between quantiles: a log-normal's with a CV of 150%
 _SCORES = np.array([-MAX_REACH, *QUANTILE_SCORES, MAX_REACH])
 _SLOTS = tuple(1 + WAVES.index(wave) for wave in sorted(WAVES))
@@ -57,21 +59,31 @@ def value_bounds(knots: np.ndarray, rows: int) -> np.ndarray:
     return np.column_stack(bounds).clip(-power_reach(rows), power_reach(rows))
 
 
-def tails(knots: np.ndarray, sample: np.ndarray, rows: int) -> np.ndarray:
-    """[variable]: its two `value_bounds`, then the slope of each of its columns beyond them.
+def flat_tails(knots: np.ndarray, rows: int) -> np.ndarray:
+    """[variable]: the two `value_bounds`, where the square turns flat, and room for slopes."""
+    bounds = value_bounds(knots, rows)
+    cap = np.maximum(LONG_TAIL * np.abs(bounds).max(axis=1), SQUARE_REACH * rows**0.25)
+    return np.column_stack(
+        [bounds, cap.clip(max=MAX_POWER_REACH), np.zeros((len(knots), 2 * len(WAVES)))]
+    )
 
-    Within the bounds the curves can add up to the line. If they were flat beyond, the difference
-    would be 0 but for the most extreme rows. So each goes on along its own regression on the line,
-    in a `sample` of the variable's values.
+
+def tails(knots: np.ndarray, sample: np.ndarray, rows: int) -> np.ndarray:
+    """The same with each wave's slopes beyond the bounds: on the line, and on the square.
+
+    Within the bounds the waves can add up to either. If they were flat beyond, the difference would
+    be 0 but for the most extreme rows, and give those away. So each wave goes on along its
+    regression on the two, in a `sample` of the variable's values.
     """
-    bounds, full = value_bounds(knots, rows), np.full(len(knots), MAX_WIDTH)
-    usual = np.nan_to_num(sample).clip(bounds[:, :1], bounds[:, 1:])
-    columns = smooth_blocks(usual, knots, full, full > 0, rows).reshape(len(knots), MAX_WIDTH, -1)
-    usual -= usual.mean(axis=1, keepdims=True)
-    slopes = np.einsum("vcr,vr->vc", columns, usual) / np.square(usual).sum(
-        axis=1, keepdims=True
-    ).clip(1e-9)
-    return np.hstack([bounds, slopes])
+    found, full = flat_tails(knots, rows), np.full(len(knots), MAX_WIDTH)
+    usual = np.nan_to_num(sample).clip(found[:, :1], found[:, 1:2])
+    columns = smooth_blocks(usual, knots, full, full > 0, rows, found)
+    columns = columns.reshape(len(knots), MAX_WIDTH, -1)
+    columns -= columns.mean(axis=2, keepdims=True)
+    powers = columns[:, [0, -1]]
+    slopes = np.linalg.solve(powers @ powers.mT + 1e-3 * np.eye(2), powers @ columns[:, 1:-1].mT)
+    found[:, 3:] = slopes.mT.reshape(len(knots), -1)
+    return found
 
 
 def smooth_blocks(
@@ -94,8 +106,7 @@ def smooth_blocks(
     first = np.cos(angles, dtype=np.float32)  # many times quicker than in double precision
     columns, work = np.empty((widths.sum(), values.shape[1])), np.empty((2, values.shape[1]))
     starts = np.cumsum(widths) - widths
-    if tails is None:
-        tails = np.hstack([value_bounds(knots, rows), np.zeros((len(knots), MAX_WIDTH))])
+    tails = flat_tails(knots, rows) if tails is None else tails
     _fill(np.ascontiguousarray(values), first, starts, widths * smooth, tails, work, columns)
     return columns
 
@@ -136,11 +147,13 @@ def _fill(
                 wave[row], earlier[row] = 2 * cosine[row] * wave[row] - earlier[row], wave[row]
             for row in range(rows if slot < width else 0):
                 columns[start + slot, row] = wave[row]
-        low, high = tails[variable, 0], tails[variable, 1]
+        low, high, cap = tails[variable, 0], tails[variable, 1], tails[variable, 2]
         for row in range(rows if width == MAX_WIDTH else 0):
-            columns[start + width - 1, row] = 0 * own[row] + min(high, max(low, own[row])) ** 2
+            columns[start + width - 1, row] = 0 * own[row] + min(cap, abs(own[row])) ** 2
         for row in range(rows if width > 1 else 0):
             if own[row] < low or own[row] > high:
-                beyond = own[row] - min(high, max(low, own[row]))
-                for slot in range(1, width):
-                    columns[start + slot, row] += tails[variable, 2 + slot] * beyond
+                edge = min(high, max(low, own[row]))
+                bend = min(cap, abs(own[row])) ** 2 - edge**2
+                for slot in range(1, min(width, MAX_WIDTH - 1)):
+                    line, square = tails[variable, 1 + 2 * slot], tails[variable, 2 + 2 * slot]
+                    columns[start + slot, row] += line * (own[row] - edge) + square * bend

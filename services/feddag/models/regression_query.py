@@ -15,7 +15,7 @@ from feddag.cohort.gram import centred_gram, triangle
 from feddag.cohort.traits import heaps, limits
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.noise import COUNT
-from feddag.disclosure.products import Block, Kind, Products
+from feddag.disclosure.products import Block, Kind, Products, Tie
 from feddag.disclosure.terms import Derived, Sums, Tally, Term, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData, Value
@@ -25,7 +25,7 @@ from feddag.models.exposure import Exposure
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.likelihoods.base import Likelihood, Outcome, Working
 from feddag.models.moments import gram_field
-from feddag.models.products import multiply, products_of
+from feddag.models.products import FACTORS, multiply, products_of
 from feddag.models.site_columns import SiteColumns
 from feddag.tables.parts import chunks
 
@@ -188,9 +188,9 @@ class _Rows:
         likelihood = LIKELIHOODS[regression.likelihood]
         weights = self._site.protection.weights[self._rows()]
         form, condition = self._blocks.form + likelihood.name, regression.condition(self._blocks)
-        if likelihood.least_squares or not self.count:
+        if likelihood.least_squares or not self.count:  # no other form has these sums
             gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
-            products = Products(gram, described, form, condition)
+            products = Products(gram, described, None, condition, list(self._ties()))
             return Derived(triangle, products), (self.count, bool(self.count), 0, 0)
         outcome, (coefficients, predictor) = self._outcome(), self._start()
         slope, (score, weight) = _expansion(likelihood, outcome, predictor, regression.rough)
@@ -219,8 +219,24 @@ class _Rows:
         loadings = child.loadings * (spread / unit / np.linalg.norm(child.loadings))
         child = child._replace(loadings=loadings * np.sqrt(self._site.protection.repeats) ** 0.5)
         others = [block._replace(loadings=unit * block.loadings) for block in others]
-        products = Products(gram, [child, *others], form, condition)
+        products = Products(gram, [child, *others], form, condition, list(self._ties()))
         return Derived(expanded, products), (self.count, 1, score @ score, weight.sum())
+
+    def _ties(self) -> Iterator[Tie]:
+        nominal, sizes = self._blocks.nominal, np.array(list(map(len, self._plain)))
+        firsts, crossed = np.cumsum(sizes) - sizes, self._regression.crossed
+        if not nominal[list(crossed)].any():
+            return
+        slots = [self._members.index(member) for member in crossed]
+        for column, factors in enumerate(self._products.tolist(), int(sizes.sum())):
+            parts = [divmod(factor - 1, FACTORS) for factor in factors if factor]
+            (number, degree), (coded, level), *more = sorted(
+                parts, key=lambda p: nominal[crossed[p[0]]]
+            )
+            if nominal[crossed[coded]] and not (nominal[crossed[number]] or degree or more):
+                levels = firsts[slots[coded]] + np.arange(sizes[slots[coded]])
+                shares = self._plain[slots[coded]][:, self._rows()].sum(axis=1) / max(self.count, 1)
+                yield Tie(column, firsts[slots[number]], levels[level], levels, shares)
 
     def _start(self) -> tuple[np.ndarray, np.ndarray]:
         """The start's coefficient of every column, and its predictor."""

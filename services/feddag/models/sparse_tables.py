@@ -74,7 +74,7 @@ def linearised(
 def _lines(
     counts: np.ndarray, sizes: np.ndarray, noise: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log evidence of each table's cells: its constant, their slopes, and its error variance."""
+    """The log evidence of each table's cells: its constant, their slopes, and error variance."""
     from scipy.special import digamma, gammaln
 
     owners, large = np.repeat(np.arange(len(sizes)), sizes), counts >= SPARSE * noise

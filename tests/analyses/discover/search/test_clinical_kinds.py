@@ -179,6 +179,7 @@ def test_words_must_say_which_is_the_event_and_the_result_says_which_is_a_rise()
     ]
     with pytest.raises(feddag.InputError, match="Which of 'dead', 'living'"):
         feddag.discover(frames, columns=TIMED)
-    result = feddag.discover(frames, columns=TIMED | {"seen": {"levels": ["living", "dead"]}})
+    columns = TIMED | {"seen": {"levels": ["living", "dead"]}}
+    result = feddag.discover(frames, columns=columns, tiers=[["a", "b"], ["time"]])
     assert [edge.shape for edge in result.edges] == ["rising", "rising"]
     assert "b from high to low" in result.summary.assumptions[-1]

@@ -142,7 +142,9 @@ def test_effects_of_opposite_sign_do_not_cancel():
     result = feddag.discover(frames)
     assert skeleton(result) == {frozenset("ab"), frozenset("bc")}
     assert result.summary.model["mechanisms"] == "per-site"
-    assert frozenset("bc") not in skeleton(feddag.discover(frames, mechanisms="shared"))
+    assert frozenset("bc") not in skeleton(
+        feddag.discover(frames, mechanisms="shared", form="linear")
+    )
 
 
 def test_each_site_may_have_its_own_mechanisms():
