@@ -26,6 +26,7 @@ ORDINARY = 2.5  # standard deviations
 MOST_LEVERAGE = 0.1
 LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
 OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
+MOST_SUSPECT = 0.05  # of the rows: more than that make a relation of their own
 COMPLETE_SHARES = (0.6, 0.3, 0.1)  # of the rows, for which relations among whole rows are checked
 
 
@@ -182,20 +183,20 @@ def _distances(scores: np.ndarray) -> np.ndarray:
     Rows of high leverage are judged by the others alone, since a few slips would hide each other.
     """
     (size, rows), found = scores.shape, np.zeros(scores.shape[1])
-    mean = scores.mean(axis=1, keepdims=True)
-    gram = scores @ scores.T - rows * mean * mean.T
-    precision = _precision(gram, rows)
-    for part in chunks(rows):
-        centred = scores[:, part] - mean
-        found[part] = np.einsum("ij,ij->j", precision @ centred, centred)
-    usual = size + 6 * math.sqrt(2 * size)
-    suspect = found > min(max(MOST_LEVERAGE * rows, usual), (size + rows) / 2)
-    if (left := rows - int(suspect.sum())) < rows and left > size + 1:
-        centred = scores[:, suspect] - mean
-        shift = -centred.sum(axis=1, keepdims=True) / left
-        precision = _precision(gram - centred @ centred.T - left * shift * shift.T, left)
-        distances = np.einsum("ij,ij->j", precision @ (centred - shift), centred - shift)
-        found[suspect] = distances * (left - size) / left
+    whole, total, usual = scores @ scores.T, scores.sum(axis=1), size + 6 * math.sqrt(2 * size)
+    suspect = np.zeros(rows, bool)
+    while True:
+        apart, left = scores[:, suspect], rows - int(suspect.sum())
+        mean = (total - apart.sum(axis=1))[:, None] / left
+        precision = _precision(whole - apart @ apart.T - left * mean * mean.T, left)
+        for part in chunks(rows):
+            centred = scores[:, part] - mean
+            found[part] = np.einsum("ij,ij->j", precision @ centred, centred)
+        found[suspect] *= (left - size) / left  # what they would have within the sample
+        more = suspect | (found > min(max(MOST_LEVERAGE * rows, usual), (size + rows) / 2))
+        if not suspect.sum() < more.sum() <= MOST_SUSPECT * rows + 3:
+            break
+        suspect = more
     return np.asarray((found - np.einsum("ij,ij->j", scores, scores) - (usual - size)).clip(0))
 
 

@@ -30,6 +30,7 @@ LEVEL_ALONE = Amount(1.0, 2.2)  # its square, which is a count
 FEW_ROWS = Amount(3.2, 3.2)  # numbers that only a part of the rows hold
 COUNT = Amount(1.8, 2.4)
 CELL = Amount(1.7, 1.3)
+ALONE = Amount(1.4, 0.7)  # a patient alone in a cell, in the score of a table
 MARGINAL = Amount(1.0, 7.0)
 FIGURE = Amount(2.0, 2.0)  # a statistic of a site's own, such as a score
 

@@ -14,6 +14,7 @@ from feddag.disclosure.labels import label
 from feddag.disclosure.noise import LEVEL_BY_NUMBER, WEIGHTS, Noise
 from feddag.names import name_key
 from feddag.tables.columns import ColumnSpec, specs_by_key
+from feddag.tables.labels import label_key
 from feddag.tables.patients import Patients
 from feddag.tables.table import Table
 from feddag.tables.values import without_missing
@@ -52,7 +53,13 @@ class Reading:
 
     @cached_property
     def digest(self) -> bytes:
-        return hashlib.sha256(np.sort(self._hashes).tobytes()).digest()
+        # Declared kinds and levels decide which level a rare label joins.
+        coding = sorted(
+            (name_key(name), spec.kind or "", list(map(label_key, spec.levels or ())))
+            for name, spec in self.declared.items()
+            if spec.kind or spec.levels
+        )
+        return hashlib.sha256(np.sort(self._hashes).tobytes() + repr(coding).encode()).digest()
 
     @cached_property
     def places(self) -> np.ndarray:

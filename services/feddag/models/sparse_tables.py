@@ -6,16 +6,17 @@ and the sites sum them over their rows.
 """
 
 from functools import lru_cache
+from itertools import permutations
 from typing import ClassVar
 
 import numpy as np
 
-from feddag.disclosure.noise import CELL
-from feddag.disclosure.terms import Terms
+from feddag.disclosure.noise import ALONE, CELL
+from feddag.disclosure.terms import Derived, Sums, Terms
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import OverFamilies
-from feddag.models.exposure import scores_of
+from feddag.models.exposure import parent_slots, scores_of
 from feddag.models.priors import TABLE_CAUTION, TABLE_PRIOR_ROWS
 from feddag.models.site_scores import bounded, score_field
 from feddag.models.table_queries import site_tables, table_sizes
@@ -31,6 +32,21 @@ class TableFits(OverFamilies):
     phase: ClassVar[str] = "table fits"
 
     slopes: np.ndarray
+    narrow: np.ndarray
+    """Marks the pairs of variables of which some cell is nearly empty."""
+    surprises: np.ndarray
+    """Per variable, twice the log of its commonest level's count over its rarest's."""
+
+    def triples(self) -> tuple[np.ndarray, np.ndarray]:
+        """[family, pair of parents]: the label of these two with the child, and a patient's term.
+
+        Whoever is alone in a cell of two of them adds the surprise of their level of the third.
+        """
+        slots, labels = parent_slots(self.families), self.blocks.layout.labels
+        first, second = (slots[:, each] for each in np.triu_indices(slots.shape[1], 1))
+        trio = np.broadcast_arrays(self.families.children[:, None], first, second)
+        sizes = [self.narrow[a, b] * self.surprises[c] for a, b, c in permutations(trio)]
+        return labels[np.array(trio)].sum(axis=0), np.max(sizes, axis=0) * (second >= 0)
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         return {"fits": score_field(consortium, len(self.families))}
@@ -40,8 +56,10 @@ class TableFits(OverFamilies):
         sizes = table_sizes(layout.levels, self.families)
         own = np.concatenate([tables for _, tables in site_tables(self, site)])
         fits = bounded(np.add.reduceat(own * self.slopes, np.cumsum(sizes) - sizes), site)
-        # The slopes take the noisy counts for granted, so no one edge says more than they did.
-        return {"fits": scores_of(fits, layout, self.families, "pooled", edge_size=0)}
+        labels, terms = self.triples()
+        alone = Sums(0 * terms, labels, terms * site.protection.repeats, ALONE)
+        scores = scores_of(fits, layout, self.families, "pooled", edge_size=0)
+        return {"fits": Derived(lambda a, b: a + b.sum(axis=1), scores, alone)}
 
 
 def cell_noise(consortium: Consortium) -> float:

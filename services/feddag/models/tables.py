@@ -6,10 +6,11 @@ still score alike.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
-from feddag.disclosure.noise import FIGURE
+from feddag.disclosure.noise import ALONE, FIGURE
 from feddag.federation.asking import Asking, summed
 from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
@@ -28,6 +29,7 @@ from feddag.models.table_queries import (
 )
 
 UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot be had
+NARROW = 3.0  # standard deviations of the noise, below which a count may be a single patient
 
 
 class Tables:
@@ -41,7 +43,9 @@ class Tables:
         self._summaries = [columns[name] for name in layout.names]
         self._entropy = np.array([entropy(np.array([*c.levels.values()])) for c in self._summaries])
         self._uneven = np.zeros(len(self.members), bool)
-        self._sparse = False
+        self._sparse, self._narrow = False, np.ones((len(self.members),) * 2, bool)
+        rows = [np.array([*c.levels.values()] or [1]).clip(1) for c in self._summaries]
+        self._surprises = np.array([2 * np.log(each.max() / each.min()) for each in rows])
         self.scores: dict[Family, float] = {}
         self.per_site: set[Family] = set()
         """The families that are best served by a table per site."""
@@ -65,7 +69,11 @@ class Tables:
             self._uneven = (degrees > 0) & (excess > CHANCE * np.sqrt(2 * degrees + noise))
 
     def count(self, cores: Iterable[Family]) -> Asking[None]:
-        if not (fresh := sorted({core for core in cores if core[1]} - self.scores.keys())):
+        wanted = {core for core in cores if core[1]} - self.scores.keys()
+        if self._layout.blur:  # to know which pairs of them have a nearly empty cell
+            sets = {(child, *parents) for child, parents in wanted if len(parents) > 1}
+            wanted |= {(max(two), (min(two),)) for each in sets for two in combinations(each, 2)}
+        if not (fresh := sorted(wanted - self.scores.keys())):
             return
         self.scores.update((family, UNCOUNTABLE * len(family[1])) for family in fresh)
         layout, consortium = self._layout, self._pooled.study.consortium
@@ -106,12 +114,21 @@ class Tables:
         figures = table_figures(np.rint(cells) * (cells > noise), sizes, widths)
         # A table's score is compared with those of its margins, so then all are put to the sites.
         self._sparse |= bool(noise and cells.min() < SPARSE * noise)
+        pairs = families.rows[:, 0] == 1
+        first, second = families.children[pairs], families.rows[pairs, 1]
+        least = np.minimum.reduceat(cells, np.cumsum(sizes) - sizes)[pairs]
+        self._narrow[first, second] = self._narrow[second, first] = least < NARROW * noise
         if self._sparse:
             constants, slopes = linearised(cells, sizes, widths, noise)
             query = TableFits(
-                blocks=self._pooled.blocks, families=families, slopes=slopes.astype(np.float32)
+                blocks=self._pooled.blocks,
+                families=families,
+                slopes=slopes.astype(np.float32),
+                narrow=self._narrow.copy(),
+                surprises=self._surprises,
             )
-            evidence = constants + (yield from summed(query))["fits"]
+            doubt = np.sqrt(ALONE.variance * np.square(query.triples()[1]).sum(axis=1))
+            evidence = constants + TABLE_CAUTION * doubt + (yield from summed(query))["fits"]
             figures[:2] += evidence - figures[0]
         return figures
 

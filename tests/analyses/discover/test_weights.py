@@ -91,7 +91,7 @@ def test_the_weight_of_a_skewed_effect_with_selective_gaps_is_that_of_its_comple
 
 def test_the_weight_on_a_time_to_event_is_cox_s_log_hazard_ratio():
     frames = [frame.round({"time": 1}) for frame in sites(recorded.censored_time)]
-    result = feddag.discover(frames, columns=TIMED, tiers=[["a", "b", "c"], ["time"]])
+    result = feddag.discover(frames, columns=TIMED, tiers=[["a", "b", "c"], ["time"]], exact=True)
     rows = pd.concat(frames, keys=range(3))
     cox = PHReg(rows.time, rows[["a", "b"]], rows.seen, strata=rows.index.codes[0]).fit()
     assert [edge.shape for edge in result.edges] == ["rising", "falling"]

@@ -49,7 +49,9 @@ def test_the_networks_find_the_graph_from_nothing(strategy, acyclicity):
 
 def test_linear_weights_are_least_squares_in_the_data_s_units_whatever_the_sites_offsets():
     frames = [frame * [1, 100, 0.1, 5, 1] for frame in colliders(LINEAR)]
-    result = feddag.discover([frames[0], frames[1] + 3 * frames[1].std()], strategy=LINEAR)
+    result = feddag.discover(
+        [frames[0], frames[1] + 3 * frames[1].std()], strategy=LINEAR, exact=True
+    )
     pooled = pd.concat([frame - frame.mean() for frame in frames])
     assert pairs(result) == COLLIDER
     np.testing.assert_allclose(
@@ -79,7 +81,7 @@ def test_the_linear_strategy_from_nothing_beats_the_empty_graph_in_any_units():
 
 def test_the_weight_of_a_binary_cause_is_the_difference_of_means():
     frames = [frame.assign(a=frame.a > 0)[["a", "c"]] for frame in colliders(LINEAR)]
-    result = feddag.discover(frames, strategy=LINEAR, required=[["a", "c"]])
+    result = feddag.discover(frames, strategy=LINEAR, required=[["a", "c"]], exact=True)
     pooled = pd.concat([frame - frame.mean() for frame in frames])
     slope = pooled.a @ pooled.c / (pooled.a @ pooled.a)
     assert result.weights[0, 1] == pytest.approx(slope, rel=0.01)

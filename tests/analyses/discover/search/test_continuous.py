@@ -23,7 +23,7 @@ def normal(random, size):
 
 def test_weights_equal_pooled_least_squares_with_site_intercepts():
     frames, truth = simulated(site_shift=1.0, units="rescaled")
-    result = feddag.discover(frames, true_edges=truth)
+    result = feddag.discover(frames, true_edges=truth, exact=True)
     assert result.metrics.class_shd == 0
     rows = pd.concat(frames)[result.variables].to_numpy()
     intercepts = np.repeat(np.eye(len(frames)), [len(frame) for frame in frames], axis=0)

@@ -15,7 +15,8 @@ def test_mixed_tables_with_and_without_gaps(gaps):
     assert result.metrics.skeleton_f1 >= 0.9
     assert result.summary.rounds <= 20
     held = pd.concat(frames).notna().sum()
-    assert {column.name: column.rows for column in result.summary.columns} == held.to_dict()
+    rows = {column.name: column.rows for column in result.summary.columns}
+    assert rows == pytest.approx(held.to_dict(), abs=12 * bool(gaps))  # four SDs of a count
 
 
 def test_a_mediator_that_is_often_missing_still_mediates():
@@ -60,7 +61,7 @@ def test_heart_disease(shared_data):
     assert (columns["age"].rows, columns["chol"].sites) == (920, 3)
     assert "At 'switzerland', column 'chol' holds one value" in notices
     assert "At 'va', column 'chol' repeats one value" in notices
-    assert "No edges were sought for 'ca'" in notices
+    assert "Column 'ca' has a value in 3" in notices
     assert len(result.edges) > 5
     assert not [
         edge for edge in result.edges if edge.effect in ("age", "sex") and edge.cause in later
@@ -77,7 +78,7 @@ def test_pima_with_its_knowledge_file(shared_data):
     )
     assert ("Glucose", "Outcome", True) in arrows(result)
     assert not [edge for edge in result.edges if edge.cause == "Outcome"]
-    assert {c.name: c.rows for c in result.summary.columns}["Insulin"] == 394
+    assert {c.name: c.rows for c in result.summary.columns}["Insulin"] == pytest.approx(394, abs=12)
 
 
 @pytest.mark.slow
