@@ -12,17 +12,20 @@ from feddag.tables.schema import Variable
 OTHER = "(other)"
 # A count has noise with an SD of 3, so a level of 15 patients falls below this once in 700 runs.
 FEWEST_PATIENTS = 6
-_COUNTERPARTS = {"0": "1", "1": "0", "false": "true", "true": "false"}
+# For levels that count only together: twice the floor, or stray codes would often pass by noise.
+FEWEST_OTHERS = 2 * FEWEST_PATIENTS
+WIDEST_STEP = 3  # times the narrowest: so the 9 of 1, 2, 3, 4, 5, 9 is no part of their scale
+_FLAGS = (("0", "1"), ("false", "true"), ("False", "True"), ("FALSE", "TRUE"))
 
 
 def with_both_codes(variable: Variable) -> Variable:
     """0 and 1 are nobody's secret, so the rarer need not be named by a site, or declared."""
     if variable.event:
         return variable.model_copy(update={"event": with_both_codes(variable.event)})
-    if len(variable.levels) != 1 or (only := variable.levels[0]).lower() not in _COUNTERPARTS:
-        return variable
-    levels = sorted((only, _COUNTERPARTS[only.lower()]), key=label_key)
-    return variable.model_copy(update={"levels": tuple(levels)})
+    for levels in _FLAGS:
+        if len(variable.levels) == 1 and variable.levels[0] in levels:
+            return variable.model_copy(update={"levels": levels})
+    return variable
 
 
 def with_other(variable: Variable) -> Variable:
@@ -33,6 +36,16 @@ def with_other(variable: Variable) -> Variable:
     return variable.model_copy(update={"levels": levels, "rest": len(levels) - 1})
 
 
+class Backing(NamedTuple):
+    """What stands behind each level of `with_other(variable)`. The counts have noise."""
+
+    rows: np.ndarray
+    patients: np.ndarray
+    sites: np.ndarray
+    held: np.ndarray
+    """Marks the levels that are known to have a patient."""
+
+
 class Merged(NamedTuple):
     variable: Variable
     rows: np.ndarray
@@ -41,52 +54,75 @@ class Merged(NamedTuple):
     """In words, each level that went to another."""
 
 
-def merge(variable: Variable, rows: np.ndarray, held: np.ndarray, strong: np.ndarray) -> Merged:
-    """Merge the levels of `with_other(variable)` that some site has `held`, but are not `strong`.
-
-    `strong` has one more entry, for all such levels together.
-    """
-    names, kept = (*variable.levels, OTHER), np.flatnonzero(strong[:-1]).tolist()
-    weak = [at for at in np.flatnonzero(held).tolist() if at not in kept]
-    named = [at for at in kept if at < len(variable.levels)]
-    numbers = [label_number(label_key(level)) for level in variable.levels]
-    numeric = _are_steps(numbers)
-    other, target = len(variable.levels), {at: at for at in kept}
-    commonest = max(kept, key=rows.__getitem__, default=other)
-    stepped = len(named) > 1 and (variable.kind == "ordinal" or (numeric and len(names) > 3))
-    if stepped:
-        target |= {at: min(named, key=lambda k: (abs(k - at), rows[k])) for at in weak}
-        target[other] = max(named, key=rows.__getitem__)
-    elif weak and (other in kept or strong[-1]):
-        target |= dict.fromkeys(weak, other)
-    elif len(kept) > 2 and rows[weak].sum() >= FEWEST_PATIENTS:
-        target |= dict.fromkeys([*weak, min(kept, key=rows.__getitem__)], other)
-    else:
-        target |= dict.fromkeys(weak, commonest)
-    places = sorted(set(target.values()))
-    totals = np.zeros(len(places))
-    np.add.at(totals, [places.index(at) for at in target.values()], rows[list(target)])
-    moved = [at for at in range(other) if target.get(at, at) != at]
-    levels = tuple(names[at] for at in places)
+def merge(variable: Variable, backing: Backing, min_partners: int) -> Merged:
+    """Give every label a level with enough patients and sites, so that none becomes missing."""
+    names, other = (*variable.levels, OTHER), len(variable.levels)
+    strong = (backing.sites >= min_partners) & (backing.patients >= FEWEST_PATIENTS)
+    strong[other] = False
+    scale = _scale(variable, strong)
+    homes = _homes(backing, strong, scale, min_partners)
+    kept, places = np.unique(homes, return_inverse=True)
+    moved = [at for at in range(other) if homes[at] != at]
+    nearest = bool(scale) and all(_code(names[at]) is not None for at in scale)
     merged = {
-        "kind": "binary" if len(levels) == 2 and variable.kind == "categorical" else variable.kind,
-        "levels": levels,
-        "merged": tuple((names[at], places.index(target[at])) for at in moved),
-        "rest": places.index(target[other]) if held[other] else None,
-        "nearest": bool(stepped and numeric and held[other]),
+        "levels": tuple(names[at] for at in kept),
+        "merged": tuple((names[at], int(places[at])) for at in moved),
+        "rest": int(places[other]),
+        "nearest": nearest,
     }
-    if len(levels) > 2 and variable.kind == "binary":
-        merged["kind"] = "categorical"
-    moves = [f"{variable.name}={names[at]} into {names[target[at]]}" for at in moved]
-    if held[other]:
-        into = "the nearest code" if merged["nearest"] else names[target[other]]
+    if variable.kind != "ordinal" or not scale:
+        merged["kind"] = "binary" if len(kept) == 2 else "categorical"
+    moves = [f"{variable.name}={names[k]} into {names[homes[k]]}" for k in moved if backing.held[k]]
+    if backing.held[other]:
+        into = "the nearest code" if nearest else names[homes[other]]
         moves.append(f"the labels of {variable.name} that no site may name into {into}")
-    return Merged(variable.model_copy(update=merged), totals, moves)
+    rows = np.bincount(places, backing.rows * backing.held)
+    return Merged(variable.model_copy(update=merged), rows, moves)
 
 
-def _are_steps(numbers: Sequence[float | None]) -> bool:
-    """Whether codes could be those of a scale, unlike a vocabulary's."""
-    return None not in numbers and np.ptp(np.array(numbers, float)) <= 10 * len(numbers)
+def _code(label: str) -> float | None:
+    return label_number(label_key(label))
+
+
+def _scale(variable: Variable, strong: np.ndarray) -> list[int]:
+    """The levels that are known to have an order, if two of them are strong.
+
+    Undeclared, these are three or more codes in even steps. Two may be a flag, whose stray 9 is no
+    nearer to yes than to no.
+    """
+    steps = list(range(len(variable.levels)))
+    if variable.kind != "ordinal":
+        codes = {at: code for at in steps if (code := _code(variable.levels[at])) is not None}
+        if len(codes) < 3:
+            return []
+        steps = sorted(codes, key=codes.__getitem__)
+        gaps = np.diff(sorted(codes.values()))
+        runs = np.split(steps, np.flatnonzero(gaps > WIDEST_STEP * gaps.min()) + 1)
+        if len(steps := max(runs, key=len).tolist()) < 3:
+            return []
+    return steps if strong[steps].sum() > 1 else []
+
+
+def _homes(backing: Backing, strong: np.ndarray, scale: list[int], min_partners: int) -> np.ndarray:
+    """For each level, the one that it counts as. The last is `OTHER`."""
+    rows, other, homes = backing.rows, len(strong) - 1, np.arange(len(strong))
+    if not (kept := np.flatnonzero(strong).tolist()):
+        return np.full_like(homes, other)
+    rarest, commonest = min(kept, key=rows.__getitem__), max(kept, key=rows.__getitem__)
+    homes[~strong] = commonest
+    strays = backing.held & ~strong
+    if scale:
+        steps = [(place, at) for place, at in enumerate(scale) if strong[at]]
+        for place, at in enumerate(scale):
+            homes[at] = min((abs(step - place), rows[k], k) for step, k in steps)[-1]
+        strays[[*scale, other]] = False
+    patients = backing.patients[strays].sum()
+    # Votes do not tell whether two levels are held by one site or by two.
+    if patients >= FEWEST_OTHERS and backing.sites[strays].max() >= min_partners:
+        homes[strays] = other
+    elif patients >= FEWEST_OTHERS and len(kept) > 2 and not scale:
+        homes[strays | (homes == rarest)] = other
+    return homes
 
 
 def merging_notice(moves: Sequence[str], rule: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feddag.cohort.levels import FEWEST_PATIENTS, Merged, merge, merging_notice, with_other
+from feddag.cohort.levels import FEWEST_PATIENTS, Backing, merge, merging_notice, with_other
 from feddag.cohort.preparation_queries import Support
 from feddag.cohort.study import ColumnSummary
 from feddag.disclosure.protection import site_floor
@@ -32,26 +32,26 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
     consortium = Consortium.of(federation.describe())
     asked, floors = tuple(map(with_other, variables)), consortium.floors
     sums = federation.sum(Support(variables=asked))
-    ends = np.cumsum([len(variable.levels) for variable in asked])
+    backings = _backings(asked, sums, floors)
     kept, columns, moves, scarce, constant = {}, [], [], [], []
-    for index, variable in enumerate(variables):
-        sites = round(sums["recording"][index])
+    for index, (variable, backing) in enumerate(zip(variables, backings, strict=True)):
+        sites, holders = round(sums["recording"][index]), round(sums["variables"][index])
         rows = consortium.rows
         if sums["blanks"][index]:
             rows = int(np.clip(round(sums["recorded"][index]), sites, rows - 1)) * bool(sites)
         column = ColumnSummary(name=variable.name, kind=variable.kind, rows=rows, sites=sites)
-        span = slice(ends[index] - len(asked[index].levels), ends[index])
-        holders = round(sums["variables"][index])
+        found = merge(variable, backing, floors.min_partners) if variable.levels else None
         if variable.kind in NUMERIC_KINDS and holders >= floors.min_partners:
             kept[index], column = variable, column.model_copy(update={"sites": holders})
-        elif variable.levels and len((found := _merged(variable, sums, span, floors)).rows) > 1:
+        elif found and len(found.rows) > 1:
             kept[index], levels = found.variable, _whole_numbers(found.rows, rows)
             named = dict(zip(found.variable.levels, levels, strict=True))
             column = column.model_copy(update={"kind": found.variable.kind, "levels": named})
             moves += found.moves
         else:
-            varies = np.count_nonzero(sums["levels"][span]) > 1 or (holders and not variable.levels)
-            (scarce if varies or not sites else constant).append(variable.name)
+            varies = backing.held.sum() > 1 if variable.levels else holders or variable.event
+            few = rows < 2 * floors.min_count * max(sites, 1)  # to tell whether it varies
+            (scarce if varies or few else constant).append(variable.name)
             column = column.model_copy(update={"examined": False})
         columns.append(column)
     rule = _rule(floors)
@@ -76,25 +76,25 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
 def _rule(floors: Floors) -> str:
     sites = f"{floors.min_partners} sites or more"
     if (least := site_floor(floors.min_count)) > 1:
-        return f"{least} patients at each of {sites}"
+        return f"{least} patients at " + (
+            f"each of {sites}" if floors.min_partners > 1 else "a site"
+        )
     return f"about {FEWEST_PATIENTS} patients" + f", from {sites}" * (floors.min_partners > 1)
 
 
-def _merged(variable: Variable, sums: Arrays, span: slice, floors: Floors) -> Merged:
-    rows, sites = sums["rows"][span], sums["levels"][span]
-    patients = sums["patients"][span] if len(sums["patients"]) else rows
-    strong = (sites >= floors.min_partners) & (patients >= FEWEST_PATIENTS)
-    # Under a raised floor, a level that no site votes for may still have patients.
-    held = (sites > 0) | (site_floor(floors.min_count) > 1) & (rows >= FEWEST_PATIENTS)
-    weak = held & ~strong
-    pooled = (
-        sites[weak].max(initial=0) >= floors.min_partners
-        and patients[weak].sum() >= 2 * FEWEST_PATIENTS
-    )
-    return merge(variable, rows, held, np.append(strong, pooled))
+def _backings(asked: Sequence[Variable], sums: Arrays, floors: Floors) -> list[Backing]:
+    rows, sites = sums["rows"], sums["levels"]
+    patients = sums["patients"] if len(sums["patients"]) else rows
+    held = sites > 0
+    if site_floor(floors.min_count) > 1:  # a level that no site votes for may still have patients
+        held |= patients >= FEWEST_PATIENTS
+    ends = np.cumsum([len(variable.levels) for variable in asked])[:-1]
+    parts = (np.split(each, ends) for each in (rows, patients, sites, held))
+    return [Backing(*own) for own in zip(*parts, strict=True)]
 
 
 def _whole_numbers(counts: np.ndarray, total: int) -> list[int]:
-    """Counts near these that add up to `total`."""
-    shares = (counts + (total - counts.sum()) * counts / counts.sum()).clip(1)
-    return list(map(int, np.diff(np.rint(np.cumsum(np.append(0, shares)) * total / shares.sum()))))
+    """Counts in about these proportions that add up to `total`, each at least 1."""
+    beyond = np.cumsum(np.append(0, (counts - 1).clip(1)))
+    spare = max(total - len(counts), 0)
+    return [1 + int(more) for more in np.diff(np.rint(beyond * spare / beyond[-1]))]

@@ -39,18 +39,18 @@ def encode(
 
 def _labels(variable: Variable) -> dict[str, int]:
     """Each label that is known, and its level."""
-    return {level: at for at, level in enumerate(variable.levels)} | dict(variable.merged)
+    return dict(variable.merged) | {level: at for at, level in enumerate(variable.levels)}
 
 
 def _write_levels(values: NDArray[np.float64], column: Column, variable: Variable) -> None:
     index = {label_key(label): float(at) for label, at in _labels(variable).items()}
-    codes = {label_number(key) or 0.0: at for key, at in index.items()}
+    codes = {code: at for key, at in index.items() if (code := label_number(key)) is not None}
 
     def level(label: str | float) -> float:
         if (key := label_key(label)) in index:
             return index[key]
         if variable.nearest and (number := label_number(key)) is not None:
-            return codes[min(codes, key=lambda code: abs(code - number))]
+            return codes[min(codes, key=lambda code: (abs(code - number), code))]
         return np.nan if variable.rest is None else variable.rest
 
     if column.labels:
