@@ -1,5 +1,7 @@
 """Small simulated studies, and a federation that remembers every sum."""
 
+from dataclasses import replace
+
 from feddag.cohort.preparation import prepare
 from feddag.federation.asking import ask
 from feddag.federation.coordinator import Coordinator
@@ -50,6 +52,8 @@ def asked(study):
     return [part for query, _ in study.federation.seen for part in query.questions]
 
 
-def study_of(frames, **keys):
+def study_of(frames, floors=None, **keys):
+    """A watched study, without the comparison of the sites that would join its next round."""
     spec, log = parse_spec(keys), RunLog()
-    return prepare(spec, Watched(LocalLink(read_sites(frames), spec), log), log)
+    watched = Watched(LocalLink(read_sites(frames), spec, floors), log)
+    return replace(prepare(spec, watched, log), federation=watched)

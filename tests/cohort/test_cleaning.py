@@ -5,13 +5,17 @@ import pandas as pd
 import pytest
 
 import feddag
-from feddag.analyses.discover.search import strategy
 from feddag.models.blocks import Blocks
 from tests.studies import arrows, simulated, skeleton, study_of
 
 
 def site_data(study):
     return [site.data(study.consortium) for site in study.federation.link.sites]
+
+
+def pattern(result):
+    """Other rows get other noise, which decides how an open edge is written down."""
+    return skeleton(result), {arrow for arrow in arrows(result) if arrow[2]}
 
 
 def leverage(columns):
@@ -22,7 +26,10 @@ def leverage(columns):
 
 def summed_columns(study):
     blocks, rows = Blocks(layout=study.layout, width=9), study.consortium.rows
-    return np.hstack([blocks.columns(blocks.values(s), rows) for s in site_data(study)])
+    sites = site_data(study)
+    return np.hstack(
+        [blocks.columns(blocks.values(s), rows) * s.protection.weights**0.5 for s in sites]
+    )
 
 
 @pytest.mark.parametrize("wild", [{"x2": 9999}, {"x2": -1e200}, {"x2": 9999, "x5": 9999}])
@@ -33,9 +40,9 @@ def test_an_outlier_marks_no_row_and_changes_no_edge(wild):
     assert leverage(np.vstack(frames).T.clip(-1e9, 1e9)) > 0.99
     assert leverage(summed_columns(study_of(frames))) < 0.6
     result = feddag.discover(frames)
-    assert any("Wild values" in notice and "'x2'" in notice for notice in result.summary.notices)
+    assert any("Outliers" in notice and "'x2'" in notice for notice in result.summary.notices)
     if len(wild) == 1:
-        assert arrows(result) == arrows(clean)
+        assert pattern(result) == pattern(clean)
 
 
 @pytest.mark.parametrize("declared", [{}, {"ward": {"levels": ["east", "west", "isolation"]}}])
@@ -49,21 +56,11 @@ def test_a_level_with_one_member_gets_no_column(declared):
     assert "isolation" not in described
 
 
-def test_a_lone_missing_cell_leaves_no_trace_but_a_count():
+def test_a_lone_missing_cell_stays_missing():
     frames, _ = simulated()
     frames[0].loc[0, "x2"] = np.nan
-    gappy = study_of(frames)
-    strategy.fit(gappy)
-    at = gappy.layout.names.index("x2")
-    filled = gappy.layout.values(site_data(gappy)[0])[at, 0]
-    frames[0].loc[0, "x2"] = gappy.layout.centre[at] + gappy.layout.scale[at] * filled
-    whole = study_of(frames)
-    strategy.fit(whole)
-    for (_, mine), (_, theirs) in zip(gappy.federation.seen, whole.federation.seen, strict=True):
-        for name in mine.keys() - {"observed", "gaps", "pairs", "levels_held"}:
-            np.testing.assert_allclose(
-                mine[name].astype(float), theirs[name].astype(float), rtol=1e-6, atol=1e-4
-            )
+    study = study_of(frames)
+    np.testing.assert_array_equal(study.layout.cleaned(site_data(study)[0]).values, frames[0].T)
 
 
 def test_ordinary_rows_stay_as_they_are():
@@ -75,9 +72,9 @@ def test_ordinary_rows_stay_as_they_are():
 
 def test_a_constant_column_stays_as_a_variable_without_edges():
     frames, _ = simulated()
-    result = feddag.discover([frame.assign(unit=7.5) for frame in frames])
+    result = feddag.discover([frame.assign(unit=7.5) for frame in frames], exact=True)
     assert result.variables[-1] == "unit"
-    assert arrows(result) == arrows(feddag.discover(frames))
+    assert arrows(result) == arrows(feddag.discover(frames, exact=True))
     assert "'unit'" in result.summary.notices[0]
 
 
@@ -103,23 +100,11 @@ def test_another_unit_at_one_site_is_noticed():
     frames, _ = simulated(num_clients=4)
     frames = [frame.assign(x1=frame.x1 + 20) for frame in frames]
     frames[2]["x1"] /= 38.7
-    (notice,) = study_of(frames).log.notices
+    (notice,) = feddag.discover(frames).summary.notices
     assert notice.startswith("At 'site-3', column 'x1' has a spread far")
 
 
-@pytest.mark.parametrize("sources", [["x0"], ["x0", "x1"]])
-def test_a_lone_gap_beside_columns_that_go_missing_together_is_filled(sources):
-    frames, _ = simulated()
-    for number, source in enumerate(sources):
-        frames[0].loc[10 + 30 * number : 39 + 30 * number, [source, "x2"]] = np.nan
-    frames[0].loc[0, "x2"] = np.nan
-    study = study_of(frames)
-    gaps = np.isnan(study.layout.cleaned(site_data(study)[0]).values)
-    assert gaps[2].sum() == 30 * len(sources)
-    assert not gaps[:, 0].any()
-
-
-def test_filled_labels_invent_no_edge():
+def test_a_few_gaps_at_each_site_invent_no_edge():
     random, frames = np.random.default_rng(0), []
     for _ in range(20):
         a, b, c = np.cumsum(random.random((3, 60)) < [[0.5], [0.15], [0.15]], axis=0) % 2
@@ -131,14 +116,6 @@ def test_an_outlier_is_tamed_among_few_values():
     frames, _ = simulated()
     frames[0] = frames[0][:6].assign(x2=[9999, *frames[0].x2[1:6]])
     assert {c.name: c.sd for c in study_of(frames).columns}["x2"] < 20
-
-
-def test_a_level_whose_rows_hardly_hold_a_number_is_not_crossed_with_it():
-    frames = [f.assign(ward=["rare"] * 6 + ["east"] * 494) for f in simulated()[0]]
-    for site, frame in enumerate(frames):
-        frame.loc[int(site == 0) : 40, "x2"] = np.nan
-    layout = study_of(frames).layout
-    assert [{layout.names[v] for v in pair} for pair in layout.withheld] == [{"ward", "x2"}]
 
 
 def test_near_copies_get_a_notice():

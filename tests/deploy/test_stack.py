@@ -56,7 +56,8 @@ def test_the_stack_from_first_start_to_restore(kind, request, engine, tmp_path):
     np.save(truth := tmp_path / "truth.npy", generate(DATA).truth)
     variables = {"OUTPUT_DIR": results, "HOST_UID": 1234, "TRUE_DAG_PATH": truth}
     variables |= {"API_PORT": 8001, "GRAFANA_PORT": 3001}
-    project = Project(engine, images, configuration(HUB_HOST="gateway", **variables))
+    config = configuration(HUB_HOST="gateway", **variables)
+    project = Project(engine, images, allowing_exact_runs(config, tmp_path / "policy.toml"))
     project.up()
     the_demo_fills_the_dashboards(project)
     a_run_over_rest_equals_one_in_process(project, results)
@@ -68,6 +69,22 @@ def test_the_stack_from_first_start_to_restore(kind, request, engine, tmp_path):
     an_idle_stack_is_silent(project)
     hub = a_backup_restores_into_an_empty_hub(project, images, tmp_path)
     renewed_certificates_need_no_change_at_the_sites(hub, tmp_path)
+
+
+def allowing_exact_runs(config, policy):
+    """The sites' noise is secret, so only an exact run can equal one in a single process."""
+    policy.write_text("allow-exact = true")
+    policy.chmod(0o644)
+    mount = {
+        "type": "bind",
+        "source": str(policy),
+        "target": "/data/policy.toml",
+        "read_only": True,
+    }
+    for name in SITES:
+        config["services"][name]["volumes"].append(mount)
+        config["services"][name]["environment"]["FEDDAG_POLICY_FILE"] = mount["target"]
+    return config
 
 
 def the_demo_fills_the_dashboards(project):
@@ -93,11 +110,11 @@ def the_last_lines_say_how_to_sign_in(project):
 
 def a_run_over_rest_equals_one_in_process(project, results):
     with project.client() as client:
-        run = client.submit(mechanisms="per-site")
+        run = client.submit(mechanisms="per-site", exact=True)
         result = client.result(run.id)
     tables = [project.volume(f"{name}-table") / "site.csv" for name in SITES]
     frames = [np.loadtxt(table, delimiter=",", skiprows=1) for table in tables]
-    expected = feddag.discover(frames, mechanisms="per-site").weights
+    expected = feddag.discover(frames, mechanisms="per-site", exact=True).weights
     np.testing.assert_allclose(result.weights, expected)
     assert result.summary.metrics.true_edges == generate(DATA).truth.sum()
     saved = results / run.id / "W_final.npy"

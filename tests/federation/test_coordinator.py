@@ -34,7 +34,8 @@ class Forgetful(LocalLink):
     def collect(self, number, query, consortium):
         self.asked.append(number)
         query = wire.unpack(wire.pack(query), QUERIES)
-        return LocalLink(*self.arguments).collect(number, query, consortium)
+        (restarted := LocalLink(*self.arguments)).describe()  # which gives the sites their keys
+        return restarted.collect(number, query, consortium)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_a_site_checks_indices_floors_and_sizes_itself():
     with pytest.raises(ValueError, match="not a list of families"):
         SiteScores(blocks=blocks, families=Families.of([(0, (8,))]))
     with pytest.raises(Refusal, match="rows-per-column"):
-        site.answer(Moments(blocks=blocks), study.consortium)
+        site.answer(1, Moments(blocks=blocks), study.consortium)
     lax = study.consortium.model_copy(update={"floors": Floors(min_partners=1)})
     with pytest.raises(Refusal, match="min-partners"):
-        site.answer(Moments(blocks=Blocks(layout=study.layout, width=1)), lax)
+        site.answer(1, Moments(blocks=Blocks(layout=study.layout, width=1)), lax)

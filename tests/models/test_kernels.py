@@ -10,7 +10,7 @@ from scipy.special import gammaln
 from feddag.analyses.discover.search.orders import OrderSearch
 from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.graph.knowledge import resolve_knowledge
-from feddag.models.curves import WAVES, knots, smooth_blocks
+from feddag.models.curves import WAVES, knots, smooth_blocks, tails
 from feddag.models.families import to_matrix
 from feddag.models.gaps import expected_gram
 from feddag.models.priors import BASES, TABLE_PRIOR_ROWS
@@ -20,7 +20,7 @@ from tests.studies import moments_of, simulated, study_of
 
 
 def score_of(width, **keys):
-    study = study_of(simulated(num_nodes=5, **keys)[0])
+    study = study_of(simulated(num_nodes=5, **keys)[0], exact=True)
     return moments_of(study, width).score
 
 
@@ -153,15 +153,15 @@ def test_gaps_get_their_conditional_mean_and_covariance():
 
 
 @pytest.mark.parametrize("width", [1, 4, 10])
-def test_curves_are_cosines_of_the_normal_score_and_a_capped_square(width):
-    values = np.append(np.linspace(-9, 9, 99), np.nan)
-    outline = np.sinh(QUANTILE_SCORES[None] / 2)
-    score = np.interp(values, knots(outline)[0], [-3, *QUANTILE_SCORES, 3])
+def test_curves_are_cosines_of_the_normal_score_and_a_square_that_end_in_lines(width):
+    values = np.append(np.linspace(-30, 30, 299), np.nan)
+    marks = knots(np.sinh(QUANTILE_SCORES[None] / 2))
+    ((low, high, *slopes),) = ends = tails(marks, 10**6)
+    score, bounded = np.interp(values, marks[0], [-3, *QUANTILE_SCORES, 3]), values.clip(low, high)
     waves = [np.cos(wave * np.pi * (score + 3) / 6) for wave in WAVES]
-    expected = [values, *waves, values.clip(-8, 8) ** 2][:width]
-    widths = np.array([width], np.int32)
-    block = smooth_blocks(values[None], knots(outline), widths, np.array([True]), 10**6)
-    np.testing.assert_allclose(block, expected, atol=1e-4)
+    expected = np.array([bounded, *waves, bounded**2]) + np.outer(slopes, values - bounded)
+    block = smooth_blocks(values[None], marks, np.array([width]), np.array([True]), 10**6, ends)
+    np.testing.assert_allclose(block, expected[:width], atol=1e-4)
 
 
 def test_shape_is_chance_for_normal_samples_even_if_rounded():

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from feddag.federation.asking import ask
 from feddag.models.modifiers import find_modifiers
@@ -32,13 +33,15 @@ def test_two_causes_with_no_effect_of_their_own_stand_out():
     assert shown_modifiers(frames, "x0", [])[0] == {"x1", "x2"}
 
 
-def test_no_sum_isolates_a_small_cell_of_two_flags():
+def test_the_sums_over_a_small_cell_of_two_flags_get_noise_in_units_of_its_patient():
     random, frames = np.random.default_rng(0), []
     for site in range(3):
-        a, c = random.random((2, 600)) < 0.3
-        b = ~a & (random.random(600) < 0.5) | (np.arange(600) == a.argmax()) & (site == 0)
-        frames.append(pd.DataFrame({"a": a, "b": b, "c": c, "y": a + random.normal(size=600)}))
+        a, c = random.random((2, 200)) < 0.3
+        b = ~a & (random.random(200) < 0.5) | (np.arange(200) == a.argmax()) & (site == 0)
+        frames.append(pd.DataFrame({"a": a, "b": b, "c": c, "y": a + random.normal(size=200)}))
     study = shown_modifiers(frames, "y", ["a"])[1]
-    at, products = study.layout.names.index, study.federation.seen[-1][1]["products"]
-    assert not products[:, :, at("b")].any()
-    assert products[:, :, at("c")].any()
+    query, site = study.federation.seen[-1][0], study.federation.link.sites[0]
+    sizes = query.answer(site.data(study.consortium))["products"].size
+    # A residual of one SD, times both flags in their own SDs.
+    term = 1 / (frames[0].a.std() * frames[0].b.std())
+    assert sizes[0, 0, study.layout.names.index("b"), 0] == pytest.approx(term, rel=0.2)

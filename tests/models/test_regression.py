@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.stats import norm
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.tools.numdiff import approx_hess
 
 import feddag
 from feddag.federation.asking import ask
@@ -38,7 +39,7 @@ def draw(random, rows):
 
 def fitted(frames, child, likelihood, steps=6):
     """Newton's method from zero. Returns slopes and standard errors for a unit of `a` and `b`."""
-    study = study_of(frames, columns=TIMED | {"count": {"kind": "count"}})
+    study = study_of(frames, columns=TIMED | {"count": {"kind": "count"}}, exact=True)
     at, start = study.layout.names.index, None
     blocks = Blocks(layout=study.layout, width=1, ordered=(at("ordinal"),))
     family = at(child), (at("a"), at("b"))
@@ -63,7 +64,7 @@ def tobit(rows, columns):
         return -np.where(rows.censored == 0.4, *terms).sum()
 
     best = minimize(loss, np.zeros(columns.shape[1] + 1))
-    return best.x, np.sqrt(best.hess_inv.diagonal())
+    return best.x, np.sqrt(np.linalg.inv(approx_hess(best.x, loss)).diagonal())
 
 
 @pytest.mark.parametrize("likelihood", sorted(LIKELIHOODS.keys() - {"table"}))
@@ -95,7 +96,7 @@ def test_a_family_that_one_site_alone_holds_whole_is_not_asked_about():
     frames = [frame[["a", "b", "c", "gaussian"]] for frame in sites(draw, count=4)]
     for frame, name in zip(frames, ["a", "b", "c"], strict=False):
         frame[name] = np.nan
-    study = study_of(frames)
+    study = study_of(frames, exact=True)
     child, *parents = map(study.layout.names.index, ["gaussian", "a", "b", "c"])
     wanted = [Regression(child=child, parents=tuple(each)) for each in (parents, parents[:2])]
     (found,) = ask(
@@ -138,19 +139,19 @@ def test_the_manual_s_likelihood_is_chosen_fitted_and_recorded(monkeypatch):
     assert len(result.edges) == 2
 
 
-def test_the_rows_at_a_limit_are_left_out_only_if_they_are_many():
+def test_the_rows_at_a_limit_are_left_out_where_a_parent_must_be_measured():
     frames = [frame[["a", "censored", "gaussian"]] for frame in sites(draw)]
     for frame, kept in zip(frames, (1, 0, 30), strict=True):
         frame.loc[frame.index[frame.censored == 0.4][kept:], "gaussian"] = np.nan
-    study = study_of(frames)
+    study = study_of(frames, exact=True)
     child, *parents = map(study.layout.names.index, ["gaussian", "censored", "a"])
     both = tuple(Regression(child=child, parents=parents, measured=m) for m in ((), parents[:1]))
     query = Regressions(blocks=Blocks(layout=study.layout, width=1), regressions=both)
     rows = study.federation.sum(query)["totals"][:, 0]
-    assert round(rows[0] - rows[1]) == 30
+    assert round(rows[0] - rows[1]) == 1 + 30
 
 
-def test_no_sum_of_cox_s_model_rests_on_a_few_events():
+def test_cox_s_model_is_not_fitted_on_the_events_of_one_site():
     frames = sites(censored_time)
     for frame, kept in zip(frames, (1, 0, 0), strict=True):
         frame.loc[frame.index[frame.seen == 1][kept:], "a"] = np.nan
@@ -159,4 +160,3 @@ def test_no_sum_of_cox_s_model_rests_on_a_few_events():
     cox = Regression(child=at("time"), parents=(at("a"),), likelihood="survival")
     assert ask(study.federation, regress(study, blocks, Holders(study), [cox])) == [[None]]
     assert not any(isinstance(query, Regressions) for query in asked(study))
-    assert not study.federation.sum(Regressions(blocks=blocks, regressions=(cox,)))["0"].any()

@@ -12,6 +12,7 @@ from feddag.analyses import catalogue
 from feddag.analyses.catalogue import QUERIES, SEARCH
 from feddag.cohort.preparation import prepare
 from feddag.cohort.preparation_queries import Support
+from feddag.disclosure.terms import Public
 from feddag.errors import RunError
 from feddag.federation import wire
 from feddag.federation.codec import Field
@@ -42,7 +43,7 @@ class Tally(Query):
         site.state["count"] = site.state.get("count", np.array(0)) + 1
         if self.fail:
             raise ArithmeticError(f"the row {site.table.data[0].numbers[0]} is odd")
-        return {"count": site.state["count"]}
+        return {"count": Public(site.state["count"])}
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +72,7 @@ def test_the_audit_log_holds_the_size_and_digest_of_all_that_was_sent(hub):
     assert [(e.reply_bytes, e.reply_sha256) for e in entries] == [
         (len(reply), hashlib.sha256(reply).hexdigest()) for reply in site.sent
     ]
-    assert [e.query for e in site.releases()] == ["describe", "Support", "Scale", "Comparison"]
+    assert [e.query for e in site.releases()] == ["describe", "Support", "Scale"]
 
 
 def test_nothing_is_released_when_the_audit_log_cannot_be_written(hub):

@@ -82,9 +82,9 @@ def cohort():
 def test_hashes_for_folds_are_one_per_subject_whatever_it_is_called():
     series = lagged(cohort())
     renamed = lagged(cohort().assign(id=lambda f: "p" + (50 - f.id).astype(str)))
-    assert len(set(zip(series.subjects, series.rank_hashes(), strict=True))) == 12
-    assert len(set(series.rank_hashes())) == 12
-    assert set(series.rank_hashes()) == set(renamed.rank_hashes())
+    assert len(set(zip(series.subjects, series.unit_free_hashes(), strict=True))) == 12
+    assert len(set(series.unit_free_hashes())) == 12
+    assert set(series.unit_free_hashes()) == set(renamed.unit_free_hashes())
 
 
 def test_splitting_one_file_keeps_subjects_whole():

@@ -5,6 +5,7 @@ import pytest
 
 from feddag import InputError, discover
 from feddag.analyses.discover.search.strategy import fit
+from feddag.federation.interface import Floors
 from feddag.models.blocks import Blocks
 from feddag.models.families import Families
 from feddag.models.holders import CompleteRows
@@ -20,11 +21,6 @@ def among(frame, first, last):
     return frame.patient.str.split("-").str[1].astype(int).between(first, last)
 
 
-def gaps_after_cleaning(study, name):
-    site = study.federation.link.sites[0].data(study.consortium)
-    return np.isnan(study.layout.values(site)[study.layout.names.index(name)]).sum()
-
-
 def test_counts_agree_with_sets_of_subjects():
     rng = np.random.default_rng(0)
     subjects, marks = rng.integers(30, size=100), rng.random((4, 100)) < 0.3
@@ -33,24 +29,24 @@ def test_counts_agree_with_sets_of_subjects():
     assert Patients().together(marks, marks).tolist() == (1 * marks @ marks.T).tolist()
 
 
-@pytest.mark.parametrize(("subjects", "left"), [(2, 0), (12, 12 * 15)])
-def test_gaps_that_set_a_few_subjects_apart_are_filled(subjects, left):
-    frames = clinics()
-    frames[0].loc[among(frames[0], 1, subjects), "strain"] = np.nan
-    assert gaps_after_cleaning(study_of(frames, **KEPT), "strain") == left
+def test_a_subject_s_rows_share_one_weight():
+    study = study_of(clinics(), **KEPT)
+    site = study.federation.link.sites[0].data(study.consortium)
+    weights = site.protection.weights
+    assert len(set(zip(site.patients.subjects, weights, strict=True))) == len(set(weights)) == 40
 
 
-def test_columns_that_few_subjects_hold_together_are_not_summed():
+def test_under_a_raised_floor_columns_that_few_subjects_hold_together_are_not_summed():
     frames = clinics()
     for frame in frames:
         frame.loc[among(frame, 0, 18), "dose"] = np.nan
         frame.loc[among(frame, 21, 39), "strain"] = np.nan
-    study = study_of(frames, **KEPT)
+    study = study_of(frames, Floors(min_count=6), **KEPT)
     pair = [study.layout.names.index(name) for name in ("dose", "strain")]
     assert sorted(pair) in np.sort(study.layout.withheld).tolist()
     families = Families.of([(pair[0], (pair[1],))])
     query = CompleteRows(blocks=Blocks(layout=study.layout, width=1), families=families)
-    assert study.federation.sum(query)["rows"] == 0
+    assert study.federation.sum(query)["sites"] == 0
 
 
 def test_a_count_table_averages_five_subjects_a_cell():

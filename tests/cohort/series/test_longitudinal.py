@@ -116,10 +116,10 @@ def test_nodes_agree_with_one_process_and_name_no_subject(hub):
         rare = site.frame.patient.str.endswith(("-1", "-2"))
         common = np.where(site.frame.dose.round(3) * 1000 % 2 < 1, "east", "west")
         site.write(site.frame.assign(ward=np.where(rare, "leprosy", common)))
-        site.set_policy(**{"subject-column": "patient"})
+        site.set_policy(**{"subject-column": "patient", "allow-exact": True})
         site.tamper = lambda reply, site=site: site.restart() or reply
-    result = hub.discover(**KEYS)
-    local = discover([site.file for site in hub.sites.values()], **KEYS)
+    result = hub.discover(exact=True, **KEYS)
+    local = discover([site.file for site in hub.sites.values()], exact=True, **KEYS)
     assert result.edges
     assert np.array_equal(result.weights, local.weights)
     sent = b"".join(reply for site in hub.sites.values() for reply in site.sent)

@@ -1,5 +1,7 @@
 """Small studies with a known graph, and a link that lets a test watch the sites."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -50,5 +52,6 @@ class WatchedLink(LocalLink):
 
 def watched_study(frames, link_type=WatchedLink, **keys):
     spec, log = parse_spec(keys), RunLog()
-    link = link_type(frames, spec)
-    return prepare(spec, Coordinator(link, log), log), link
+    coordinator = Coordinator(link := link_type(frames, spec), log)
+    # Else the comparison of the sites would share a message with the first training query.
+    return replace(prepare(spec, coordinator, log), federation=coordinator), link

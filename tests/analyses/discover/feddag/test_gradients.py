@@ -18,17 +18,17 @@ from feddag.analyses.discover.feddag.recipe import resolve
 from feddag.analyses.discover.feddag.rows import site_rows
 from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates, Penalty
-from feddag.federation.interface import SiteData
 from tests.analyses.discover.feddag.studies import GS, LINEAR, collider, watched_study
 
 RHO, ALPHA = 0.3, 0.2
 
 
 def one_site(frame, **keys):
-    study, link = watched_study([frame], warm_start=False, forbidden=[["a", "b"]], **keys)
+    keys |= {"warm_start": False, "forbidden": [["a", "b"]], "exact": True}
+    study, link = watched_study([frame], **keys)
     recipe = resolve(study.spec, frame.shape[1], study.consortium)
     design = make_design(study, recipe, Beginning.from_nothing(study))
-    site = SiteData("", link.sites[0].table, study.spec, study.consortium, b"", {})
+    site = link.sites[0].data(study.consortium)
     drawn = np.random.default_rng(0).normal(0, 0.4, design.graph_size + design.network_size)
     return design, site_rows(site, study.layout), torch.tensor(drawn)
 

@@ -38,7 +38,7 @@ class RestartingLink(WatchedLink):
 
     def collect(self, number, query, consortium):
         for index, old in enumerate(self.sites):
-            self.sites[index] = SiteRun(old.name, old.table, old.spec, old.floors, bytes(32))
+            self.sites[index] = SiteRun(old.name, old.table, old.spec, old.floors, old.secret)
             self.sites[index].state.update({k: np.copy(v) for k, v in old.state.items()})
         return super().collect(number, unpack(pack(query), QUERIES), consortium)
 
@@ -64,7 +64,7 @@ def test_a_retry_restores_the_shared_and_the_private_state():
     # After the rollback, the first attempt's query leads to the first attempt's state again.
     site = link.sites[0]
     site.state.update(link.states[2][0])
-    site.answer(first.model_copy(update={"checkpoint": "restore"}), link.consortium)
+    site.answer(0, first.model_copy(update={"checkpoint": "restore"}), link.consortium)
     for name, array in link.states[2][0].items():
         np.testing.assert_array_equal(site.state[name], array)
 
@@ -72,7 +72,8 @@ def test_a_retry_restores_the_shared_and_the_private_state():
 @pytest.mark.parametrize("strategy", [LINEAR, GS])
 def test_the_average_is_weighted_by_rows(strategy):
     frames = [collider(0, 100), collider(1, 300)]
-    _, link = trained(frames, strategy=strategy, update_bits=32, required=[["a", "c"]], **BRIEF)
+    keys = BRIEF | {"update_bits": 32, "required": [["a", "c"]], "exact": True}
+    _, link = trained(frames, strategy=strategy, **keys)
     small, large = (s["training-parameters"][link.queries[0].design.sent] for s in link.states[0])
     assert np.abs(small - large).max() > 0.01
     np.testing.assert_allclose(link.queries[1].shared, 0.25 * small + 0.75 * large, atol=1e-6)
@@ -89,7 +90,9 @@ def test_only_trainable_entries_are_sent_and_never_a_private_network():
 
 def test_error_feedback_sends_later_what_rounding_took_off():
     frames = colliders(GS, sites=4, rows=100)
-    _, link = trained(frames, strategy=GS, update_bits=8, required=[["a", "c"]], **BRIEF)
+    _, link = trained(
+        frames, strategy=GS, update_bits=8, exact=True, required=[["a", "c"]], **BRIEF
+    )
     sent = moved = 0
     for query, replies, states in zip(link.queries, link.replies, link.states, strict=True):
         quantum = query.quantiser(link.consortium)[1]
@@ -120,7 +123,7 @@ def test_a_site_refuses_what_would_single_it_out_or_exhaust_it():
     query = link.queries[0]
     with pytest.raises(Refusal, match="fraction-train"):
         link.sites[0].answer(
-            query.model_copy(update={"selected": query.selected[:2]}), link.consortium
+            0, query.model_copy(update={"selected": query.selected[:2]}), link.consortium
         )
     wide = query.design.model_copy(
         update={"networks": query.design.networks.model_copy(update={"hidden_size": 10**6})}

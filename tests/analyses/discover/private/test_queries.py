@@ -102,19 +102,19 @@ def test_the_sites_shares_add_up_to_the_noise_that_is_paid_for():
     sites = [site_with([(0, (1, 1, "a"))], {}) for _ in CONSORTIUM.sites]
     exact, codec = 4 * query.term(sites[0].data(CONSORTIUM)), query.codec(CONSORTIUM)
     for _ in range(100):
-        terms = [codec.decode(site.answer(query, CONSORTIUM))["noisy"] for site in sites]
+        terms = [codec.decode(site.answer(1, query, CONSORTIUM))["noisy"] for site in sites]
         errors.append(sum(terms) - exact)
     paid = noise.gaussian(np.std(errors)).map(query.sensitivity)
     assert paid == pytest.approx(noise.rho_of(1, 1e-6) / 100, rel=0.15)  # 6 standard errors
     with pytest.raises(Refusal, match="more than its epsilon"):
-        sites[0].answer(query, CONSORTIUM)
+        sites[0].answer(1, query, CONSORTIUM)
 
 
 @pytest.mark.parametrize("levelled", [False, True])
 def test_all_noise_of_a_moments_query_costs_what_it_is_charged(monkeypatch, levelled):
     site, query, scales = site_with([(0, (1, 1, "a"))], {}), moments(levelled=levelled), []
     monkeypatch.setattr(queries, "with_noise", lambda values, sd: scales.append(sd) or values)
-    site.answer(query, CONSORTIUM)
+    site.answer(1, query, CONSORTIUM)
     *own, share = scales
     cost = noise.gaussian(2 * share).map(query.sensitivity)
     cost += sum(noise.gaussian(scale).map(2.0 * RADIUS) for scale in own)
@@ -135,12 +135,12 @@ def test_the_accounting_is_safe_and_close_to_the_exact_gaussian_curve(epsilon):
 def test_a_site_with_no_usable_row_answers_like_any_other():
     site = site_with([(0, ("high", 1, "a"))], SERIES | {"lags": 1}, others=0)
     for query in (histograms(), moments(8), moments(8, levelled=True)):
-        assert len(site.answer(query, CONSORTIUM)) == query.codec(CONSORTIUM).size
+        assert len(site.answer(1, query, CONSORTIUM)) == query.codec(CONSORTIUM).size
 
 
 def test_exact_queries_are_refused_under_epsilon():
     with pytest.raises(Refusal, match="Support does not go with"):
-        site_with([(0, (1, 1, "a"))], {}).answer(Support(variables=VARIABLES), CONSORTIUM)
+        site_with([(0, (1, 1, "a"))], {}).answer(1, Support(variables=VARIABLES), CONSORTIUM)
 
 
 @pytest.mark.parametrize("stretch", [math.nan, math.inf, 1e200])
