@@ -1,0 +1,142 @@
+"""What changes the noise on a run's totals, and what must not."""
+
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feddag
+from feddag.cohort.gram import square
+from feddag.cohort.preparation_queries import Support
+from feddag.disclosure.noise import COUNT, LEVEL_BY_NUMBER
+from feddag.federation.codec import Field
+from feddag.federation.interface import Query
+from feddag.models.blocks import Blocks
+from feddag.models.moments import Moments
+from feddag.tables.schema import Variable
+from tests.sites import patients, three_sites
+from tests.studies import study_of
+
+
+def clinics():
+    frames = [patients(200, seed) for seed in range(3)]
+    extra = np.random.default_rng(9).normal(size=(3, 200))
+    return [
+        frame.assign(strain=frame.strain + (frame.ward == "west"), extra=own)
+        for frame, own in zip(frames, extra, strict=True)
+    ]
+
+
+def gram_of(study):
+    """The summed products, by the name of each column's variable."""
+    blocks = Blocks(layout=study.layout, width=1)
+    names = np.take(study.layout.names, blocks.owner)
+    return pd.DataFrame(square(study.federation.sum(Moments(blocks=blocks))["gram"]), names, names)
+
+
+def test_a_repeat_gives_the_same_totals_and_other_keys_give_others(tmp_path):
+    (tmp_path / "other").mkdir()
+    hub = three_sites(tmp_path)
+    first = gram_of(hub.study())
+    for site in hub.sites.values():
+        site.restart()
+    assert gram_of(hub.study()).equals(first)
+    pd.testing.assert_frame_equal(gram_of(hub.study(seed=1)), first)
+    other = gram_of(three_sites(tmp_path / "other").study())
+    assert (other - first).abs().to_numpy().max() > 1
+
+
+def test_new_rows_at_one_site_change_the_fresh_noise_of_all_and_leave_the_lasting(tmp_path):
+    hub = three_sites(tmp_path)
+    # Nobody has these levels, so their counts are all noise.
+    levels = tuple(f"level {n}" for n in range(40))
+    unheld = [Variable(name=f"x{n}", kind="categorical", levels=levels) for n in range(100)]
+    before = hub.begin().sum(Support(variables=unheld))["rows"]
+    hub.sites["c"].write(pd.concat([hub.sites["c"].frame, patients(30, 3)]))
+    after = hub.begin().sum(Support(variables=unheld))["rows"]
+    expected = COUNT.lasting**2 + COUNT.fresh**2 * np.eye(2)
+    np.testing.assert_allclose(np.cov(before, after), expected, atol=0.12 * COUNT.variance)
+
+
+def test_new_rows_at_one_site_change_the_weights_at_the_others():
+    first, second, third = clinics()
+    drawn = []
+    for study in map(study_of, ([first, second, third], [first, second, third[1:]])):
+        drawn.append(study.federation.link.sites[0].data(study.consortium).protection.weights)
+    assert abs(np.corrcoef(drawn)[0, 1]) < 0.25
+
+
+def test_sending_a_rare_label_to_another_level_draws_fresh_noise():
+    frames = [frame.assign(grade=np.resize([1, 1, 2, 3], 200)) for frame in clinics()]
+    frames[0].loc[0, "grade"] = 4
+    studies = [
+        study_of(frames, columns={"grade": {"levels": [1, 2, 3, *more]}})
+        for more in ([], [4.5, 4.6])
+    ]
+    first, second = (gram_of(study).loc["grade", ["age", "dose", "extra"]] for study in studies)
+    # The patient leaves grade 3 for grade 1, so grade 2 differs by its noise alone.
+    assert (first - second).iloc[0].abs().max() > 0.5
+
+
+@pytest.fixture(scope="module")
+def edges():
+    return weights_of(clinics())
+
+
+def weights_of(frames, **keys):
+    return {(e.cause, e.effect): e.weight for e in feddag.discover(frames, **keys).edges}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frames: [frame.sample(frac=1, random_state=0) for frame in frames],
+        lambda frames: [frame[frame.columns[::-1]] for frame in frames],
+        lambda frames: frames[::-1],
+    ],
+    ids=["rows", "columns", "sites"],
+)
+def test_no_order_changes_a_weight(change, edges):
+    assert len(edges) == 4
+    assert weights_of(change(clinics())) == pytest.approx(edges, rel=1e-6)
+
+
+def test_another_unit_changes_only_its_own_weight(edges):
+    found = weights_of([frame.assign(age=12 * frame.age + 7) for frame in clinics()])
+    found["age", "pressure"] *= 12
+    assert found == pytest.approx(edges, rel=1e-6)
+
+
+def test_excluding_a_column_leaves_the_other_weights(edges):
+    found = weights_of(clinics(), exclude=["extra"])
+    # A level's noise has a share that is each question's own. Its standard error is 4%.
+    assert found == pytest.approx(edges, rel=0.03)
+    for cause in ("age", "dose"):
+        assert found[cause, "pressure"] == pytest.approx(edges[cause, "pressure"], rel=1e-6)
+
+
+def test_an_exact_relation_survives_the_noise():
+    frames = [frame.assign(total=frame.age + 3 * frame.dose) for frame in clinics()]
+    study = study_of(frames)
+    gram, scale = gram_of(study), dict(zip(study.layout.names, study.layout.scale, strict=True))
+    left = gram.total * scale["total"] - gram.age * scale["age"] - 3 * gram.dose * scale["dose"]
+    np.testing.assert_allclose(left.drop("ward"), 0, atol=1e-8)
+    assert abs(left["ward"]) / scale["total"] < LEVEL_BY_NUMBER.fresh / 10
+    assert (gram - gram_of(study_of(frames, exact=True))).abs().to_numpy().max() > 1
+
+
+class Bare(Query):
+    phase: ClassVar[str] = "bare"
+
+    def fields(self, consortium):
+        return {"sum": Field((), 1e6)}
+
+    def answer(self, site):
+        return {"sum": np.array(site.table.column("age").numbers.sum())}
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_bare_array_cannot_be_released(exact):
+    with pytest.raises(TypeError, match="must answer with terms"):
+        study_of(clinics(), exact=exact).federation.sum(Bare())
