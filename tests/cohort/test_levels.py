@@ -39,7 +39,9 @@ def coded_as(frames, **keys):
     for frame, site in zip(frames, study.federation.link.sites, strict=True):
         codes = study.layout.values(site.data(study.consortium))[at]
         assert not np.isnan(codes).any()
-        found |= dict(zip(frame.x, np.take(study.layout.variables[at].levels, codes.astype(int))))
+        found |= dict(
+            zip(frame.x, np.take(study.layout.variables[at].levels, codes.astype(int)), strict=True)
+        )
     return found
 
 
@@ -120,7 +122,7 @@ def test_rare_levels_of_several_sites_are_modelled_together():
 def test_a_column_that_is_not_modelled_shows_its_rows(frames, rows, reason):
     result = feddag.discover(frames)
     assert [each.examined for each in result.summary.columns] == [False, True, True]
-    assert column(result).rows == pytest.approx(rows, abs=9 * (rows < 3 * ROWS))
+    assert column(result).rows == pytest.approx(rows, abs=9 * bool(rows % ROWS))
     assert "No edges were sought for 'x'" in notices(result)
     assert reason in notices(result)
 
@@ -147,7 +149,7 @@ def test_a_raised_floor_holds_at_each_of_two_sites(second, levels, tmp_path):
     study = hub.study()
     assert list(study.columns[0].levels) == list("abc"[:levels])
     assert (study.layout.observed == 1).all()
-    assert ("20 patients at each of 2 sites" in " ".join(study.log.notices)) or levels == 3
+    assert ("x=c into a" in " ".join(study.log.notices)) == (second < 20)
 
 
 def read(folder, names, left_out=None):

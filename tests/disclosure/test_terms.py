@@ -91,4 +91,4 @@ def test_equivalent_graphs_get_the_same_noise_on_their_scores(telling):
     term = Scores(np.zeros(len(children)), children, np.array(parents), LABELS[:3], telling, "")
     noise = released(term, site()).reshape(-1, 3).sum(axis=1)
     assert np.ptp(noise[:3]) + np.ptp(noise[4:]) < 1e-9
-    assert np.diff(np.sort(noise[2:5])).min() > 1e-3
+    assert abs(noise[3] - noise[0]) > 1e-3

@@ -2,6 +2,7 @@ import json
 import re
 import tomllib
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -83,8 +84,8 @@ def test_the_defaults_refuse_19_rows_and_a_run_alone(hub):
 def test_a_column_that_is_kept_back_is_neither_named_nor_summed(hub):
     hub.sites["a"].set_policy(exclude=["Dose"])
     hub.sites["b"].set_policy(columns=["age", "dose", "pressure", "strain"])
-    columns = {column.name: column.rows for column in hub.study().columns}
-    assert (columns["age"], columns["dose"], columns["ward"]) == (360, 240, 240)
+    columns = {column.name: column.sites for column in hub.study().columns}
+    assert (columns["age"], columns["dose"], columns["ward"]) == (3, 2, 2)
     assert b"dose" not in b"".join(hub.sites["a"].sent)
 
 
@@ -103,7 +104,7 @@ def test_a_search_cannot_carry_a_query_of_the_training_strategies(hub):
 def test_a_reply_past_the_limit_is_refused_without_being_computed(hub):
     hub.sites["a"].set_policy(max_reply_megabytes=1)
     with pytest.raises(RunError, match="site 'a' refused under rule 'max-reply-megabytes'"):
-        hub.begin().sum(Scale(variables=(), gappy=(0,) * 1000))
+        hub.begin().sum(Scale(variables=(), gappy=(0,) * 1000, holders=np.zeros(0)))
 
 
 def test_a_policy_can_list_its_partners(hub):

@@ -1,5 +1,6 @@
 """Which variables and levels have enough patients behind them, at enough sites."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,9 +12,9 @@ from feddag.cohort.study import ColumnSummary
 from feddag.disclosure.protection import site_floor
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
-from feddag.federation.interface import Consortium, Federation, Floors
+from feddag.federation.interface import Consortium, Federation, Floors, SiteDescription
 from feddag.federation.rounds import RunLog
-from feddag.names import listing
+from feddag.names import listing, name_key
 from feddag.tables.columns import NUMERIC_KINDS
 from feddag.tables.schema import Variable
 
@@ -29,16 +30,24 @@ class Supported:
 
 
 def find_support(federation: Federation, variables: Sequence[Variable], log: RunLog) -> Supported:
-    consortium = Consortium.of(federation.describe())
+    consortium = Consortium.of(described := federation.describe())
     asked, floors = tuple(map(with_other, variables)), consortium.floors
     sums = federation.sum(Support(variables=asked))
+    with_column = _sizes_by_column(described, floors)
     backings = _backings(asked, sums, floors)
-    kept, columns, moves, scarce, constant = {}, [], [], [], []
+    kept, columns, moves = {}, [], []
+    scarce: list[str] = []
+    constant: list[str] = []
     for index, (variable, backing) in enumerate(zip(variables, backings, strict=True)):
         sites, holders = round(sums["recording"][index]), round(sums["variables"][index])
-        rows = consortium.rows
-        if sums["blanks"][index]:
-            rows = int(np.clip(round(sums["recorded"][index]), sites, rows - 1)) * bool(sites)
+        blanks, sizes = round(sums["blanks"][index]), with_column[name_key(variable.name)]
+        if not blanks:
+            rows = consortium.rows
+        elif sites == len(sizes) == len(described) - consortium.idle - blanks:
+            rows = sum(sizes)  # only the sites that lack the column have blanks
+        else:
+            rows = int(np.clip(round(sums["recorded"][index]), sites, consortium.rows - 1))
+            rows *= bool(sites)
         column = ColumnSummary(name=variable.name, kind=variable.kind, rows=rows, sites=sites)
         found = merge(variable, backing, floors.min_partners) if variable.levels else None
         if variable.kind in NUMERIC_KINDS and holders >= floors.min_partners:
@@ -80,6 +89,16 @@ def _rule(floors: Floors) -> str:
             f"each of {sites}" if floors.min_partners > 1 else "a site"
         )
     return f"about {FEWEST_PATIENTS} patients" + f", from {sites}" * (floors.min_partners > 1)
+
+
+def _sizes_by_column(sites: Sequence[SiteDescription], floors: Floors) -> dict[str, list[int]]:
+    """The rows of each site that takes part and has the column. They are public, and exact."""
+    sizes = defaultdict(list)
+    for site in sites:
+        for column in site.columns:
+            if site.rows >= floors.min_count and column.look not in ("empty", "excluded"):
+                sizes[name_key(column.name)].append(site.rows)
+    return sizes
 
 
 def _backings(asked: Sequence[Variable], sums: Arrays, floors: Floors) -> list[Backing]:
