@@ -153,15 +153,16 @@ def test_gaps_get_their_conditional_mean_and_covariance():
 
 
 @pytest.mark.parametrize("width", [1, 4, 10])
-def test_curves_are_cosines_of_the_normal_score_and_a_square_that_end_in_lines(width):
+def test_curves_are_cosines_of_the_normal_score_and_a_capped_square(width):
     values = np.append(np.linspace(-30, 30, 299), np.nan)
     marks = knots(np.sinh(QUANTILE_SCORES[None] / 2))
-    ((low, high, *slopes),) = ends = tails(marks, 10**6)
+    ((low, high, cap, *slopes),) = ends = tails(marks, np.linspace(-4, 4, 99)[None], 10**6)
     score, bounded = np.interp(values, marks[0], [-3, *QUANTILE_SCORES, 3]), values.clip(low, high)
-    waves = [np.cos(wave * np.pi * (score + 3) / 6) for wave in WAVES]
-    expected = np.array([bounded, *waves, bounded**2]) + np.outer(slopes, values - bounded)
+    square = values.clip(-cap, cap) ** 2
+    beyond = np.reshape(slopes, (-1, 2)) @ [values - bounded, square - bounded**2]
+    waves = np.cos(np.outer(WAVES, np.pi * (score + 3) / 6)) + beyond
     block = smooth_blocks(values[None], marks, np.array([width]), np.array([True]), 10**6, ends)
-    np.testing.assert_allclose(block, expected[:width], atol=1e-4)
+    np.testing.assert_allclose(block, [values, *waves, square][:width], atol=1e-4)
 
 
 def test_shape_is_chance_for_normal_samples_even_if_rounded():
