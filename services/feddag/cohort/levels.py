@@ -15,17 +15,6 @@ FEWEST_PATIENTS = 6
 # For levels that count only together: twice the floor, or stray codes would often pass by noise.
 FEWEST_OTHERS = 2 * FEWEST_PATIENTS
 WIDEST_STEP = 3  # times the narrowest: so the 9 of 1, 2, 3, 4, 5, 9 is no part of their scale
-_FLAGS = (("0", "1"), ("false", "true"), ("False", "True"), ("FALSE", "TRUE"))
-
-
-def with_both_codes(variable: Variable) -> Variable:
-    """0 and 1 are nobody's secret, so the rarer need not be named by a site, or declared."""
-    if variable.event:
-        return variable.model_copy(update={"event": with_both_codes(variable.event)})
-    for levels in _FLAGS:
-        if len(variable.levels) == 1 and variable.levels[0] in levels:
-            return variable.model_copy(update={"levels": levels})
-    return variable
 
 
 def with_other(variable: Variable) -> Variable:

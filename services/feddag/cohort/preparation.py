@@ -9,7 +9,6 @@ import numpy as np
 from feddag.cohort.coding import model_width
 from feddag.cohort.comparison import compare_sites
 from feddag.cohort.layout import Layout
-from feddag.cohort.levels import with_both_codes
 from feddag.cohort.preparation_queries import Scale
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.cohort.study import ColumnSummary, Study
@@ -25,7 +24,7 @@ from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
-from feddag.tables.schema import Variable, align, says_which_is_more
+from feddag.tables.schema import Variable, align, says_which_is_more, with_both_codes
 from feddag.tables.series import at_all_lags, lagged_name
 
 THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice

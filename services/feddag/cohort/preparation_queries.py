@@ -53,6 +53,10 @@ class OverVariables(Query):
         return np.array([column_label(variable.name) for variable in self.variables])
 
     @property
+    def editions(self) -> np.ndarray:
+        return np.array([variable.edition for variable in self.variables], np.uint64)
+
+    @property
     def continuous(self) -> np.ndarray:
         return np.array([not variable.levels for variable in self.variables])
 
@@ -107,11 +111,16 @@ class Support(OverVariables):
         return {
             "variables": Votes(held),
             "gaps": Votes(cleaned.observed < site.table.rows),
-            "recorded": Tally(recorded, self.labels),
+            "recorded": Tally(recorded, self.labels, 1, self.editions),
             "recording": Votes(recorded > 0),
             "blanks": Votes(recorded < site.table.rows),
             "levels": Votes(counted >= site.protection.least),
-            "rows": Tally(np.concatenate(rows), named),
+            "rows": Tally(
+                np.concatenate(rows),
+                named,
+                1,
+                np.repeat(self.editions, [len(v.levels) for v in self.variables]),
+            ),
             "patients": Sums(counted[wanted], named[wanted], 1, COUNT),
         }
 
@@ -155,16 +164,20 @@ class Scale(OverVariables):
         gappy = np.isin(np.arange(len(held)), self.gappy)
         # In steps that a field holds exactly, or a large origin would drown the variance.
         rows = Derived(
-            lambda n: np.rint(n * 256) / 256, Tally(own.rows, self.labels * gappy, share)
+            lambda n: np.rint(n * 256) / 256,
+            Tally(own.rows, self.labels * gappy, share, self.editions),
         )
         labels, size = (
             numbered(self.labels, 4 + len(QUANTILE_SCORES)),
             share * measured * protection.repeats,
         )
         each = size / own.rows.clip(1)
-        shifts = Sums(
-            np.zeros((len(held), 2)), labels[:, :2], np.outer(size, MOMENT_TERMS), MARGINAL
-        )
+
+        def marginal(values: np.ndarray, labels: np.ndarray, size: np.ndarray) -> Term:
+            editions = self.editions.reshape(-1, *[1] * (labels.ndim - 1))
+            return Sums(values, labels, size, MARGINAL, None, editions)
+
+        shifts = marginal(np.zeros((len(held), 2)), labels[:, :2], np.outer(size, MOMENT_TERMS))
         moments = Derived(lambda *noisy: _exact_sums(own, measured, *noisy), rows, shifts)
 
         def by_rows(term: Term) -> Term:
@@ -184,9 +197,9 @@ class Scale(OverVariables):
             "whole": Derived(lambda vote: vote * [1, site.table.rows], Votes([held.all()] * 2)),
             "sum": Derived(lambda both: both[0], moments),
             "squares": Derived(lambda both: both[1], moments),
-            "log_spread": Sums(log_spread, labels[:, 2], each.clip(max=SPREAD_TERM), MARGINAL),
+            "log_spread": marginal(log_spread, labels[:, 2], each.clip(max=SPREAD_TERM)),
             "quantiles": by_rows(
-                Sums(own.quantiles, labels[:, 4:], np.outer(each, QUANTILE_TERMS), MARGINAL)
+                marginal(own.quantiles, labels[:, 4:], np.outer(each, QUANTILE_TERMS))
             ),
             "resolution": by_rows(
                 Sums(own.distinct.clip(max=MAX_RESOLUTION), labels[:, 3], DISTINCT_TERM * measured)

@@ -27,6 +27,8 @@ class Cells(Term):
     """These two are per variable."""
     conditions: np.ndarray
     """Per table, the label of the rows that it counts."""
+    editions: np.ndarray
+    """Per cell, the edition of those rows."""
 
     def released(self, release: Release) -> np.ndarray:
         protection, cells = release.protection, np.append(self.levels, 1)[self.members].prod(axis=1)
@@ -44,7 +46,7 @@ class Cells(Term):
             np.empty(len(self.values), np.uint64),
         )
         _name_draws(members, self.levels, parts, self.conditions, labels)
-        noise = release.noise.draw("cells", labels, CELL)
+        noise = release.noise.draw("cells", labels, CELL, None, self.editions)
         _spread(members, self.levels, noise)
         return noise * release.protection.repeats
 

@@ -1,7 +1,7 @@
 """A site's share of the noise on a total, which nobody else can work out."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -27,6 +27,7 @@ WEIGHTS = 5.5  # fresh, on every sum over the rows of their numbers
 LEVEL_BY_NUMBER = Amount(1.7, 1.4)
 LEVEL_BY_LEVEL = Amount(1.0, 1.0)
 LEVEL_ALONE = Amount(1.0, 2.2)  # its square, which is a count
+SOME_GAPS = Amount(0.0, 2.4)  # new rows without a number redraw the weights, but not this
 FEW_ROWS = Amount(3.2, 3.2)  # numbers that only a part of the rows hold
 COUNT = Amount(1.8, 2.4)
 CELL = Amount(1.7, 1.3)
@@ -48,18 +49,27 @@ class Noise:
         self._edition, self._share, self._number = edition, 1 / math.sqrt(sites), number
 
     def draw(
-        self, kind: str, labels: np.ndarray, amount: Amount, form: str | None = None
+        self,
+        kind: str,
+        labels: np.ndarray,
+        amount: Amount,
+        form: str | None = None,
+        editions: np.ndarray | None = None,
     ) -> np.ndarray:
         """This site's share for each label.
 
-        Give a `form` where one label can stand for slightly different figures.
+        Give a `form` where one label can stand for slightly different figures. `editions` are those
+        of the rows behind each label, and 0 for all rows.
         """
-        contexts = [label(kind), label(kind, "in", self._edition)]
+        contexts = [label(kind), label(kind, "fresh")]
         if form is not None:
-            question = self._edition, self._number, form, labels.sum()
-            contexts += [label(kind, "as", form), label(kind, "as", *question)]
+            contexts += [label(kind, "as", form), label(kind, self._number, form, labels.sum())]
         blocks = np.empty((len(contexts), labels.size, 2), np.uint64)
         blocks[:, :, 0], blocks[:, :, 1].T[:] = labels.ravel(), contexts
+        edition: Any = np.uint64(self._edition)
+        if editions is not None:
+            edition = np.broadcast_to(np.where(editions, editions, edition), labels.shape).ravel()
+        blocks[1::2, :, 1] += edition
         words = np.frombuffer(self._cipher.update(blocks.tobytes()), np.uint32)
         words = words.reshape(len(contexts), labels.size, 4)
         first, second = (words[:, :, at].astype(np.float32) for at in (0, 1))

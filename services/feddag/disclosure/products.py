@@ -15,7 +15,14 @@ import numpy as np
 
 from feddag.disclosure.bounding import Bounds, symmetric_root
 from feddag.disclosure.labels import column_label, numbered
-from feddag.disclosure.noise import FEW_ROWS, LEVEL_ALONE, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, Amount
+from feddag.disclosure.noise import (
+    FEW_ROWS,
+    LEVEL_ALONE,
+    LEVEL_BY_LEVEL,
+    LEVEL_BY_NUMBER,
+    SOME_GAPS,
+    Amount,
+)
 from feddag.disclosure.terms import Release, Term
 from feddag.errors import Refusal
 from feddag.names import name_key
@@ -23,24 +30,31 @@ from feddag.names import name_key
 # A column that fewer of the rows hold is thin. Any two others then share a fifth of the rows.
 THIN_SHARE = 0.6
 CURVE_FLOOR = 0.03  # of variance: a curve's far ends have few rows, and must have noise too
+ALL_ROWS = (1.0, 0)
 SPARSE_FROM = 300  # columns
 
 
 class Kind(IntEnum):
     NUMBER = 0
-    THIN = 1
-    LEVEL = 2
-    PRODUCT = 3
+    GAPPY = 1
+    THIN = 2
+    LEVEL = 3
+    PRODUCT = 4
     """With a level among its factors."""
+
+
+def pair_amounts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """[kind, kind]: an `Amount`."""
+    amounts = np.array([(0, 0), SOME_GAPS, FEW_ROWS, LEVEL_BY_NUMBER, LEVEL_BY_LEVEL])
+    levels = np.minimum.outer(first, second) >= Kind.LEVEL
+    return np.asarray(amounts[np.maximum.outer(first, second).clip(max=Kind.LEVEL) + levels])
 
 
 def _amounts(kinds: np.ndarray, noisy: np.ndarray) -> Amount:
     """[noisy draw, draw]"""
-    level = kinds >= Kind.LEVEL
-    levels = level[noisy, None].astype(int) + level
-    amounts = np.array([FEW_ROWS, LEVEL_BY_NUMBER, LEVEL_BY_LEVEL])[levels]
+    amounts = pair_amounts(kinds[noisy], kinds)
     # A level's square is a count, and a product's does not depend on the level.
-    squares = np.array([FEW_ROWS, FEW_ROWS, LEVEL_ALONE, (0, 0)])
+    squares = np.array([(0, 0), SOME_GAPS, FEW_ROWS, LEVEL_ALONE, (0, 0)])
     amounts[np.arange(len(noisy)), noisy] = squares[kinds[noisy]]
     return Amount(*amounts.transpose(2, 0, 1))
 
@@ -54,6 +68,8 @@ class Block(NamedTuple):
     """[column, label]: what one patient adds."""
     number: str = ""
     """The name of a number, whose loadings are only a scale: its own covariance shapes them."""
+    rows: tuple[float, int] = ALL_ROWS
+    """The share of the rows that hold it, and their edition."""
 
 
 class Tie(NamedTuple):
@@ -90,13 +106,15 @@ class Products(Term):
         return super().released(release)
 
     def noise(self, release: Release) -> np.ndarray | float:
-        kinds = [max(int(block.kind), int(bool(self.condition))) for block in self.blocks]
+        kinds = [max(int(block.kind), Kind.THIN * bool(self.condition)) for block in self.blocks]
         if not any(kinds):
             return 0.0
         root, labels, each = self._root(release.protection.bounds, kinds)
         noisy = np.flatnonzero(each)
         pairs = labels[noisy, None] + labels + self.condition
-        drawn = release.noise.draw("products", pairs, _amounts(each, noisy), self.form)
+        drawn = release.noise.draw(
+            "products", pairs, _amounts(each, noisy), self.form, self._editions(noisy, len(labels))
+        )
         drawn[:, noisy] /= 2  # the transpose brings the other half
         spread: Any = root
         if len(root) >= SPARSE_FROM:
@@ -110,6 +128,19 @@ class Products(Term):
             tied = signs * noise[number, levels] - 2 * shares * noise[number, level]
             noise[product, levels] = noise[levels, product] = tied
         return noise
+
+    def _editions(self, noisy: np.ndarray, draws: int) -> np.ndarray | None:
+        """[noisy draw, draw]: that of the rarer column's rows, which are all that an entry has."""
+        if (ranked := sorted({ALL_ROWS, *(block.rows for block in self.blocks)})) == [ALL_ROWS]:
+            return None
+        places, ranks = (
+            {rows: at for at, rows in enumerate(ranked)},
+            np.full(draws, len(ranked) - 1),
+        )
+        own = [places[block.rows] for block in self.blocks for _ in block.labels]
+        ranks[: len(own)] = 0 if self.condition else own
+        editions = np.array([edition for _, edition in ranked], np.uint64)
+        return np.asarray(editions[np.minimum.outer(ranks[noisy], ranks)])
 
     def _root(self, bounds: Bounds, kinds: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """[column, draw]: what each draw adds to each column. Also the draws' labels and kinds."""

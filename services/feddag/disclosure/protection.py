@@ -1,10 +1,8 @@
 """What a site holds in order to protect its terms, for one table and one consortium."""
 
-import hashlib
 import hmac
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +10,8 @@ import numpy as np
 from feddag.disclosure.bounding import Bounds, bound
 from feddag.disclosure.labels import label
 from feddag.disclosure.noise import LEVEL_BY_NUMBER, WEIGHTS, Noise
-from feddag.names import name_key
-from feddag.tables.columns import ColumnSpec, specs_by_key
-from feddag.tables.labels import label_key
+from feddag.disclosure.reading import Reading
 from feddag.tables.patients import Patients
-from feddag.tables.table import Table
-from feddag.tables.values import without_missing
 
 MIN_COUNT = 5  # the default of the policy's `min-count`
 SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
@@ -31,48 +25,6 @@ def site_floor(min_count: int) -> int:
 def weight_variance(patients: int) -> float:
     """The variance of a patient's weight, which is also what it adds to any sampling variance."""
     return min(WEIGHTS**2 / patients, 1.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """A table as a run reads it, whatever its units, its order and the modelled columns."""
-
-    table: Table
-    declared: Mapping[str, ColumnSpec]
-
-    @cached_property
-    def _hashes(self) -> np.ndarray:
-        specs = specs_by_key(self.declared)
-        read = (
-            without_missing(column, spec)
-            if (spec := specs.get(name_key(column.name))) and not column.fault
-            else column
-            for column in self.table.data
-        )
-        return replace(self.table, data=tuple(read)).unit_free_hashes()
-
-    @cached_property
-    def digest(self) -> bytes:
-        # Declared kinds and levels decide which level a rare label joins.
-        coding = sorted(
-            (name_key(name), spec.kind or "", list(map(label_key, spec.levels or ())))
-            for name, spec in self.declared.items()
-            if spec.kind or spec.levels
-        )
-        return hashlib.sha256(np.sort(self._hashes).tobytes() + repr(coding).encode()).digest()
-
-    @cached_property
-    def places(self) -> np.ndarray:
-        """Each row's patient, numbered in an order that their values fix."""
-        subjects = Patients.of(self.table).subjects
-        if subjects is None:
-            return np.argsort(np.argsort(self._hashes))
-        first = np.unique(subjects, return_index=True)[1]
-        return np.asarray(np.argsort(np.argsort(self._hashes[first]))[subjects])
-
-    def edition(self, secret: bytes) -> int:
-        """A number that changes with the rows, and says nothing else of them."""
-        return int.from_bytes(hmac.digest(secret, b"edition" + self.digest, "sha256")[:5])
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,11 +83,11 @@ class Tally(Term):
 
     labels: np.ndarray
     size: float | np.ndarray = 1.0
+    editions: np.ndarray | None = None
 
     def noise(self, release: Release) -> np.ndarray:
-        noise, counted = np.zeros(self.labels.shape), self.labels != 0
-        noise[counted] = release.noise.draw("tally", self.labels[counted], COUNT)
-        return np.asarray(noise * self.size * release.protection.repeats)
+        sizes = self.size * release.protection.repeats * (self.labels != 0)
+        return Sums(self.values, self.labels, sizes, COUNT, None, self.editions).noise(release)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +98,16 @@ class Sums(Term):
     size: float | np.ndarray
     amount: Amount = FIGURE
     form: str | None = None
+    editions: np.ndarray | None = None
 
     def noise(self, release: Release) -> np.ndarray:
         sizes = np.broadcast_to(self.size, self.labels.shape)
         noise, wanted = np.zeros(sizes.shape), sizes != 0
-        noise[wanted] = release.noise.draw("sums", self.labels[wanted], self.amount, self.form)
+        editions = self.editions
+        editions = None if editions is None else np.broadcast_to(editions, sizes.shape)[wanted]
+        noise[wanted] = release.noise.draw(
+            "sums", self.labels[wanted], self.amount, self.form, editions
+        )
         return np.asarray(noise * sizes)
 
 

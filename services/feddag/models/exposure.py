@@ -7,8 +7,8 @@ import numpy as np
 
 from feddag.cohort.layout import Layout
 from feddag.disclosure.labels import level_labels, numbered
-from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
-from feddag.disclosure.products import THIN_SHARE, Block, Kind, number_block
+from feddag.disclosure.noise import LEVEL_BY_NUMBER
+from feddag.disclosure.products import ALL_ROWS, THIN_SHARE, Block, Kind, number_block, pair_amounts
 from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
@@ -22,7 +22,7 @@ ORDINAL_TERM = 1.3
 
 @cache
 def _level_loadings(levels: int) -> np.ndarray:
-    """[level but the first, draw]: noise of variance 1 on each level, the first too, that sums to 0."""
+    """[level but the first, draw]: noise of variance 1 on every level, which sums to 0."""
     order = np.arange(1, levels)
     helmert = np.tri(levels, k=-1)[1:] - np.diag(np.arange(levels))[1:]
     return np.asarray(-helmert.T[1:] * np.sqrt(levels / (levels - 1) / (order * (order + 1))))
@@ -30,7 +30,10 @@ def _level_loadings(levels: int) -> np.ndarray:
 
 def kinds(layout: Layout) -> np.ndarray:
     levels = [bool(variable.levels) or variable.was_discrete for variable in layout.variables]
-    return np.select([levels, layout.observed < THIN_SHARE], [Kind.LEVEL, Kind.THIN], Kind.NUMBER)
+    return np.select(
+        [levels, layout.observed < THIN_SHARE, layout.observed < 1],
+        [Kind.LEVEL, Kind.THIN, Kind.GAPPY],
+    )
 
 
 def sizes(layout: Layout, consortium: Consortium) -> np.ndarray:
@@ -50,8 +53,16 @@ class Exposure:
     def of(self, variables: Iterable[int], widths: np.ndarray) -> list[Block]:
         """The first `widths` columns of these variables."""
         keys = list(zip(variables, widths.tolist(), strict=True))
-        self._made |= {key: self._block(*key) for key in keys if key not in self._made}
+        self._made |= {
+            key: self._block(*key)._replace(rows=self.rows(key[0]))
+            for key in keys
+            if key not in self._made
+        }
         return [self._made[key] for key in keys]
+
+    def rows(self, index: int) -> tuple[float, int]:
+        share = float(self._layout.observed[index])
+        return (share, self._layout.variables[index].edition) if share < 1 else ALL_ROWS
 
     def _block(self, index: int, width: int) -> Block:
         variable, size = self._layout.variables[index], self.sizes[index]
@@ -97,8 +108,7 @@ def noise_floors(described: Sequence[Block]) -> np.ndarray:
 def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) -> np.ndarray:
     """Per pair of variables, the variance of their product's sum over what sampling alone gives."""
     exposure, leads = Exposure(blocks, consortium), blocks.lead_widths
-    level, thin = exposure.kinds == Kind.LEVEL, exposure.kinds == Kind.THIN
-    if not (level | thin).any():
+    if not exposure.kinds.any():
         return np.ones((), np.float32)
     own = [np.square(b.loadings).sum(axis=1) for b in exposure.of(range(len(leads)), leads)]
     rare = np.array(
@@ -107,10 +117,7 @@ def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) ->
             for each, start in zip(own, blocks.start, strict=True)
         ]
     )
-    variance = np.select(
-        [np.outer(level, level), level[:, None] | level, thin[:, None] | thin],
-        [LEVEL_BY_LEVEL.variance, LEVEL_BY_NUMBER.variance, FEW_ROWS.variance],
-    )
+    variance = np.square(pair_amounts(exposure.kinds, exposure.kinds)).sum(axis=2)
     rows = consortium.rows / np.minimum.outer(blocks.layout.observed, blocks.layout.observed)
     effects = blocks.layout.design_effects
     return np.asarray(1 + variance * np.outer(rare, rare) * rows / effects, np.float32)
@@ -126,6 +133,14 @@ def conditions(layout: Layout, families: Families) -> np.ndarray:
     """Per family, the label of its complete rows."""
     labels = np.append(layout.gap_labels, np.uint64(0))
     return np.asarray(labels[families.children] + labels[parent_slots(families)].sum(axis=1))
+
+
+def editions(layout: Layout, families: Families) -> np.ndarray:
+    """Per family, the edition of the rows of its rarest member."""
+    members = np.column_stack([families.children, parent_slots(families)])
+    rarest = np.append(layout.observed, 1)[members].argmin(axis=1)
+    own = np.array([variable.edition for variable in layout.variables], np.uint64)
+    return np.asarray((own * (layout.observed < 1))[members[np.arange(len(members)), rarest]])
 
 
 def scores_of(

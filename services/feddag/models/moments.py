@@ -82,7 +82,10 @@ def _selection(blocks: Blocks, site: SiteData, exposure: Exposure) -> Term:
     labels, sizes = numbered(layout.labels, 2)[:, ::-1] + np.uint64(1), exposure.sizes
     described = [
         Block(Kind.LEVEL, labels[gappy, 0], np.diag(sizes[gappy])),
-        *(Block(Kind(k), labels[[v], 1], sizes[[v], None]) for v, k in enumerate(exposure.kinds)),
+        *(
+            Block(Kind(k), labels[[v], 1], sizes[[v], None], rows=exposure.rows(v))
+            for v, k in enumerate(exposure.kinds)
+        ),
     ]
     floors = noise_floors(described) * (layout.blur > 0) / site.protection.sites
 

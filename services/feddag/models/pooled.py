@@ -7,7 +7,6 @@ import numpy as np
 
 from feddag.cohort.gram import square, triangle, with_eigenvalues_above
 from feddag.cohort.study import Study
-from feddag.disclosure.products import THIN_SHARE
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
@@ -118,6 +117,6 @@ def _maximised(pooled: Pooled) -> Asking[Pooled]:
         working = gaps.positive_definite(working + last, withheld)
     if blocks.width == 1 and pooled.selective.any():
         gram = gaps.extrapolated(working, earlier, last, pooled.selective[blocks.owner])
-    if withheld.any() or (blocks.layout.blur and blocks.layout.observed.min() < THIN_SHARE):
+    if withheld.any() or blocks.layout.blur:
         gram = gaps.positive_definite(gram, withheld)
     return replace(pooled, gram=gram, pairwise=False)

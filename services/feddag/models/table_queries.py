@@ -15,7 +15,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models import kernel_counts as kernel
 from feddag.models.blocks import OverFamilies
-from feddag.models.exposure import conditions, parent_slots, scores_of
+from feddag.models.exposure import conditions, editions, parent_slots, scores_of
 from feddag.models.families import Families
 from feddag.models.holders import stood_behind
 from feddag.models.site_scores import bounded, score_field
@@ -135,6 +135,7 @@ class Counts(OverFamilies):
                 layout.levels,
                 layout.labels,
                 counted_as[self.tabled],
+                np.repeat(editions(layout, self.families)[self.tabled], sizes[self.tabled]),
             ),
             "figures": Derived(lambda *noisy: np.array(noisy), *scores),
         }

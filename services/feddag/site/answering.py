@@ -7,14 +7,15 @@ from functools import cached_property
 from feddag.cohort.private.cohort import count_patients, declared_profile
 from feddag.cohort.private.queries import check_kind
 from feddag.cohort.series.queries import SETTLED, profile_series, series_view, site_series
-from feddag.disclosure.protection import Protection, Reading
+from feddag.disclosure.protection import Protection
+from feddag.disclosure.reading import Reading
 from feddag.disclosure.terms import release
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
-from feddag.tables.profile import profile
+from feddag.tables.profile import ColumnProfile, profile
 from feddag.tables.repeats import refuse_copied_rows, refuse_repeated_identifiers
 from feddag.tables.series import Series, at_all_lags, lagged_declarations
 from feddag.tables.table import Table
@@ -67,6 +68,10 @@ class SiteRun:
             rows, columns = self._series.rows, profile_series(table, self._series, spec, min_count)
         else:
             rows, columns = table.rows, profile(table, spec.columns, spec.exclude, min_count)
+        edition = 0
+        if not spec.exact and not spec.epsilon:
+            edition = self.reading.edition(self.secret)
+            columns = tuple(map(self._with_edition, columns))
         repeated = spec.subject_column and not spec.epsilon
         return SiteDescription(
             name=self.name,
@@ -75,8 +80,15 @@ class SiteRun:
             floors=self.floors,
             subjects=self.patients if repeated else None,
             steps=spec.lags + 1,
-            edition=0 if spec.exact or spec.epsilon else self.reading.edition(self.secret),
+            edition=edition,
         )
+
+    def _with_edition(self, column: ColumnProfile) -> ColumnProfile:
+        if column.look not in ("continuous", "codes", "unclear", "labels"):
+            return column
+        # A lag has other rows than its column.
+        edition = self.reading.edition(self.secret, "" if self.spec.lags else column.name)
+        return column.model_copy(update={"edition": edition})
 
     def answer(self, number: int, query: Query, consortium: Consortium) -> bytes:
         """Return this site's term of the sum: with its noise and encoded, but not yet masked."""

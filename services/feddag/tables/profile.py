@@ -46,6 +46,8 @@ class ColumnProfile(BaseModel):
     name: str
     look: Look
     labels: tuple[str, ...] = Field(default=(), max_length=MAX_LEVELS)
+    edition: int = Field(default=0, ge=0, lt=2**40)
+    """Changes with the rows that hold the column, under a key of the site's own."""
 
 
 def profile(

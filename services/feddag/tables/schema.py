@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from feddag.errors import InputError
 from feddag.names import listing, name_key, nearest_hint
@@ -14,6 +14,7 @@ from feddag.tables.profile import MAX_CODES, ColumnProfile, Look
 
 Views = dict[str, ColumnProfile]  # One column, as each site that has it sees it.
 
+_FLAGS = (("0", "1"), ("false", "true"), ("False", "True"), ("FALSE", "TRUE"))
 _LEFT_OUT: dict[Look, str] = {"date": "dates", "identifier": "identifiers", "text": "free text"}
 
 
@@ -35,6 +36,8 @@ class Variable(BaseModel):
     """Any other number counts as the nearest level."""
     was_discrete: bool = False
     """A number that stands for levels, less each subject's baseline."""
+    edition: int = Field(default=0, ge=0, lt=2**63)
+    """Changes with the rows that hold it, at any site."""
 
 
 class Schema(BaseModel):
@@ -70,7 +73,8 @@ def align(
         if notice := _reason_to_leave_out(views, spec):
             notices.append(notice)
         else:
-            variables.append(variable := _variable(views, spec))
+            edition = {"edition": sum(view.edition for view in views.values())}
+            variables.append(variable := _variable(views, spec).model_copy(update=edition))
             if spec.levels and len(variable.levels) > len(spec.levels):
                 notices.append(
                     f"Column {variable.name!r} has labels beyond its declared `levels`, and is "
@@ -87,6 +91,14 @@ def align(
     return Schema(variables=tuple(variables), notices=tuple(notices))
 
 
+def with_both_codes(variable: Variable) -> Variable:
+    """0 and 1 are nobody's secret, so the rarer need not be named by a site, or declared."""
+    for levels in _FLAGS:
+        if len(variable.levels) == 1 and variable.levels[0] in levels:
+            return variable.model_copy(update={"levels": levels})
+    return variable
+
+
 def says_which_is_more(levels: Sequence[str]) -> bool:
     """Whether two levels are numbers, or no and yes."""
     keys = tuple(map(label_key, levels))
@@ -101,6 +113,7 @@ def _with_events(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> 
         if (name := specs.get(key, UNDECLARED).event) is None:
             continue
         event = by_key.get(name_key(name))
+        event = event and with_both_codes(event)
         if event is None or len(event.levels) != 2:
             found = f", not {listing(event.levels)}" if event and event.levels else ""
             hint = "" if event else nearest_hint(name, [v.name for v in variables])

@@ -20,7 +20,8 @@ from feddag.analyses.discover.search.screen import Screen
 from feddag.analyses.discover.search.strategy import from_moments
 from feddag.cohort.coding import column_owners
 from feddag.cohort.private.preparation import PrivateStudy
-from feddag.disclosure.protection import Protection, Reading
+from feddag.disclosure.protection import Protection
+from feddag.disclosure.reading import Reading
 from feddag.disclosure.terms import release
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Floors, Query, SiteDescription
