@@ -66,16 +66,14 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     kept, variables = list(support.kept), tuple(support.kept.values())
     _check_size(variables, consortium)
     gappy, holders = np.flatnonzero(support.gaps[kept]), support.sites[kept]
-    scale = federation.sum(Scale(variables=variables, gappy=gappy.tolist(), holders=holders))
+    recounted = np.flatnonzero(support.unplaced[kept]).tolist()
+    scale = federation.sum(
+        Scale(variables=variables, gappy=gappy.tolist(), holders=holders, recounted=recounted)
+    )
     typical = np.exp(scale["log_spread"] / holders)
     layout = _layout(variables, gappy, scale, typical, consortium)
     layout = layout.changed(blur=0.0 if spec.exact else weight_variance(consortium.patients))
-    columns = list(support.columns)
-    for index, at in enumerate(kept):
-        if not variables[index].levels:
-            moments = {"mean": layout.centre[index], "sd": layout.scale[index]}
-            rows = round(layout.observed[index] * consortium.rows)
-            columns[at] = columns[at].model_copy(update=moments | {"rows": rows})
+    columns = support.summaries(layout, scale, consortium.rows)
     modelled = [columns[at] for at in kept]
     _describe_gaps(layout, modelled, scale, consortium, log)
     comparison = compare_sites(consortium, log, layout, modelled, typical)
@@ -95,7 +93,7 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         consortium,
         layout,
         knowledge,
-        tuple(columns),
+        columns,
         pooled_traits(shown[layout.source], layout.quantiles, levelled),
         panel.design_effect,
         panel.assumptions + _which_level_counts(layout),

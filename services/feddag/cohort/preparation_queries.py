@@ -16,6 +16,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.tables.encode import encode
 from feddag.tables.schema import Variable
+from feddag.tables.table import scrambled
 
 LARGEST = 1e70  # the summed squares of such values still fit a wide field
 MAX_RESOLUTION = 32  # distinct values beyond this allow no larger basis
@@ -134,11 +135,16 @@ class Scale(OverVariables):
     """The variables that have missing cells: their pairs get a vote too."""
     holders: np.ndarray
     """Per variable, the sites that hold it. Only they know its unit, and so share its noise."""
+    recounted: tuple[int, ...] = ()
+    """The variables whose levels have gained rows that `Support` could not place."""
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         size, rows = len(self.variables), room_for(consortium)
         return {
             "rows": Field((size,), rows),
+            "levels": counts(
+                consortium, sum(len(self.variables[v].levels) for v in self.recounted)
+            ),
             "bounded": votes(size),
             "set_aside": votes(),
             "pairs": votes(len(self.gappy), len(self.gappy)),
@@ -188,9 +194,13 @@ class Scale(OverVariables):
         present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy], bool)
         present = present.reshape(len(self.gappy), site.table.rows)
         log_spread = np.log(own.spread, where=measured, out=np.zeros(len(held)))
+        again = [(index, self.variables[index]) for index in self.recounted]
+        tallies = [n for at, each in again for n in cleaned.level_counts(at, len(each.levels))]
+        named = [label for _, each in again for label in level_labels(each)]
         mates = protection.repeats**2 * (site.consortium.subjects is not None)
         return {
             "rows": rows,
+            "levels": Tally(np.array(tallies), scrambled(np.array(named, np.uint64))),
             "bounded": Votes(cleaned.bounded),
             "set_aside": Votes(not isinstance(protection.ordinary, slice)),
             "pairs": Votes(site.patients.together(present, present) >= protection.least),
@@ -231,7 +241,7 @@ class Comparison(OverVariables):
         mine = dict(zip(FLAGS, flags[site.index], strict=True))
         mine["constant"][:] = cleaned.constant
         ends = np.cumsum([len(variable.levels) for variable in self.variables])
-        for index in np.flatnonzero((cleaned.observed > 0) & ~self.continuous):
+        for index in np.flatnonzero((cleaned.observed > 0) & ~self.continuous).tolist():
             span = slice(ends[index] - len(self.variables[index].levels), ends[index])
             expected = self.level_shares[span] * cleaned.observed[index]
             lacking = (cleaned.level_counts(index, len(expected)) == 0) & (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.cohort.layout import Layout
 from feddag.cohort.levels import FEWEST_PATIENTS, Backing, merge, merging_notice, with_other
 from feddag.cohort.preparation_queries import Support
 from feddag.cohort.study import ColumnSummary
@@ -27,6 +28,29 @@ class Supported:
     gaps: np.ndarray
     columns: tuple[ColumnSummary, ...]
     """These three have an entry for every variable."""
+    unplaced: np.ndarray
+    """Marks those with rare codes that count as the nearest level, which only the sites know."""
+
+    def summaries(self, layout: Layout, scale: Arrays, rows: int) -> tuple[ColumnSummary, ...]:
+        """The columns with what `Scale` has added. `layout` is in the order of `kept`."""
+        columns, recounted = list(self.columns), iter(scale["levels"])
+        for index, at in enumerate(self.kept):
+            column, found = columns[at], dict[str, object]()
+            if self.unplaced[at]:
+                counts = np.array([next(recounted) for _ in column.levels])
+                found["levels"] = dict(
+                    zip(column.levels, _whole_numbers(counts, column.rows), strict=True)
+                )
+            elif not column.levels:
+                found = {
+                    "mean": layout.centre[index],
+                    "sd": layout.scale[index],
+                    "sites": int(self.sites[at]),
+                }
+                if self.sites[at] < column.sites:  # some sites' values were set aside
+                    found["rows"] = round(layout.observed[index] * rows)
+            columns[at] = column.model_copy(update=found)
+        return tuple(columns)
 
 
 def find_support(federation: Federation, variables: Sequence[Variable], log: RunLog) -> Supported:
@@ -51,7 +75,7 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
         column = ColumnSummary(name=variable.name, kind=variable.kind, rows=rows, sites=sites)
         found = merge(variable, backing, floors.min_partners) if variable.levels else None
         if variable.kind in NUMERIC_KINDS and holders >= floors.min_partners:
-            kept[index], column = variable, column.model_copy(update={"sites": holders})
+            kept[index] = variable
         elif found and len(found.rows) > 1:
             kept[index], levels = found.variable, _whole_numbers(found.rows, rows)
             named = dict(zip(found.variable.levels, levels, strict=True))
@@ -79,7 +103,11 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
         log.notice(f"No edges were sought for {listing(constant)}: constant, or nearly so.")
     for notice in merging_notice(moves, rule):
         log.notice(notice)
-    return Supported(kept, np.rint(sums["variables"]), sums["gaps"] > 0, tuple(columns))
+    unplaced = [
+        at in kept and kept[at].nearest and each.held[-1] for at, each in enumerate(backings)
+    ]
+    holding, gaps = np.rint(sums["variables"]), sums["gaps"] > 0
+    return Supported(kept, holding, gaps, tuple(columns), np.array(unplaced))
 
 
 def _rule(floors: Floors) -> str:

@@ -24,6 +24,8 @@ FENCE = 11.5  # standard deviations, judged by the bulk's width, beyond which a 
 ORDINARY = 2.5  # standard deviations
 # A total gives a row away with a correlation of the root of its leverage.
 MOST_LEVERAGE = 0.1
+LONE_LEVERAGE = 0.025  # of one value: a flag that 5% have is then read with an AUC of 0.7
+TAIL_RATIO = 1.5  # of a site's most extreme value to its third, up to which it is not alone
 LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
 OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
 MOST_SUSPECT = 0.05  # of the rows: more than that make a relation of their own
@@ -36,6 +38,8 @@ class Bounds:
     """The rows of a column whose values are replaced, and what replaces them."""
     weights: np.ndarray
     """Below 1 for a row that breaks a relation which all others obey, as a slip in a total does."""
+    damping: np.ndarray
+    """Below 1 for a row with a value far out. Clipping the value would bias its slopes."""
     names: tuple[str, ...]
     """The keys of the numbers."""
     gram: np.ndarray | None
@@ -61,12 +65,9 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
     columns, scores = _numbers(table, declared, min_count)
     weights = np.ones(table.rows)
     if not columns:
-        return Bounds({}, weights, (), np.zeros((0, 0)))
+        return Bounds({}, weights, weights, (), np.zeros((0, 0)))
     centre, spread, beyond = _standardise(scores, min_count)
-    # Half of it is for the value itself, and half for its curves.
-    reach = max(math.sqrt(MOST_LEVERAGE / 2 * rows), LEAST_REACH)
-    changed = beyond | (np.abs(scores) > reach)
-    scores.clip(-reach, reach, out=scores)
+    damping = _damping(scores, rows)
     held = ~np.isnan(scores)
     np.nan_to_num(scores, copy=False)
     allowed = np.where(beyond.any(axis=0), OUTLIER_DISTANCE, MOST_LEVERAGE * rows)
@@ -79,13 +80,15 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
                 own = np.minimum(allowed[among] / distances, 1) ** 2
             weights[among] = np.minimum(weights[among], own)
     cells = {}
-    for at in np.flatnonzero(changed.any(axis=1)).tolist():
-        where = np.flatnonzero(changed[at])
+    for at in np.flatnonzero(beyond.any(axis=1)).tolist():
+        where = np.flatnonzero(beyond[at])
         cells[columns[at]] = where, centre[at] + spread[at] * scores[at, where]
     names = tuple(name_key(column.name) for column in columns)
     plain = len(columns) == len(table.data) and held.all()
     wanted = rows < math.inf and not (plain and len(columns) > table.rows)
-    return Bounds(cells, weights, names, _correlations(scores, held, weights) if wanted else None)
+    return Bounds(
+        cells, weights, damping, names, _correlations(scores, held, weights) if wanted else None
+    )
 
 
 def _numbers(
@@ -143,6 +146,17 @@ def _fences(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> tuple[np.n
     edge = np.array([NormalDist().inv_cdf(1 - tail) for tail in tails.tolist()])
     beyond = (FENCE - edge) * (high - low) / (2 * edge)
     return low - beyond, high + beyond
+
+
+def _damping(scores: np.ndarray, rows: float) -> np.ndarray:
+    """A weight per row, with which none of its values stands out from `rows` rows."""
+    weights, alone = np.ones(scores.shape[1]), max(math.sqrt(LONE_LEVERAGE * rows), LEAST_REACH)
+    far = np.fmax(np.fmax.reduce(scores, axis=1), -np.fmin.reduce(scores, axis=1)) > alone
+    for sizes in (np.nan_to_num(np.abs(scores[at])) for at in np.flatnonzero(far)):
+        # In a long tail, other rows lie near the last and hide it.
+        company = min(TAIL_RATIO * np.partition(sizes, -3)[-3], math.sqrt(2) * alone)
+        weights = np.minimum(weights, 1 / (sizes / max(alone, company)).clip(1))
+    return weights
 
 
 def _precision(gram: np.ndarray, rows: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from feddag.disclosure.labels import label
+from feddag.tables.parts import chunks
 
 
 class Amount(NamedTuple):
@@ -23,7 +24,7 @@ class Amount(NamedTuple):
 
 
 # Each is about the least with which `python -m benchmarks disclosure` keeps its bounds.
-WEIGHTS = 5.5  # fresh, on every sum over the rows of their numbers
+WEIGHTS = 3.5  # fresh, on every sum over the rows of their numbers
 LEVEL_BY_NUMBER = Amount(1.7, 1.4)
 LEVEL_BY_LEVEL = Amount(1.0, 1.0)
 LEVEL_ALONE = Amount(1.0, 2.2)  # its square, which is a count
@@ -64,18 +65,26 @@ class Noise:
         contexts = [label(kind), label(kind, "fresh")]
         if form is not None:
             contexts += [label(kind, "as", form), label(kind, self._number, form, labels.sum())]
-        blocks = np.empty((len(contexts), labels.size, 2), np.uint64)
-        blocks[:, :, 0], blocks[:, :, 1].T[:] = labels.ravel(), contexts
         edition: Any = np.uint64(self._edition)
-        if editions is not None:
-            edition = np.broadcast_to(np.where(editions, editions, edition), labels.shape).ravel()
-        blocks[1::2, :, 1] += edition
-        words = np.frombuffer(self._cipher.update(blocks.tobytes()), np.uint32)
-        words = words.reshape(len(contexts), labels.size, 4)
-        first, second = (words[:, :, at].astype(np.float32) for at in (0, 1))
-        # Box and Muller (1958)
-        normal = np.sqrt(-2 * np.log((first + 1) * 2.0**-32)) * np.cos(second * (math.pi / 2**31))
+        edition = edition if editions is None else np.where(editions, editions, edition)
+        flat, edition = labels.ravel(), np.broadcast_to(edition, labels.shape).ravel()
+        normal = np.empty((len(contexts), labels.size), np.float32)
+        for part in chunks(labels.size):
+            blocks = np.empty((len(contexts), len(flat[part]), 2), np.uint64)
+            blocks[:, :, 0], blocks[:, :, 1].T[:] = flat[part], contexts
+            blocks[1::2, :, 1] += edition[part]
+            normal[:, part] = self._normal(blocks)
         if form is not None:
             normal = math.sqrt(1 - OWN_SHARE) * normal[:2] + math.sqrt(OWN_SHARE) * normal[2:]
-        lasting, fresh = normal.reshape(2, *labels.shape).astype(np.float64)
-        return np.asarray(self._share * (amount.lasting * lasting + amount.fresh * fresh))
+        lasting, fresh = normal.reshape(2, *labels.shape)
+        return np.asarray(
+            self._share * (amount.lasting * lasting + amount.fresh * fresh), np.float64
+        )
+
+    def _normal(self, blocks: np.ndarray) -> np.ndarray:
+        """A standard normal draw for each pair of 64-bit words, by Box and Muller (1958)."""
+        words = np.frombuffer(self._cipher.update(blocks.view(np.uint8).data.cast("B")), np.uint32)
+        first, second = (words[at::4].astype(np.float32).reshape(blocks.shape[:2]) for at in (0, 1))
+        return np.asarray(
+            np.sqrt(-2 * np.log((first + 1) * 2.0**-32)) * np.cos(second * (math.pi / 2**31))
+        )

@@ -123,6 +123,15 @@ class Products(Term):
             spread = csr_array(root)
         half = spread[:, noisy] @ (spread @ drawn.T).T
         noise = np.asarray(half + half.T)
+        # The noise on a level's count acts as patients at the level's own means, who leave its
+        # coefficient as it is.
+        levels = np.flatnonzero([b.kind == Kind.LEVEL for b in self.blocks for _ in b.loadings])
+        own = self.values[levels, levels].clip(0) + np.square(root[levels]).sum(axis=1)
+        means = self.values[levels] / own[:, None]
+        along = noise[levels, levels] * means.T
+        added = along @ means
+        added[np.ix_(levels, levels)] *= 1 - np.eye(len(levels))
+        noise += added
         for product, number, level, levels, shares in self.ties:
             signs = np.where(levels == level, 1, -1)
             tied = signs * noise[number, levels] - 2 * shares * noise[number, level]

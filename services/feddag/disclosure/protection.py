@@ -64,7 +64,7 @@ class Protection:
         Random weights are noise with the shape of the data: exact relations stay exact, and any
         two questions get consistent noise, so iterations add nothing.
         """
-        weights = self._bounded
+        weights = self._bounded * self.bounds.damping
         if not self.exact:
             spread = math.sqrt(math.log1p(weight_variance(self.patients)))
             weights = weights * np.exp(spread * self.by_patient("weights"))

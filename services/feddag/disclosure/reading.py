@@ -85,7 +85,7 @@ class Reading:
         holders = np.array([np.broadcast_to(held, rows) for held in gappy.values()])
         sums = np.zeros((4, len(holders), len(columns)))
         for batch in chunks(len(columns), 32):
-            scores = np.array(list(map(_scores, columns[batch])))
+            scores = np.array([_scores(column, rows) for column in columns[batch]])
             for part in chunks(rows):
                 held, values = ~np.isnan(scores[:, part]), np.nan_to_num(scores[:, part])
                 powers = np.array([held, values, values**2, values**2 * values])
@@ -97,11 +97,11 @@ class Reading:
         return {key: figures[:, at].tobytes() + self._coding for at, key in enumerate(gappy)}
 
 
-def _scores(column: Column) -> np.ndarray:
+def _scores(column: Column, rows: int) -> np.ndarray:
     """Numbers of size 1 or less for a column's cells, and NaN for its gaps."""
-    if column.numbers is None or not (held := np.isfinite(column.numbers)).any():
-        if column.codes is None:
-            return np.full(np.shape(column.numbers), np.nan)
-        return column.per_row([label(label_key(each)) / 2**64 for each in column.labels], np.nan)
-    centred = np.where(held, column.numbers, np.nan) - column.numbers[held].mean()
-    return np.asarray(centred / (np.nanmax(np.abs(centred)) or 1))
+    if column.numbers is not None and (held := np.isfinite(column.numbers)).any():
+        centred = np.where(held, column.numbers, np.nan) - column.numbers[held].mean()
+        return np.asarray(centred / (np.nanmax(np.abs(centred)) or 1))
+    if column.codes is None:
+        return np.full(rows, np.nan)
+    return column.per_row([label(label_key(each)) / 2**64 for each in column.labels], np.nan)

@@ -29,6 +29,7 @@ from feddag.models.table_queries import (
 )
 
 UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot be had
+NOISY_CELL = 15  # patients on average: with fewer, noise leaves little of a table
 NARROW = 3.0  # standard deviations of the noise, below which a count may be a single patient
 
 
@@ -84,9 +85,8 @@ class Tables:
             return
         families, sizes = Families.of(listed), sizes[feasible]
         patients = rows[feasible] * consortium.patients // consortium.rows
-        tabled = (sizes * consortium.floors.min_count <= patients) & (
-            self._mechanisms != "per-site"
-        )
+        least = max(consortium.floors.min_count, NOISY_CELL * (layout.blur > 0))
+        tabled = (sizes * least <= patients) & (self._mechanisms != "per-site")
         scored = self._uneven[families.children] | ~tabled
         query = Counts(blocks=self._pooled.blocks, families=families, tabled=tabled, scored=scored)
         sums = yield from summed(query)
