@@ -25,7 +25,8 @@ ORDINARY = 2.5  # standard deviations
 # A total gives a row away with a correlation of the root of its leverage.
 MOST_LEVERAGE = 0.1
 LONE_LEVERAGE = 0.025  # of one value: a flag that 5% have is then read with an AUC of 0.7
-TAIL_RATIO = 1.5  # of a site's most extreme value to its third, up to which it is not alone
+TAIL_RATIO = 1.15  # of a site's most extreme value to its third, up to which it is not alone
+LONE_WEIGHT = 0.3  # its curves give such a value ten times that leverage
 LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
 OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
 MOST_SUSPECT = 0.05  # of the rows: more than that make a relation of their own
@@ -150,12 +151,16 @@ def _fences(ordered: np.ndarray, rows: np.ndarray, min_count: int) -> tuple[np.n
 
 def _damping(scores: np.ndarray, rows: float) -> np.ndarray:
     """A weight per row, with which none of its values stands out from `rows` rows."""
-    weights, alone = np.ones(scores.shape[1]), max(math.sqrt(LONE_LEVERAGE * rows), LEAST_REACH)
-    far = np.fmax(np.fmax.reduce(scores, axis=1), -np.fmin.reduce(scores, axis=1)) > alone
+    weights, reach = np.ones(scores.shape[1]), max(math.sqrt(LONE_LEVERAGE * rows), LEAST_REACH)
+    if rows == math.inf:
+        return weights
+    far = np.fmax(np.fmax.reduce(scores, axis=1), -np.fmin.reduce(scores, axis=1)) > LEAST_REACH
     for sizes in (np.nan_to_num(np.abs(scores[at])) for at in np.flatnonzero(far)):
-        # In a long tail, other rows lie near the last and hide it.
-        company = min(TAIL_RATIO * np.partition(sizes, -3)[-3], math.sqrt(2) * alone)
-        weights = np.minimum(weights, 1 / (sizes / max(alone, company)).clip(1))
+        # In a long tail other rows lie near the last and hide it, the more so at more sites.
+        company = TAIL_RATIO * (rows / len(sizes)) ** 0.25 * np.partition(sizes, -3)[-3]
+        alone = sizes > max(company, LEAST_REACH)
+        own = np.where(alone, LONE_WEIGHT, 1) / (sizes / reach / np.where(alone, 1, 2**0.5)).clip(1)
+        weights = np.minimum(weights, own)
     return weights
 
 

@@ -29,6 +29,7 @@ from feddag.names import name_key
 
 # A column that fewer of the rows hold is thin. Any two others then share a fifth of the rows.
 THIN_SHARE = 0.6
+CURVE_SIZE = 1.7  # against the line: together, the curves would give several more readings
 CURVE_FLOOR = 0.03  # of variance: a curve's far ends have few rows, and must have noise too
 ALL_ROWS = (1.0, 0)
 SPARSE_FROM = 300  # columns
@@ -85,7 +86,12 @@ class Tie(NamedTuple):
 
 
 def number_block(name: str, width: int, kind: Kind, size: float) -> Block:
-    return Block(kind, numbered(column_label(name), width), size * np.eye(width), name_key(name))
+    return Block(
+        kind,
+        numbered(column_label(name), width),
+        size * np.diag([1, *[CURVE_SIZE] * (width - 1)]),
+        name_key(name),
+    )
 
 
 @dataclass(frozen=True, eq=False)

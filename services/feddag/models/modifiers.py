@@ -25,6 +25,7 @@ ALL_PAIRS_UP_TO = 40  # variables: beyond that, one of the two must be a parent 
 REACH = 1.4  # in normal scores, beyond which a factor is flat
 MOST_TRIPLES = 6  # per child
 BATCH_CELLS = 1 << 18
+SEVERAL = 2.5  # times the noise of a Gram matrix: each factor is summed with many others
 LEAST_NOISE = 0.1  # of a child's SD, in the size of a patient's term
 
 Index = tuple[np.ndarray, np.ndarray | int]  # of variables, and of their factors
@@ -76,7 +77,7 @@ class Modifiers(OverFamilies):
         def term(values: np.ndarray, family: np.ndarray, one: Index, other: Index) -> Sums:
             """The weights see to plain numbers."""
             wanted = telling[children[family]] | telling[one[0]] | telling[other[0]]
-            size = wanted * noise[family] * sizes[one] * sizes[other]
+            size = SEVERAL * wanted * noise[family] * sizes[one] * sizes[other]
             labels = layout.labels[children[family]] + parts[one] + parts[other]
             return Sums(values, labels, size, LEVEL_BY_NUMBER, self.blocks.form)
 
@@ -145,6 +146,9 @@ def find_modifiers(
     for at, ((child, parents), fit) in enumerate(zip(families, score.fit(families), strict=True)):
         first = scorer.start[child]
         left = max(scorer.gram[first, first] * np.exp(fit.deviance / scorer.rows), 1e-12)
+        if blocks.layout.blur and blocks.layout.telling.any():  # as if one factor were a flag
+            size = 1 if blocks.layout.levels[child] else left / scorer.rows
+            left += size * (2 * SEVERAL) ** 2 * LEVEL_BY_NUMBER.variance
         weights = ~barred[child] / (left * scorer.inflation[child])
         by_parent[at][np.arange(len(parents)), list(parents)] = 0  # a curve is no product
         own = by_parent[at] * weights - MODIFIER_PRICE
