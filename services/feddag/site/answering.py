@@ -31,7 +31,9 @@ class SiteRun:
         self.floors = floors
         self.state: Arrays = {}
         """Private state. To resume after a restart, update it with what was stored."""
-        self.secret = secret
+        self.place = 0
+        """Sites that share a secret need different places, or their noise would be alike."""
+        self._secret = secret
         self._data: tuple[Hashable, SiteData] | None = None
 
     @cached_property
@@ -70,7 +72,7 @@ class SiteRun:
             rows, columns = table.rows, profile(table, spec.columns, spec.exclude, min_count)
         edition = 0
         if not spec.exact and not spec.epsilon:
-            edition = self.reading.edition(self.secret)
+            edition = self.reading.edition(self._secret)
             columns = tuple(map(self._with_edition, columns))
         repeated = spec.subject_column and not spec.epsilon
         return SiteDescription(
@@ -87,7 +89,7 @@ class SiteRun:
         if column.look not in ("continuous", "codes", "unclear", "labels"):
             return column
         # A lag has other rows than its column.
-        edition = self.reading.edition(self.secret, "" if self.spec.lags else column.name)
+        edition = self.reading.edition(self._secret, "" if self.spec.lags else column.name)
         return column.model_copy(update={"edition": edition})
 
     def answer(self, number: int, query: Query, consortium: Consortium) -> bytes:
@@ -114,7 +116,9 @@ class SiteRun:
         return Protection(
             self.reading,
             # Without noise there is nothing to keep secret, and any federation draws alike.
-            secret=self.spec.seed.to_bytes(8) if self.spec.exact else self.secret,
+            secret=self.spec.seed.to_bytes(8)
+            if self.spec.exact
+            else self._secret + self.place.to_bytes(2),
             edition=consortium.edition,
             sites=max(len(consortium.sites) - consortium.idle, 1),
             rows=consortium.rows,

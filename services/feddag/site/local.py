@@ -17,14 +17,15 @@ class LocalLink:
         self, tables: Sequence[Table], spec: RunSpec, floors: Floors | None = None
     ) -> None:
         floors = floors or Floors(min_partners=min(Floors().min_partners, len(tables)))
-        self.sites = [SiteRun(table.name, table, spec, floors, b"") for table in tables]
+        # One person holds all these files, so the sites' keys need only be repeatable.
+        secret = spec.seed.to_bytes(32, "little")
+        self.sites = [SiteRun(table.name, table, spec, floors, secret) for table in tables]
 
     def describe(self) -> list[SiteDescription]:
-        # One person holds all these files, so the sites' keys need only be repeatable. They go by
-        # the rows, so that neither the files' names nor their order matter.
+        # By the rows, so that neither the files' names nor their order matter.
         noisy = [site for site in self.sites if not (site.spec.exact or site.spec.epsilon)]
         for place, site in enumerate(sorted(noisy, key=lambda site: site.reading.digest)):
-            site.secret = f"{site.spec.seed} {place}".encode()
+            site.place = place
         return [site.describe() for site in self.sites]
 
     def collect(self, number: int, query: Query, consortium: Consortium) -> list[bytes]:
