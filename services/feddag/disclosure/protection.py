@@ -9,7 +9,7 @@ import numpy as np
 
 from feddag.disclosure.bounding import Bounds, bound
 from feddag.disclosure.labels import label
-from feddag.disclosure.noise import LEVEL_BY_NUMBER, WEIGHTS, Noise
+from feddag.disclosure.noise import LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, WEIGHTS, Amount, Noise
 from feddag.disclosure.reading import Reading
 from feddag.tables.patients import Patients
 
@@ -107,9 +107,13 @@ class Protection:
         if self.exact or not (levels := np.flatnonzero(steps)).size:
             return
         centred = columns - columns.mean(axis=1, keepdims=True)
+        # Along these, a column's sum with another moves by one patient's term. Two more patients
+        # in the divisor keep a site's only case from turning into its opposite.
+        squares = np.square(centred).sum(axis=1) + 2 * steps**2
+        along = centred * (np.where(steps, steps, 1) / squares.clip(1))[:, None]
+        amounts = np.where(steps[:, None], LEVEL_BY_LEVEL, LEVEL_BY_NUMBER._replace(fresh=0))
         pairs = labels[levels, None] + labels
-        amount = LEVEL_BY_NUMBER._replace(fresh=0)
-        shifts = self.noise(0).draw("products", pairs, amount) @ centred / columns.shape[1]
+        shifts = self.noise(0).draw("products", pairs, Amount(*amounts.T)) @ along
         for at, shift in zip(levels.tolist(), shifts, strict=True):
             own = self.by_patient(label("blur", labels[at])) / math.sqrt(self.patients)
             columns[at] += steps[at] * (shift + LEVEL_BY_NUMBER.fresh * own)
