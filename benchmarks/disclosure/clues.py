@@ -26,11 +26,15 @@ class Label(NamedTuple):
     """Those in the entry's family."""
     terms: Terms
 
+    @property
+    def is_estimate(self) -> bool:
+        """Whether the clue rises with the secret by its construction, and needs no learning."""
+        return "isolated" in self.source and self.terms[0][1] in ("value", "rank", "=1")
+
     def __str__(self) -> str:
         terms = " x ".join(" ".join(term).strip() for term in self.terms)
-        return f"{self.source}: {terms}" + f" given {', '.join(sorted(self.marks))}" * bool(
-            self.marks
-        )
+        given = f" given {', '.join(sorted(self.marks))}" if self.marks else ""
+        return f"{self.source}: {terms}{given}"
 
 
 Clues = dict[Label, float]

@@ -73,6 +73,12 @@ def best_reading(cases: Sequence[Case], rehearsed: Sequence[Case] = ()) -> Readi
         for group, order in zip(guesses, telling, strict=True)
         for guess in group
     ]
+    # Where even exact totals say little, few cases are not enough to learn from.
+    readings += [
+        Reading(truths, np.nan_to_num(guess), (label,))
+        for label, guess in zip(labels, clues.T, strict=True)
+        if label.is_estimate
+    ]
     return max(readings, key=lambda reading: reading.score)
 
 

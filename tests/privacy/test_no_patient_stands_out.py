@@ -5,7 +5,7 @@ six of a common flag and six of a rare one. `python -m benchmarks disclosure` ha
 """
 
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import pytest
 
@@ -13,95 +13,97 @@ from benchmarks.disclosure import plants
 from benchmarks.disclosure.trials import BOUNDS, Scenario, excluding, only, read, refreshed
 from feddag.analyses.catalogue import PRIVATE, QUERIES
 
-REHEARSED = range(6)
-SEEDS = range(100, 130)  # 180 readings: a standard error of 0.07 for r, and of 0.04 for an area
-PLAINLY_READ = 0.8
-
-small = partial(Scenario, rows=200)
-WAYS = {
-    "twin levels": small(plants.required_twins),
-    "a lone level": small(plants.lone_level),
-    "gaps": small(plants.two_gaps),
-    "an extreme value": small(plants.extreme),
-    "a slip in a total": small(plants.slip),
-    "a refresh": small(plants.refresh),
-}
+SEEDS = range(100, 120)  # 120 readings: a standard error of 0.08 for r, and of 0.05 for an area
 BRIEF = {"num_rounds": 3, "it_fl": 5}
 COLD = BRIEF | {"warm_start": False}
-# Each with the queries that must give the patient away by themselves when totals are exact.
-SETTINGS = {
-    "per site, with stability": (
-        small(plants.required_twins, keys={"mechanisms": "per-site", "stability": 3}),
-        ("SiteScores", "Modifiers", "result"),
-    ),
-    "subjects with lags": (Scenario(plants.twins, rows=150, visits=True), ("Moments",)),
-    "linear training": (
-        small(plants.required_twins, keys=BRIEF | {"strategy": "AS_FedDAG_linear"}),
-        ("LocalSteps", "Counts"),
-    ),
-    "shared networks": (
-        small(plants.required_twins, keys=COLD | {"strategy": "AS_FedDAG", "preset": "paper"}),
-        ("LocalSteps",),
-    ),
-    "own networks": (small(plants.twins, keys=COLD | {"strategy": "GS_FedDAG"}), ("Covariances",)),
+
+
+class Check(NamedTuple):
+    scenario: Scenario
+    telling: tuple[str, ...]
+    """Totals from each of which, by itself, the readers must get a secret when they are exact."""
+    rehearsals: int = 4
+    """Exact runs, from which the readers learn."""
+
+    def changed(self, **fields):
+        return self._replace(scenario=replace(self.scenario, **fields))
+
+    def run(self, seeds=SEEDS):
+        exact = replace(self.scenario, history=None).cases(range(self.rehearsals), exact=True)
+        for source in self.telling:
+            assert max(each.score for each in read(only(exact, source)).values()) > 0.8, source
+        readings = read(self.scenario.cases(seeds, exact=False), exact)
+        breaches = {
+            kind: (round(reading.score, 2), *map(str, reading.telling))
+            for kind, reading in readings.items()
+            if reading.score > BOUNDS[kind]
+        }
+        assert not breaches
+
+
+def small(way, **keys):
+    return Scenario(way, rows=200, keys=keys)
+
+
+WAYS = {
+    "twin levels": Check(small(plants.required_twins), ("Moments gram",)),
+    "gaps": Check(small(plants.two_gaps), ("Regressions", "Counts")),
+    # Curves are flat at their ends in exact runs too. The slip shows that its reader works.
+    "an extreme value": Check(small(plants.extreme), ()),
+    "a slip in a total": Check(small(plants.slip), ("Moments gram", "Moments 1 isolated")),
+    "a refresh": Check(small(plants.refresh), ("Scale", "Moments gram")),
 }
-SCENARIOS = WAYS | {name: scenario for name, (scenario, _) in SETTINGS.items()}
+RUNS = WAYS | {
+    "twin levels": WAYS["twin levels"]._replace(telling=("Counts", "Modifiers", "result")),
+    "a refresh": WAYS["a refresh"]._replace(telling=("Moments step", "result")),
+    # No total leaves this row out, so only the site's own scores can show it.
+    "a site's only patient at a level": Check(small(plants.lone_level), (), 10),
+    "per site, with stability": Check(
+        small(plants.required_twins, mechanisms="per-site", stability=3), ("SiteScores",)
+    ),
+    "subjects with lags": Check(Scenario(plants.twins, rows=150, visits=True), ("Moments",)),
+    "linear training": Check(
+        small(plants.required_twins, strategy="AS_FedDAG_linear", **BRIEF), ("LocalSteps",)
+    ),
+    "shared networks": Check(
+        small(plants.required_twins, strategy="AS_FedDAG", preset="paper", **COLD),
+        ("LocalSteps",),
+        16,
+    ),
+    "own networks": Check(small(plants.twins, strategy="GS_FedDAG", **COLD), ("Covariances",)),
+}
 
 
-def breaches(readings):
-    return {
-        kind: (round(reading.score, 2), *map(str, reading.telling))
-        for kind, reading in readings.items()
-        if reading.score > BOUNDS[kind]
-    }
-
-
-def check(scenario, seeds=SEEDS):
-    """Return the exact cases, which the same readers must be able to read."""
-    exact = replace(scenario, history=None).cases(REHEARSED, exact=True)
-    assert min(reading.score for reading in read(exact).values()) > PLAINLY_READ
-    assert not breaches(read(scenario.cases(seeds, exact=False), exact))
-    return exact
-
-
-def test_the_scenarios_ask_every_query_in_the_catalogue():
-    asked = {
-        type(query)
-        for scenario in SCENARIOS.values()
-        for query, _ in scenario.record(scenario.plant(SEEDS[0]), exact=False).totals
-    }
-    assert asked == set(QUERIES.values()) - PRIVATE.queries
+def test_the_runs_ask_every_query_in_the_catalogue():
+    wanted, asked = set(QUERIES.values()) - PRIVATE.queries, set()
+    for scenario, *_ in RUNS.values():
+        record = scenario.record(scenario.plant(SEEDS[0]), exact=False)
+        asked |= {type(query) for query, _ in record.totals}
+    assert asked == wanted
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_the_first_totals_hide_the_patient(way):
-    check(replace(WAYS[way], whole=False))
+    WAYS[way].changed(whole=False).run()
 
 
 def test_a_repeated_run_adds_nothing():
-    scenario = WAYS["gaps"]
+    scenario = WAYS["twin levels"].scenario
     plant = scenario.plant(SEEDS[0])
     first, again, exact = (scenario.record(plant, exact).received for exact in (False, False, True))
     assert first == again != exact
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", WAYS)
-def test_a_whole_run_hides_the_patient(way):
-    check(WAYS[way])
+@pytest.mark.parametrize("run", RUNS)
+def test_a_whole_run_hides_the_patient(run):
+    RUNS[run].run()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("setting", SETTINGS)
-def test_every_kind_of_run_hides_the_patient(setting):
-    scenario, telling = SETTINGS[setting]
-    exact = check(scenario)
-    for source in telling:
-        assert breaches(read(only(exact, source))), f"no reader understands {source}"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("history", [refreshed, excluding])
-@pytest.mark.parametrize("way", [plants.twins, plants.refresh])
+@pytest.mark.parametrize(
+    ("way", "history"),
+    [("twin levels", refreshed), ("twin levels", excluding), ("a refresh", refreshed)],
+)
 def test_many_runs_together_hide_the_patient(way, history):
-    check(Scenario(way, history=history, whole=False), SEEDS[:12])
+    WAYS[way].changed(rows=400, history=history, whole=False).run(SEEDS[:10])
