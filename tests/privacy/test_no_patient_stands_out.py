@@ -76,7 +76,7 @@ RUNS = WAYS | {
     "shared networks": Check(
         small(plants.required_twins, strategy="AS_FedDAG", preset="paper", **COLD),
         ("LocalSteps",),
-        16,
+        32,
     ),
     "own networks": Check(small(plants.twins, strategy="GS_FedDAG", **COLD), ("Covariances",)),
 }
