@@ -14,6 +14,7 @@ from feddag.disclosure.reading import Reading
 from feddag.tables.patients import Patients
 
 MIN_COUNT = 5  # the default of the policy's `min-count`
+FEW_SITES = 5
 SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
 
 
@@ -114,6 +115,8 @@ class Protection:
         amounts = np.where(steps[:, None], LEVEL_BY_LEVEL, LEVEL_BY_NUMBER._replace(fresh=0))
         pairs = labels[levels, None] + labels
         shifts = self.noise(0).draw("products", pairs, Amount(*amounts.T)) @ along
+        # Steps are not linear in the rows, so among a few sites one can be told from the others.
+        shifts *= math.sqrt(min(self.sites, FEW_SITES))
         for at, shift in zip(levels.tolist(), shifts, strict=True):
             own = self.by_patient(label("blur", labels[at])) / math.sqrt(self.patients)
             columns[at] += steps[at] * (shift + LEVEL_BY_NUMBER.fresh * own)
