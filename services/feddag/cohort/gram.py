@@ -33,16 +33,16 @@ def centred_gram(
     return np.zeros((size, size)) if gram is None else gram, mean
 
 
-def with_eigenvalues_above(gram: np.ndarray, floors: np.ndarray) -> np.ndarray:
+def with_eigenvalues_above(gram: np.ndarray, floors: np.ndarray, given: np.ndarray) -> np.ndarray:
     """Mend a Gram matrix whose columns with a floor have noise of about that size.
 
-    Given the other columns, no combination of them then varies by less. The noise could else pass
-    for an exact relation. A matrix that needs no mending stays as it is.
+    With the `given` columns held fixed, no combination of them then varies by less. The noise
+    could else pass for an exact relation.
     """
-    noisy, units = floors > 0, np.sqrt(floors[floors > 0])
+    noisy, plain, units = floors > 0, given & (floors == 0), np.sqrt(floors[floors > 0])
     if not noisy.any():
         return gram
-    rest, cross = gram[np.ix_(~noisy, ~noisy)], gram[np.ix_(~noisy, noisy)]
+    rest, cross = gram[np.ix_(plain, plain)], gram[np.ix_(plain, noisy)]
     rest = rest + np.diag(1e-8 * rest.diagonal() + 1e-6)
     left = gram[np.ix_(noisy, noisy)] - cross.T @ np.linalg.solve(rest, cross)
     values, vectors = np.linalg.eigh(left / np.outer(units, units))

@@ -32,7 +32,7 @@ SOME_GAPS = Amount(0.0, 2.8)  # new rows without a number redraw the weights, bu
 FEW_ROWS = Amount(3.8, 3.4)  # numbers that only a part of the rows hold
 COUNT = Amount(1.8, 2.4)
 CELL = Amount(1.8, 1.2)
-ALONE = Amount(1.4, 0.7)  # a patient alone in a cell, in the score of a table
+ALONE = Amount(2.0, 0.8)  # a patient alone in a cell, in the score of a table
 MARGINAL = Amount(1.0, 7.0)
 FIGURE = Amount(2.0, 2.0)  # a statistic of a site's own, such as a score
 

@@ -30,7 +30,8 @@ from feddag.names import name_key
 # A column that fewer of the rows hold is thin. Any two others then share a fifth of the rows.
 THIN_SHARE = 0.6
 CURVE_SIZE = 1.7  # against the line: together, the curves would give several more readings
-CURVE_FLOOR = 0.03  # of variance: a curve's far ends have few rows, and must have noise too
+WAVE_VARIANCE = 0.4
+STEEPEST = 4.0  # slope of a wave on its number: a site's few values may lie close together
 ALL_ROWS = (1.0, 0)
 SPARSE_FROM = 300  # columns
 
@@ -189,13 +190,14 @@ class Products(Term):
 
 def _shape(gram: np.ndarray) -> np.ndarray:
     """A root of the covariance of a number and its curves, in which the number has variance 1."""
-    if not gram[0, 0] > 1e-9:
+    # The first curves are waves, whose variance is about the same however few or close the values.
+    rows = gram.diagonal()[1:5].mean() / WAVE_VARIANCE
+    if not gram[0, 0] > 1e-9 < rows:
         return np.eye(len(gram))
-    covariance = gram / gram[0, 0]
-    # A site's own few values may lie close together, which would make its curves seem huge.
-    spread = np.sqrt(covariance.diagonal().clip(4)) / 2
-    floor = np.append(0, np.full(len(gram) - 1, CURVE_FLOOR))
     try:
-        return np.linalg.cholesky(covariance / np.outer(spread, spread) + np.diag(floor))
+        root = np.linalg.cholesky(gram / rows + np.diag(1e-6 * gram.diagonal() / rows + 1e-12))
     except np.linalg.LinAlgError:  # rounding, in a Gram matrix of very few rows
         return np.eye(len(gram))
+    root[:, 0] /= root[0, 0]
+    root[1:, 0] /= max(1, np.abs(root[1:5, 0]).max() / STEEPEST)
+    return root

@@ -78,7 +78,8 @@ class Reading:
     @cached_property
     def _holder_digests(self) -> dict[str, bytes]:
         """For each column with gaps, from every column's skewness among the rows that hold it."""
-        columns, rows = self._read.data, self.table.rows
+        # As stored: else a missing code could turn any level into a gap, to learn who has it.
+        columns, rows = sorted(self.table.data, key=lambda c: name_key(c.name)), self.table.rows
         gappy = {name_key(c.name): held for c in columns if not (held := c.filled()).all()}
         if not gappy or Patients.of(self.table).subjects is not None:
             return {}
@@ -94,7 +95,14 @@ class Reading:
         variance = square - mean**2
         skewness = (cube - 3 * mean * variance - mean**3) / variance.clip(1e-6) ** 1.5
         figures = np.rint([counts, SKEWNESS_STEPS * skewness * (variance > 1e-6)]).astype(np.int64)
-        return {key: figures[:, at].tobytes() + self._coding for at, key in enumerate(gappy)}
+        specs = specs_by_key(self.declared)
+        emptied = [
+            name_key(read.name) + str(sorted(map(label_key, specs[name_key(read.name)].missing)))
+            for read, stored in zip(self._read.data, columns, strict=True)
+            if read is not stored and np.any(read.filled() != stored.filled())
+        ]
+        common = self._coding + repr(emptied).encode()
+        return {key: figures[:, at].tobytes() + common for at, key in enumerate(gappy)}
 
 
 def _scores(column: Column, rows: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.layout import Layout
 from feddag.disclosure.labels import level_labels, numbered
 from feddag.disclosure.noise import LEVEL_BY_NUMBER
@@ -103,6 +104,15 @@ def noise_floors(described: Sequence[Block]) -> np.ndarray:
     return LEVEL_BY_NUMBER.variance * np.concatenate(
         [np.square(b.loadings).sum(axis=1) * (b.kind >= Kind.LEVEL) for b in described]
     )
+
+
+def mended(gram: np.ndarray, described: Sequence[Block], factor: float = 1.0) -> np.ndarray:
+    """With no combination of levels that, given the numbers, varies less than its noise.
+
+    Curves are left aside: there may be nearly as many as rows, and their priors restrain them.
+    """
+    leads = np.concatenate([np.arange(len(b.loadings)) < bool(b.number) for b in described])
+    return with_eigenvalues_above(gram, factor * noise_floors(described), leads)
 
 
 def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) -> np.ndarray:

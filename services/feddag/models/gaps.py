@@ -10,6 +10,8 @@ from feddag.kernels import entry
 
 COMPLETION_SWEEPS = 4
 EM_STEPS = 3  # few suffice, since they start from the pairwise estimate and take long strides
+# Of a column whose variance is about 1. A working model from few rows can expect anything.
+FARTHEST, FARTHEST_MEAN = 12.0, 2.0
 SLOWEST_RATE = 0.75  # at which steps are taken to shrink (Aitken 1926)
 LONGEST_STRIDE = 1.9  # with less than 2, EM still converges (Salakhutdinov and Roweis 2003)
 
@@ -32,7 +34,7 @@ def expected_gram(columns: np.ndarray, precision: np.ndarray) -> np.ndarray:
             )
             inverses = np.linalg.inv(precision[patterns[:, :, None], patterns[:, None, :]])
             filled = -np.einsum("rij,rj->ri", inverses[which.ravel()], pull[gaps, part[:, None]])
-            columns[gaps, gappy[part, None]] = filled
+            columns[gaps, gappy[part, None]] = filled.clip(-FARTHEST, FARTHEST)
             _scatter(inverses * repeats[:, None, None], np.ascontiguousarray(patterns), covariance)
     return covariance
 
@@ -55,7 +57,7 @@ def mean_shift(
     information = (rows * precision - precision @ spread @ precision)[np.ix_(held, held)]
     shift = np.zeros(len(total))
     shift[held] = invert(information) @ (precision @ total)[held]
-    return shift
+    return shift.clip(-FARTHEST_MEAN, FARTHEST_MEAN)
 
 
 def pairwise_covariance(gram: np.ndarray, pairs: np.ndarray, owner: np.ndarray) -> np.ndarray:

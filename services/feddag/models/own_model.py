@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.marginals import Marginals
 from feddag.federation.interface import SiteData
 from feddag.models import gaps
 from feddag.models.blocks import Blocks
-from feddag.models.exposure import Exposure, noise_floors
+from feddag.models.exposure import Exposure, mended
 from feddag.models.families import Families
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import site_gram
@@ -68,7 +67,7 @@ def _own_model(site: SiteData, shared: Blocks, used: np.ndarray) -> OwnModel:
             covariance = gram / rows
     if layout.blur:
         described = Exposure(blocks, site.consortium).of(range(len(observed)), blocks.widths)
-        gram = with_eigenvalues_above(gram, FEWEST_APART * noise_floors(described))
+        gram = mended(gram, described, FEWEST_APART)
     score = GramScore.of(gram, rows, blocks)
     inflation = gaps.inflation(pairs, rows) * (pairs > 0) * shared.layout.design_effects
     return OwnModel(columns, score.changed(edge_price=0.0, inflation=inflation), precision)

@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from feddag.cohort.gram import square, triangle, with_eigenvalues_above
+from feddag.cohort.gram import square, triangle
 from feddag.cohort.study import Study
+from feddag.disclosure.noise import FEW_ROWS
+from feddag.disclosure.products import THIN_SHARE, Block
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
-from feddag.models.exposure import Exposure, noise_floors, noise_inflation
+from feddag.models.exposure import Exposure, mended, noise_floors, noise_inflation
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import Moments, squared_correlations
 from feddag.models.priors import CHANCE, edge_price
@@ -40,7 +42,7 @@ class Pooled:
         study, blocks, rows = self.study, self.blocks, self.study.consortium.rows
         gram = gaps.positive_definite(self.gram, blocks.withheld) if self.pairwise else self.gram
         if blocks.layout.blur:
-            gram = with_eigenvalues_above(gram, _floors(study, blocks))
+            gram = mended(gram, _described(study, blocks))
         score = GramScore.of(gram, rows - len(study.consortium.sites) + 1, blocks)
         # Many columns together may be held by no site, and their moments are then mostly guesswork.
         # Scattered gaps leave some rows for most sets of columns, and count for half.
@@ -63,9 +65,12 @@ class Pooled:
         return replace(self, blocks=blocks, gram=gram)
 
 
+def _described(study: Study, blocks: Blocks) -> list[Block]:
+    return Exposure(blocks, study.consortium).of(range(len(blocks.widths)), blocks.widths)
+
+
 def _floors(study: Study, blocks: Blocks) -> np.ndarray:
-    described = Exposure(blocks, study.consortium).of(range(len(blocks.widths)), blocks.widths)
-    return noise_floors(described) * (blocks.layout.blur > 0)
+    return noise_floors(_described(study, blocks)) * (blocks.layout.blur > 0)
 
 
 def _gram(study: Study, blocks: Blocks, entries: np.ndarray) -> np.ndarray:
@@ -109,8 +114,11 @@ def _maximised(pooled: Pooled) -> Asking[Pooled]:
     working = gram = gaps.positive_definite(pooled.gram, withheld)
     earlier = last = np.zeros(gram.shape)
     strides = gaps.strides(pooled.pairs / rows)[np.ix_(blocks.owner, blocks.owner)]
+    # The covariances of a column that few rows hold are too uncertain to predict much from.
+    held = blocks.layout.observed[blocks.owner]
+    doubt = FEW_ROWS.variance / (held * rows) * (held < THIN_SHARE) * (blocks.layout.blur > 0)
     for _ in range(gaps.EM_STEPS):
-        precision = triangle(gaps.invert(working / rows))
+        precision = triangle(gaps.invert((working + np.diag(doubt * working.diagonal())) / rows))
         sums = yield from summed(Moments(blocks=blocks, precision=precision))
         gram = np.where(withheld, working, _gram(pooled.study, blocks, sums["gram"]))
         earlier, last = last, strides * (gram - working)

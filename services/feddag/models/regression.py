@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from feddag.cohort.gram import square, with_eigenvalues_above
+from feddag.cohort.gram import square
 from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
 from feddag.models.blocks import Blocks
 from feddag.models.child import FamilyModel, Fit
-from feddag.models.exposure import Exposure, noise_floors
+from feddag.models.exposure import Exposure, mended, noise_floors
 from feddag.models.families import Family, Parents
 from feddag.models.gaps import nearest_positive
 from feddag.models.gram_score import GramScore, curve_precisions
@@ -123,11 +123,6 @@ class Regressed(FamilyModel):
         ]
 
 
-def _mended(gram: np.ndarray, floors: np.ndarray, all_noisy: bool) -> np.ndarray:
-    np.fill_diagonal(gram, np.maximum(gram.diagonal(), floors))
-    return with_eigenvalues_above(nearest_positive(gram) if all_noisy else gram, floors)
-
-
 def regress(
     study: Study, blocks: Blocks, holders: Holders, regressions: Sequence[Regression]
 ) -> Asking[list[Regressed | None]]:
@@ -146,10 +141,14 @@ def regress(
             if not enough or not (exact or squares > 0 < weight):
                 continue
             if blocks.layout.blur:
-                floors = noise_floors(regressions[at].described(blocks, exposure))
-                unit, first = (1, 0) if exact else (max(weight / count, LEAST_WEIGHT), 1)
-                subset = bool(regressions[at].condition(blocks))
-                gram[first:, first:] = _mended(gram[first:, first:], unit * floors[first:], subset)
+                described = regressions[at].described(blocks, exposure)
+                unit, first = (1.0, 0) if exact else (max(weight / count, LEAST_WEIGHT), 1)
+                own = gram[first:, first:]
+                np.fill_diagonal(
+                    own, np.maximum(own.diagonal(), unit * noise_floors(described[first:]))
+                )
+                own = nearest_positive(own) if regressions[at].condition(blocks) else own
+                gram[first:, first:] = mended(own, described[first:], unit)
             gram *= 1 if exact else weight / squares
             effects = study.layout.design_effects[regressions[at].child, regressions[at].parents]
             effect = study.design_effect * float(effects.mean())

@@ -128,7 +128,7 @@ class Tables:
                 surprises=self._surprises,
             )
             doubt = np.sqrt(ALONE.variance * np.square(query.triples()[1]).sum(axis=1))
-            evidence = constants + TABLE_CAUTION * doubt + (yield from summed(query))["fits"]
+            evidence = constants + doubt + (yield from summed(query))["fits"]
             figures[:2] += evidence - figures[0]
         return figures
 

@@ -4,9 +4,12 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from feddag.cohort.private.cohort import count_patients, declared_profile
 from feddag.cohort.private.queries import check_kind
 from feddag.cohort.series.queries import SETTLED, profile_series, series_view, site_series
+from feddag.disclosure.codes import honoured
 from feddag.disclosure.protection import Protection
 from feddag.disclosure.reading import Reading
 from feddag.disclosure.terms import release
@@ -17,7 +20,7 @@ from feddag.names import name_key
 from feddag.spec.run import RunSpec
 from feddag.tables.profile import ColumnProfile, profile
 from feddag.tables.repeats import refuse_copied_rows, refuse_repeated_identifiers
-from feddag.tables.series import Series, at_all_lags, lagged_declarations
+from feddag.tables.series import Series, at_all_lags, lagged_declarations, subject_codes
 from feddag.tables.table import Table
 
 
@@ -27,6 +30,10 @@ class SiteRun:
     ) -> None:
         self.name = name
         self.table = table
+        if spec.columns and not spec.exact and not spec.epsilon:
+            rows = subject_codes(table, spec) if spec.subject_column else np.arange(table.rows)
+            columns = honoured(table, spec.columns, floors.min_count, rows)
+            spec = spec.model_copy(update={"columns": columns})
         self.spec = spec
         self.floors = floors
         self.state: Arrays = {}
