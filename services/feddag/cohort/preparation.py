@@ -223,10 +223,10 @@ def _describe_gaps(
         log.notice(
             f"Outliers, far beyond a site's other values, were bounded in {listing(bounded)}."
         )
-    if sites := round(float(scale["set_aside"])):
+    if slipped := [names[index] for index in np.flatnonzero(scale["slipped"])]:
         log.notice(
-            f"At {sites} of the sites, a few rows break a relation between numbers that all other "
-            "rows obey, as a slip in a total does. They count for little or nothing."
+            f"A few rows count for little or nothing, since their values of {listing(slipped)} lie "
+            "far off the relation that all other rows of their site obey, as a slip in a total does."
         )
     for column in np.compress(layout.observed < THIN_SHARE, np.array(columns, object)):
         log.notice(

@@ -14,6 +14,7 @@ from feddag.disclosure.terms import Derived, Public, Sums, Tally, Term, Terms, V
 from feddag.errors import Refusal
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
+from feddag.names import name_key
 from feddag.tables.encode import encode
 from feddag.tables.schema import Variable
 from feddag.tables.table import scrambled
@@ -146,7 +147,7 @@ class Scale(OverVariables):
                 consortium, sum(len(self.variables[v].levels) for v in self.recounted)
             ),
             "bounded": votes(size),
-            "set_aside": votes(),
+            "slipped": votes(size),
             "pairs": votes(len(self.gappy), len(self.gappy)),
             "whole": Field((2,), rows),
             "sum": Field.wide(size),
@@ -202,7 +203,9 @@ class Scale(OverVariables):
             "rows": rows,
             "levels": Tally(np.array(tallies), scrambled(np.array(named, np.uint64))),
             "bounded": Votes(cleaned.bounded),
-            "set_aside": Votes(not isinstance(protection.ordinary, slice)),
+            "slipped": Votes(
+                [name_key(v.name) in protection.bounds.slipped for v in self.variables]
+            ),
             "pairs": Votes(site.patients.together(present, present) >= protection.least),
             "whole": Derived(lambda vote: vote * [1, site.table.rows], Votes([held.all()] * 2)),
             "sum": Derived(lambda both: both[0], moments),

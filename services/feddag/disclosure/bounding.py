@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from statistics import NormalDist
 
 import numpy as np
@@ -29,6 +30,7 @@ TAIL_RATIO = 1.15  # of a site's most extreme value to its third, up to which it
 LONE_WEIGHT = 0.3  # its curves give such a value ten times that leverage
 LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
 OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
+SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
 MOST_SUSPECT = 0.05  # of the rows: more than that make a relation of their own
 COMPLETE_SHARES = (0.6, 0.3, 0.1)  # of the rows, for which relations among whole rows are checked
 
@@ -43,6 +45,8 @@ class Bounds:
     """Below 1 for a row with a value far out. Clipping the value would bias its slopes."""
     names: tuple[str, ...]
     """The keys of the numbers."""
+    slipped: frozenset[str]
+    """Those of them in the relations that rows break."""
     gram: np.ndarray | None
     """Their correlations, if they are wanted."""
 
@@ -66,20 +70,27 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
     columns, scores = _numbers(table, declared, min_count)
     weights = np.ones(table.rows)
     if not columns:
-        return Bounds({}, weights, weights, (), np.zeros((0, 0)))
+        return Bounds({}, weights, weights, (), frozenset(), np.zeros((0, 0)))
     centre, spread, beyond = _standardise(scores, min_count)
     damping = _damping(scores, rows)
     held = ~np.isnan(scores)
     np.nan_to_num(scores, copy=False)
-    allowed = np.where(beyond.any(axis=0), OUTLIER_DISTANCE, MOST_LEVERAGE * rows)
+    allowed = np.where(
+        beyond.any(axis=0), OUTLIER_DISTANCE, max(MOST_LEVERAGE * rows, OUTLIER_DISTANCE)
+    )
+    slipped = np.zeros(len(columns), bool)
     # A site can see relations only among fewer columns than it has rows.
     for part in chunks(len(scores), max(table.rows // 3, 1)) if allowed.min() < math.inf else ():
         _mend_slips(scores[part], held[part], beyond[part])
         for members, among in _views(held[part]):
-            distances = _distances(scores[part][members][:, among])
+            distances, precision = _distances(view := scores[part][members][:, among])
             with np.errstate(divide="ignore"):
                 own = np.minimum(allowed[among] / distances, 1) ** 2
             weights[among] = np.minimum(weights[among], own)
+            residuals = np.abs(precision @ view[:, own < SET_ASIDE]).T / precision.diagonal() ** 0.5
+            slipped[part][members] |= (residuals > 0.7 * residuals.max(axis=1, keepdims=True)).any(
+                0
+            )
     cells = {}
     for at in np.flatnonzero(beyond.any(axis=1)).tolist():
         where = np.flatnonzero(beyond[at])
@@ -88,7 +99,12 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
     plain = len(columns) == len(table.data) and held.all()
     wanted = rows < math.inf and not (plain and len(columns) > table.rows)
     return Bounds(
-        cells, weights, damping, names, _correlations(scores, held, weights) if wanted else None
+        cells,
+        weights,
+        damping,
+        names,
+        frozenset(compress(names, slipped)),
+        _correlations(scores, held, weights) if wanted else None,
     )
 
 
@@ -196,10 +212,11 @@ def _views(held: np.ndarray) -> Iterator[tuple[slice | np.ndarray, slice | np.nd
             yield order[:size], np.flatnonzero(whole[size - 1])
 
 
-def _distances(scores: np.ndarray) -> np.ndarray:
+def _distances(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's squared Mahalanobis distance, beyond what its values have one by one, and chance.
 
     Rows of high leverage are judged by the others alone, since a few slips would hide each other.
+    Also returns the precision matrix of those others.
     """
     (size, rows), found = scores.shape, np.zeros(scores.shape[1])
     whole, total, usual = scores @ scores.T, scores.sum(axis=1), size + 6 * math.sqrt(2 * size)
@@ -207,7 +224,8 @@ def _distances(scores: np.ndarray) -> np.ndarray:
     while True:
         apart, left = scores[:, suspect], rows - int(suspect.sum())
         mean = (total - apart.sum(axis=1))[:, None] / left
-        precision = _precision(whole - apart @ apart.T - left * mean * mean.T, left)
+        gram = whole - apart @ apart.T - left * mean * mean.T
+        precision = _precision(gram, left)
         for part in chunks(rows):
             centred = scores[:, part] - mean
             found[part] = np.einsum("ij,ij->j", precision @ centred, centred)
@@ -216,7 +234,8 @@ def _distances(scores: np.ndarray) -> np.ndarray:
         if not suspect.sum() < more.sum() <= MOST_SUSPECT * rows + 3:
             break
         suspect = more
-    return np.asarray((found - np.einsum("ij,ij->j", scores, scores) - (usual - size)).clip(0))
+    singly = np.einsum("ij,ij,i->j", scores, scores, left / gram.diagonal().clip(1e-9 * left))
+    return (found - singly - (usual - size)).clip(0), precision
 
 
 def _correlations(scores: np.ndarray, held: np.ndarray, weights: np.ndarray) -> np.ndarray:

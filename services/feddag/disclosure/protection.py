@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from feddag.disclosure.bounding import Bounds, bound
+from feddag.disclosure.bounding import SET_ASIDE, Bounds, bound
 from feddag.disclosure.labels import label
 from feddag.disclosure.noise import LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, WEIGHTS, Amount, Noise
 from feddag.disclosure.reading import Reading
@@ -15,7 +15,6 @@ from feddag.tables.patients import Patients
 
 MIN_COUNT = 5  # the default of the policy's `min-count`
 FEW_SITES = 5
-SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
 
 
 def site_floor(min_count: int) -> int:

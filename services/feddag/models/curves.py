@@ -68,12 +68,12 @@ def flat_tails(knots: np.ndarray, rows: int) -> np.ndarray:
     )
 
 
-def tails(knots: np.ndarray, sample: np.ndarray, rows: int) -> np.ndarray:
+def tails(knots: np.ndarray, sample: np.ndarray, held: np.ndarray, rows: int) -> np.ndarray:
     """The same with each wave's slopes beyond the bounds: on the line, and on the square.
 
     Within the bounds the waves can add up to either. If they were flat beyond, the difference would
     be 0 but for the most extreme rows, and give those away. So each wave goes on along its
-    regression on the two, in a `sample` of the variable's values.
+    regression on the two, in a `sample` of the values that a site has `held`.
     """
     found, full = flat_tails(knots, rows), np.full(len(knots), MAX_WIDTH)
     usual = np.nan_to_num(sample).clip(found[:, :1], found[:, 1:2])
@@ -81,7 +81,8 @@ def tails(knots: np.ndarray, sample: np.ndarray, rows: int) -> np.ndarray:
     columns = columns.reshape(len(knots), MAX_WIDTH, -1)
     columns -= columns.mean(axis=2, keepdims=True)
     powers = columns[:, [0, -1]]
-    slopes = np.linalg.solve(powers @ powers.mT + 1e-3 * np.eye(2), powers @ columns[:, 1:-1].mT)
+    ridge = (sample.shape[1] / held.clip(1))[:, None, None] * np.eye(2)  # worth one row
+    slopes = np.linalg.solve(powers @ powers.mT + ridge, powers @ columns[:, 1:-1].mT)
     found[:, 3:] = slopes.mT.reshape(len(knots), -1)
     return found
 

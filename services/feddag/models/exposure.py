@@ -8,7 +8,7 @@ import numpy as np
 from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.layout import Layout
 from feddag.disclosure.labels import level_labels, numbered
-from feddag.disclosure.noise import LEVEL_BY_NUMBER
+from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_NUMBER
 from feddag.disclosure.products import ALL_ROWS, THIN_SHARE, Block, Kind, number_block, pair_amounts
 from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
@@ -104,6 +104,16 @@ def noise_floors(described: Sequence[Block]) -> np.ndarray:
     return LEVEL_BY_NUMBER.variance * np.concatenate(
         [np.square(b.loadings).sum(axis=1) * (b.kind >= Kind.LEVEL) for b in described]
     )
+
+
+def with_variances(
+    gram: np.ndarray, described: Sequence[Block], factor: float = 1.0, subset: bool = False
+) -> np.ndarray:
+    """In place: noise must not leave a rare level, or a number with few values, without variance."""
+    noisy = np.concatenate([np.full(len(b.loadings), subset or b.kind > 0) for b in described])
+    floors = np.maximum(noise_floors(described), FEW_ROWS.lasting * noisy)
+    np.fill_diagonal(gram, np.maximum(gram.diagonal(), factor * floors))
+    return gram
 
 
 def mended(gram: np.ndarray, described: Sequence[Block], factor: float = 1.0) -> np.ndarray:

@@ -12,7 +12,7 @@ from feddag.disclosure.products import THIN_SHARE, Block
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
-from feddag.models.exposure import Exposure, mended, noise_floors, noise_inflation
+from feddag.models.exposure import Exposure, mended, noise_floors, noise_inflation, with_variances
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import Moments, squared_correlations
 from feddag.models.priors import CHANCE, edge_price
@@ -74,10 +74,8 @@ def _floors(study: Study, blocks: Blocks) -> np.ndarray:
 
 
 def _gram(study: Study, blocks: Blocks, entries: np.ndarray) -> np.ndarray:
-    """Noise must not leave a rare level without any variance."""
     gram = square(entries)
-    np.fill_diagonal(gram, np.maximum(gram.diagonal(), _floors(study, blocks)))
-    return gram
+    return with_variances(gram, _described(study, blocks)) if blocks.layout.blur else gram
 
 
 def gather(study: Study, blocks: Blocks) -> Asking[Pooled]:

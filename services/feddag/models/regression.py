@@ -10,7 +10,7 @@ from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
 from feddag.models.blocks import Blocks
 from feddag.models.child import FamilyModel, Fit
-from feddag.models.exposure import Exposure, mended, noise_floors
+from feddag.models.exposure import Exposure, mended, with_variances
 from feddag.models.families import Family, Parents
 from feddag.models.gaps import nearest_positive
 from feddag.models.gram_score import GramScore, curve_precisions
@@ -143,11 +143,9 @@ def regress(
             if blocks.layout.blur:
                 described = regressions[at].described(blocks, exposure)
                 unit, first = (1.0, 0) if exact else (max(weight / count, LEAST_WEIGHT), 1)
-                own = gram[first:, first:]
-                np.fill_diagonal(
-                    own, np.maximum(own.diagonal(), unit * noise_floors(described[first:]))
-                )
-                own = nearest_positive(own) if regressions[at].condition(blocks) else own
+                subset = bool(regressions[at].condition(blocks))
+                own = with_variances(gram[first:, first:], described[first:], unit, subset)
+                own = nearest_positive(own) if subset else own
                 gram[first:, first:] = mended(own, described[first:], unit)
             gram *= 1 if exact else weight / squares
             effects = study.layout.design_effects[regressions[at].child, regressions[at].parents]

@@ -37,8 +37,9 @@ class SiteColumns:
         blocks, site = self.blocks, self.site
         if self._rows != site.consortium.rows or (blocks.widths == blocks.lead_widths).all():
             return None
+        held = blocks.layout.cleaned(site).observed[blocks.layout.source]
         return site.remember(
-            "tails", blocks.key, lambda: tails(blocks.knots, blocks.sample(site), self._rows)
+            "tails", blocks.key, lambda: tails(blocks.knots, blocks.sample(site), held, self._rows)
         )
 
     def _columns(
