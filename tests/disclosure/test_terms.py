@@ -9,7 +9,7 @@ import pytest
 from feddag.disclosure.cells import Cells
 from feddag.disclosure.labels import label, numbered
 from feddag.disclosure.noise import CELL, OWN_SHARE, Amount, Noise
-from feddag.disclosure.terms import Derived, Scores, Sums, Tally, release
+from feddag.disclosure.terms import Computed, Scores, Sums, Tally, release
 
 LABELS = numbered(label("entry"), 20_000)
 
@@ -50,7 +50,7 @@ def test_two_forms_of_a_question_share_most_of_their_noise():
 
 def test_a_derived_figure_sees_only_the_noisy_one():
     counted = Tally(np.array([40, 100]), np.array([label("rare"), 0], np.uint64))
-    reply = release({"count": counted, "twice": Derived(lambda n: 2 * n, counted)}, site(), 1)
+    reply = release({"count": counted, "twice": Computed(lambda n: 2 * n, counted)}, site(), 1)
     assert (reply["count"] != [40, 100]).tolist() == [True, False]
     np.testing.assert_array_equal(reply["twice"], 2 * reply["count"])
 

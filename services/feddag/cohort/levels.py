@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feddag.names import listing
 from feddag.tables.labels import label_key, label_number
 from feddag.tables.schema import Variable
 
@@ -117,7 +116,7 @@ def _homes(backing: Backing, strong: np.ndarray, scale: list[int], min_partners:
 def merging_notice(moves: Sequence[str], rule: str) -> Iterator[str]:
     if moves:
         yield (
-            f"Rare levels were merged, since a level needs {rule}: {listing(moves, len(moves))}. "
+            f"Rare levels were merged, since a level needs {rule}: {'; '.join(moves)}. "
             "To model a label that is too rare at each site to be named, declare the column's "
             "`levels`."
         )

@@ -27,7 +27,7 @@ from feddag.spec.run import RunSpec
 from feddag.tables.schema import Variable, align, says_which_is_more, with_both_codes
 from feddag.tables.series import at_all_lags, lagged_name
 
-THIN_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
+NOTICED_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 LEAST_SPREAD = 0.5  # of the sites' typical one: noise can take more from the variance of few rows
 ROUNDING = 0.5
 HEAPED_RESOLUTION = 15  # distinct values, which allow four curves
@@ -80,9 +80,8 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     shown = scale["traits"] / scale["rows"].clip(1)[:, None]
     # Beside a heap of equal values lies a stretch with few rows, which fine curves would pick out.
     heaped = (shown[:, :2] > SHOWN_SHARE).any(axis=1)
-    layout = layout.changed(
-        resolution=layout.resolution.clip(max=np.where(heaped, HEAPED_RESOLUTION, np.inf))
-    )
+    most = np.select([[v.was_discrete for v in variables], heaped], [1, HEAPED_RESOLUTION], np.inf)
+    layout = layout.changed(resolution=layout.resolution.clip(max=most))
     layout = layout.reordered(_canonical_order(layout, modelled))
     knowledge = narrowed(knowledge, names, np.array(kept)[layout.source], layout)
     levelled = [name in panel.levelled for name in layout.names]
@@ -228,7 +227,7 @@ def _describe_gaps(
             f"A few rows count for little or nothing, since their values of {listing(slipped)} lie "
             "far off the relation that all other rows of their site obey, as a slip in a total does."
         )
-    for column in np.compress(layout.observed < THIN_SHARE, np.array(columns, object)):
+    for column in np.compress(layout.observed < NOTICED_SHARE, np.array(columns, object)):
         log.notice(
             f"Column {column.name!r} has a value in {column.rows} of {consortium.rows} rows, at "
             f"{column.sites} of {len(consortium.sites)} sites. Its edges rest on those rows alone, "

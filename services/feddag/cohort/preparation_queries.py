@@ -8,9 +8,9 @@ import numpy as np
 from feddag.cohort.cleaning import clean, events_seen
 from feddag.cohort.marginals import QUANTILE_SCORES, Marginals
 from feddag.cohort.traits import SITE_TRAITS, same_patient_pairs, same_patient_products, site_traits
-from feddag.disclosure.labels import column_label, level_labels, numbered
+from feddag.disclosure.labels import column_label, label, level_labels, numbered
 from feddag.disclosure.noise import COUNT, MARGINAL
-from feddag.disclosure.terms import Derived, Public, Sums, Tally, Term, Terms, Votes
+from feddag.disclosure.terms import Computed, Public, Sums, Tally, Term, Terms, Votes
 from feddag.errors import Refusal
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
@@ -123,7 +123,7 @@ class Support(OverVariables):
                 1,
                 np.repeat(self.editions, [len(v.levels) for v in self.variables]),
             ),
-            "patients": Sums(counted[wanted], named[wanted], 1, COUNT),
+            "patients": Sums(counted[wanted], scrambled(named[wanted]), 1, COUNT),
         }
 
 
@@ -170,7 +170,7 @@ class Scale(OverVariables):
         share = held * np.sqrt(protection.sites / self.holders.clip(1))
         gappy = np.isin(np.arange(len(held)), self.gappy)
         # In steps that a field holds exactly, or a large origin would drown the variance.
-        rows = Derived(
+        rows = Computed(
             lambda n: np.rint(n * 256) / 256,
             Tally(own.rows, self.labels * gappy, share, self.editions),
         )
@@ -185,10 +185,10 @@ class Scale(OverVariables):
             return Sums(values, labels, size, MARGINAL, None, editions)
 
         shifts = marginal(np.zeros((len(held), 2)), labels[:, :2], np.outer(size, MOMENT_TERMS))
-        moments = Derived(lambda *noisy: _exact_sums(own, measured, *noisy), rows, shifts)
+        moments = Computed(lambda *noisy: _exact_sums(own, measured, *noisy), rows, shifts)
 
         def by_rows(term: Term) -> Term:
-            return Derived(
+            return Computed(
                 lambda n, figures: (n * measured * np.nan_to_num(figures).T).T, rows, term
             )
 
@@ -197,7 +197,7 @@ class Scale(OverVariables):
         log_spread = np.log(own.spread, where=measured, out=np.zeros(len(held)))
         again = [(index, self.variables[index]) for index in self.recounted]
         tallies = [n for at, each in again for n in cleaned.level_counts(at, len(each.levels))]
-        named = [label for _, each in again for label in level_labels(each)]
+        named = [own for _, each in again for own in level_labels(each)]
         mates = protection.repeats**2 * (site.consortium.subjects is not None)
         return {
             "rows": rows,
@@ -207,9 +207,9 @@ class Scale(OverVariables):
                 [name_key(v.name) in protection.bounds.slipped for v in self.variables]
             ),
             "pairs": Votes(site.patients.together(present, present) >= protection.least),
-            "whole": Derived(lambda vote: vote * [1, site.table.rows], Votes([held.all()] * 2)),
-            "sum": Derived(lambda both: both[0], moments),
-            "squares": Derived(lambda both: both[1], moments),
+            "whole": Computed(lambda vote: vote * [1, site.table.rows], Votes([held.all()] * 2)),
+            "sum": Computed(lambda both: both[0], moments),
+            "squares": Computed(lambda both: both[1], moments),
             "log_spread": marginal(log_spread, labels[:, 2], each.clip(max=SPREAD_TERM)),
             "quantiles": by_rows(
                 marginal(own.quantiles, labels[:, 4:], np.outer(each, QUANTILE_TERMS))
@@ -219,7 +219,9 @@ class Scale(OverVariables):
             ),
             "traits": by_rows(Votes(site_traits(own))),
             "mate_products": Sums(
-                same_patient_products(cleaned.values, site.patients), self.labels, mates
+                same_patient_products(cleaned.values, site.patients),
+                scrambled(self.labels + label("mates")),
+                mates,
             ),
             "mates": Public(same_patient_pairs(site.patients)),
         }

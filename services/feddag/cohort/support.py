@@ -62,6 +62,7 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
     kept, columns, moves = {}, [], []
     scarce: list[str] = []
     constant: list[str] = []
+    unshared: list[str] = []
     for index, (variable, backing) in enumerate(zip(variables, backings, strict=True)):
         sites, holders = round(sums["recording"][index]), round(sums["variables"][index])
         blanks, sizes = round(sums["blanks"][index]), with_column[name_key(variable.name)]
@@ -84,14 +85,20 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
         else:
             varies = backing.held.sum() > 1 if variable.levels else holders or variable.event
             few = rows < 2 * floors.min_count * max(sites, 1)  # to tell whether it varies
-            (scarce if varies or few else constant).append(variable.name)
+            lone = 0 < sites < floors.min_partners
+            (unshared if lone else scarce if varies or few else constant).append(variable.name)
             column = column.model_copy(update={"examined": False})
         columns.append(column)
     rule = _rule(floors)
     if len(kept) < 2:
         raise InputError(
-            f"fewer than two columns can be modelled; {listing([*scarce, *constant])} are constant "
+            f"fewer than two columns can be modelled; {listing([*unshared, *scarce, *constant])} are constant "
             f"or empty, or lack two values that each have {rule}"
+        )
+    if unshared:
+        log.notice(
+            f"No edges were sought for {listing(unshared)}: fewer than {floors.min_partners} sites "
+            "have the column. Whatever it confounds stays confounded."
         )
     if scarce:
         log.notice(

@@ -31,6 +31,7 @@ LONE_WEIGHT = 0.3  # its curves give such a value ten times that leverage
 LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
 OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
 SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
+PASSES = 4  # a large slip hides a smaller one. More would also wear down a large group of rows.
 MOST_SUSPECT = 0.05  # of the rows: more than that make a relation of their own
 COMPLETE_SHARES = (0.6, 0.3, 0.1)  # of the rows, for which relations among whole rows are checked
 
@@ -221,7 +222,7 @@ def _distances(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     (size, rows), found = scores.shape, np.zeros(scores.shape[1])
     whole, total, usual = scores @ scores.T, scores.sum(axis=1), size + 6 * math.sqrt(2 * size)
     suspect = np.zeros(rows, bool)
-    while True:
+    for _ in range(PASSES):
         apart, left = scores[:, suspect], rows - int(suspect.sum())
         mean = (total - apart.sum(axis=1))[:, None] / left
         gram = whole - apart @ apart.T - left * mean * mean.T

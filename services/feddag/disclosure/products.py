@@ -139,10 +139,12 @@ class Products(Term):
         added = along @ means
         added[np.ix_(levels, levels)] *= 1 - np.eye(len(levels))
         noise += added
-        for product, number, level, levels, shares in self.ties:
-            signs = np.where(levels == level, 1, -1)
-            tied = signs * noise[number, levels] - 2 * shares * noise[number, level]
-            noise[product, levels] = noise[levels, product] = tied
+        for product, number, level, own, shares in self.ties:
+            tied = (
+                np.where(own == level, 1, -1) * noise[number, own]
+                - 2 * shares * noise[number, level]
+            )
+            noise[product, own] = noise[own, product] = tied
         return noise
 
     def _editions(self, noisy: np.ndarray, draws: int) -> np.ndarray | None:

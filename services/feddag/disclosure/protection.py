@@ -98,7 +98,7 @@ class Protection:
     def noise(self, number: int) -> Noise:
         return Noise(hmac.digest(self.secret, b"noise", "sha256"), self.edition, self.sites, number)
 
-    def blur(self, columns: np.ndarray, labels: np.ndarray, steps: np.ndarray) -> None:
+    def dither(self, columns: np.ndarray, labels: np.ndarray, steps: np.ndarray) -> None:
         """For training, whose steps are no sums: move the noise of levels into their columns.
 
         `steps` is what a level adds to its column, and 0 for a number. Any sum of products of the
@@ -117,5 +117,5 @@ class Protection:
         # Steps are not linear in the rows, so among a few sites one can be told from the others.
         shifts *= math.sqrt(min(self.sites, FEW_SITES))
         for at, shift in zip(levels.tolist(), shifts, strict=True):
-            own = self.by_patient(label("blur", labels[at])) / math.sqrt(self.patients)
+            own = self.by_patient(label("dither", labels[at])) / math.sqrt(self.patients)
             columns[at] += steps[at] * (shift + LEVEL_BY_NUMBER.fresh * own)

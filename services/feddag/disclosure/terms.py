@@ -64,7 +64,7 @@ class Votes(Term):
         return np.asarray(self.values, bool).astype(np.float64)
 
 
-class Derived(Term):
+class Computed(Term):
     """A function of other terms, which it sees only with their noise."""
 
     terms: tuple[Term, ...]

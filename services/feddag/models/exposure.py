@@ -18,6 +18,7 @@ from feddag.models.products import FACTORS, products_of
 from feddag.tables.table import scrambled
 
 LEVEL_STEP = 2.0  # as a factor of a product, a level is -1 or 1
+CURVE_RIDGE = 0.01
 ORDINAL_TERM = 1.3
 
 
@@ -116,13 +117,16 @@ def with_variances(
     return gram
 
 
-def mended(gram: np.ndarray, described: Sequence[Block], factor: float = 1.0) -> np.ndarray:
-    """With no combination of levels that, given the numbers, varies less than its noise.
-
-    Curves are left aside: there may be nearly as many as rows, and their priors restrain them.
-    """
-    leads = np.concatenate([np.arange(len(b.loadings)) < bool(b.number) for b in described])
-    return with_eigenvalues_above(gram, factor * noise_floors(described), leads)
+def mended(
+    gram: np.ndarray, described: Sequence[Block], factor: float = 1.0, curves: bool = True
+) -> np.ndarray:
+    """With no combination of levels that, given the numbers, varies less than its noise."""
+    if not (floors := factor * noise_floors(described)).any():
+        return gram
+    curved = np.concatenate([np.arange(len(b.loadings)) * bool(b.number) > 0 for b in described])
+    # Curves that nearly repeat each other are restrained by their priors.
+    ridge = (CURVE_RIDGE * gram.diagonal() + 1) * curved * (floors == 0)
+    return with_eigenvalues_above(gram + np.diag(ridge), floors, ~curved | curves) - np.diag(ridge)
 
 
 def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) -> np.ndarray:

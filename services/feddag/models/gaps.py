@@ -87,7 +87,7 @@ def positive_definite(covariance: np.ndarray, unknown: np.ndarray) -> np.ndarray
 
 def nearest_positive(covariance: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-9))
-    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    values, vectors = np.linalg.eigh((covariance / np.outer(spread, spread)).clip(-1, 1))
     # Negative eigenvalues show how large the noise is, so none below that size is believed.
     values = np.maximum(values, max(-values.min(initial=0) / 2, 1e-9))
     return (vectors * values) @ vectors.T * np.outer(spread, spread)

@@ -9,7 +9,7 @@ from feddag.cohort.gram import centred_gram, square, triangle
 from feddag.cohort.preparation_queries import counts, room_for
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.products import Block, Kind, Products
-from feddag.disclosure.terms import Derived, Tally, Term, Terms
+from feddag.disclosure.terms import Computed, Tally, Term, Terms
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks
@@ -21,7 +21,7 @@ from feddag.tables.parts import chunks
 
 def gram_field(columns: int, consortium: Consortium, bits: int = 64) -> Field:
     """The upper triangle of a Gram matrix of columns whose pooled variance is about 1."""
-    return Field((columns * (columns + 1) // 2,), 32 * room_for(consortium), bits)
+    return Field((columns * (columns + 1) // 2,), bits * room_for(consortium), bits)
 
 
 def site_gram(
@@ -95,7 +95,7 @@ def _selection(blocks: Blocks, site: SiteData, exposure: Exposure) -> Term:
         return np.where(scales > 1e-9, np.minimum(squares / scales.clip(1e-9), count) - 1, 0)
 
     gram = centred_gram(parts(), len(gappy) + len(usual))[0]
-    return Derived(chi_squares, Products(gram, described, blocks.form, released_whole=False))
+    return Computed(chi_squares, Products(gram, described, blocks.form, released_whole=False))
 
 
 class Moments(Query):
@@ -123,7 +123,7 @@ class Moments(Query):
         described = exposure.of(range(len(blocks.widths)), blocks.widths)
         products = Products(gram, described, blocks.form + "filled" * (precision is not None))
         kept = ~blocks.withheld if len(layout.withheld) else 1
-        reply: Terms = {"gram": Derived(lambda noisy: triangle(noisy * kept), products)}
+        reply: Terms = {"gram": Computed(lambda noisy: triangle(noisy * kept), products)}
         if precision is not None:
             return reply
         labels = layout.gap_labels
@@ -135,7 +135,7 @@ class Moments(Query):
             squares = squared_correlations(noisy * kept, blocks, floors)
             return np.asarray(rows.clip(0) * triangle(squares))
 
-        reply["association"] = Derived(association, products, counted)
+        reply["association"] = Computed(association, products, counted)
         if "selection" in self.fields(site.consortium):
             reply |= {"pairs": counted, "selection": _selection(blocks, site, exposure)}
         return reply

@@ -18,6 +18,7 @@ WIDE = 200  # variables, beyond which it pays to leave out the curves of those t
 # Any combination of levels varies as if it set this many times the noise's variance of patients
 # apart. Else one patient with a rare outcome could add more to a score than its noise hides.
 FEWEST_APART = 4.0
+SMALL_SITE = 60  # rows for each of those: at a smaller site no outcome is as rare
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _own_model(site: SiteData, shared: Blocks, used: np.ndarray) -> OwnModel:
             covariance = gram / rows
     if layout.blur:
         described = Exposure(blocks, site.consortium).of(range(len(observed)), blocks.widths)
-        gram = mended(gram, described, FEWEST_APART)
+        gram = mended(gram, described, min(FEWEST_APART, rows / SMALL_SITE), curves=False)
     score = GramScore.of(gram, rows, blocks)
     inflation = gaps.inflation(pairs, rows) * (pairs > 0) * shared.layout.design_effects
     return OwnModel(columns, score.changed(edge_price=0.0, inflation=inflation), precision)

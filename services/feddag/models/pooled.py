@@ -12,7 +12,9 @@ from feddag.disclosure.products import THIN_SHARE, Block
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
+from feddag.models.child import Fit
 from feddag.models.exposure import Exposure, mended, noise_floors, noise_inflation, with_variances
+from feddag.models.families import Family
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import Moments, squared_correlations
 from feddag.models.priors import CHANCE, edge_price
@@ -55,6 +57,21 @@ class Pooled:
             inflation=gaps.inflation(self.pairs, rows) * repeats,
             crowding=-np.log(held * blocks.layout.observed) / 2,
         )
+
+    def unbiased(self, score: GramScore, family: Family, fit: Fit) -> Fit:
+        """Mending takes from the slope of a rare level that its effect nearly repeats.
+
+        Coefficients need only their parents' moments to be sound, so only those are mended here.
+        """
+        (child, parents), layout = family, self.blocks.layout
+        if not layout.blur or not layout.telling[list(parents)].any() or self.pairwise:
+            return fit
+        columns = score.columns(parents, fit.widths)
+        described = Exposure(self.blocks, self.study.consortium).of(parents, fit.widths)
+        gram = mended(self.gram[np.ix_(columns, columns)], described)
+        ridge = score.scorer.ridge[score.bases([family])[0], columns] + 1e-10 * gram.diagonal()
+        shared = self.gram[columns, self.blocks.start[child]]
+        return replace(fit, coefficients=np.linalg.lstsq(gram + np.diag(ridge), shared)[0])
 
     def recoded(self, ordered: Indices, rigid: Indices) -> "Pooled":
         """The same moments with these variables' levels as steps, which needs no further query."""

@@ -16,7 +16,7 @@ from feddag.cohort.traits import heaps, limits
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.noise import COUNT
 from feddag.disclosure.products import Block, Kind, Products, Tie
-from feddag.disclosure.terms import Derived, Sums, Tally, Term, Terms, Votes
+from feddag.disclosure.terms import Computed, Sums, Tally, Term, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData, Value
 from feddag.models.blocks import Blocks, Indices
@@ -113,9 +113,9 @@ class Regressions(Query):
         parts = (
             Tally(totals[:, 0], conditions),
             Votes(totals[:, 1]),
-            Derived(np.add, Sums(totals[:, 2:], labels[:, :2], usual * repeats, form="fit"), case),
+            Computed(np.add, Sums(totals[:, 2:], labels[:, :2], usual * repeats, form="fit"), case),
         )
-        return reply | {"totals": Derived(lambda *noisy: np.column_stack(noisy), *parts)}
+        return reply | {"totals": Computed(lambda *noisy: np.column_stack(noisy), *parts)}
 
 
 class _Rows:
@@ -191,7 +191,7 @@ class _Rows:
         if likelihood.least_squares or not self.count:  # no other form has these sums
             gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
             products = Products(gram, described, None, condition, list(self._ties()))
-            return Derived(triangle, products), (self.count, bool(self.count), 0, 0)
+            return Computed(triangle, products), (self.count, bool(self.count), 0, 0)
         outcome, (coefficients, predictor) = self._outcome(), self._start()
         slope, (score, weight) = _expansion(likelihood, outcome, predictor, regression.rough)
         scores, gradient = score * weights, np.zeros(self._size)
@@ -220,7 +220,7 @@ class _Rows:
         child = child._replace(loadings=loadings * np.sqrt(self._site.protection.repeats) ** 0.5)
         others = [block._replace(loadings=unit * block.loadings) for block in others]
         products = Products(gram, [child, *others], form, condition, list(self._ties()))
-        return Derived(expanded, products), (self.count, 1, score @ score, weight.sum())
+        return Computed(expanded, products), (self.count, 1, score @ score, weight.sum())
 
     def _ties(self) -> Iterator[Tie]:
         nominal, sizes = self._blocks.nominal, np.array(list(map(len, self._plain)))

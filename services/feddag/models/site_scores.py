@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.preparation_queries import room_for
-from feddag.disclosure.terms import Derived, Terms, Votes
+from feddag.disclosure.terms import Computed, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
@@ -84,5 +84,5 @@ class SiteScores(OverFamilies):
         after = scores_of(-(counted * bounded(gains, site)).ravel(), layout, larger, form)
         return {
             "scores": scores_of(counted * bounded(scores, site), layout, self.families, form),
-            "gains": Derived(lambda a, b: a[:, None] - b.reshape(-1, size), before, after),
+            "gains": Computed(lambda a, b: a[:, None] - b.reshape(-1, size), before, after),
         }

@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.disclosure.noise import ALONE, CELL
-from feddag.disclosure.terms import Derived, Sums, Terms
+from feddag.disclosure.terms import Computed, Sums, Terms
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import OverFamilies
@@ -59,7 +59,7 @@ class TableFits(OverFamilies):
         labels, terms = self.triples()
         alone = Sums(0 * terms, labels, terms * site.protection.repeats, ALONE)
         scores = scores_of(fits, layout, self.families, "pooled", edge_size=0)
-        return {"fits": Derived(lambda a, b: a + b.sum(axis=1), scores, alone)}
+        return {"fits": Computed(lambda a, b: a + b.sum(axis=1), scores, alone)}
 
 
 def cell_noise(consortium: Consortium) -> float:

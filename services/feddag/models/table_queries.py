@@ -9,7 +9,7 @@ from feddag.cohort.layout import Layout
 from feddag.cohort.preparation_queries import counts
 from feddag.disclosure.cells import Cells
 from feddag.disclosure.labels import label
-from feddag.disclosure.terms import Derived, Sums, Tally, Terms
+from feddag.disclosure.terms import Computed, Sums, Tally, Terms
 from feddag.errors import Refusal
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
@@ -137,5 +137,5 @@ class Counts(OverFamilies):
                 counted_as[self.tabled],
                 np.repeat(editions(layout, self.families)[self.tabled], sizes[self.tabled]),
             ),
-            "figures": Derived(lambda *noisy: np.array(noisy), *scores),
+            "figures": Computed(lambda *noisy: np.array(noisy), *scores),
         }

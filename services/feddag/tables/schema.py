@@ -1,5 +1,6 @@
 """Agree on one list of variables from what the sites say about their columns."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -198,7 +199,8 @@ def _doubtful_levels(variables: list[Variable], specs: Mapping[str, ColumnSpec])
 
 
 def _may_be_a_tick(label: str) -> bool:
-    return label_key(label) == "1" or not _is_code(label)
+    key = label_key(label)
+    return key == "1" or not (_is_code(label) or re.match(r"(0|no?)(\b|_)", key))
 
 
 def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> str | None:

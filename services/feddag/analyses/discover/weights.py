@@ -91,7 +91,10 @@ def _additive(
     for source, chosen in zip(sources, (bent, ~bent & ~selective, ~bent & selective), strict=True):
         listed = [family for family, ok in zip(families, chosen, strict=True) if ok]
         model = source.score.with_curves(chosen is bent).changed(edge_price=0.0)
-        fits |= {f: Fitted(source, fit) for f, fit in zip(listed, model.fit(listed), strict=True)}
+        fits |= {
+            f: Fitted(source, source.unbiased(model, f, fit))
+            for f, fit in zip(listed, model.fit(listed), strict=True)
+        }
         unpriced = model.unpriced()
         for child, parents in listed:
             scores = unpriced.scores([(child, minus(parents, other)) for other in (-1, *parents)])

@@ -18,7 +18,7 @@ from feddag.analyses.discover.feddag.requests import Appraisal, Steps
 from feddag.analyses.discover.feddag.rows import Rows, site_rows
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates, Penalty
 from feddag.disclosure.labels import label, numbered
-from feddag.disclosure.terms import Derived, Public, Sums, Terms, Votes
+from feddag.disclosure.terms import Computed, Public, Sums, Terms, Votes
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
@@ -72,7 +72,7 @@ def train_round(query: Steps, site: SiteData) -> Terms:
     )
     moved = Sums(update, labels[1:], patient * query.rates(design.sent) * query.steps / quantum)
     return reply | {
-        "update": Derived(lambda noisy: np.rint(noisy).clip(-room, room), moved),
+        "update": Computed(lambda noisy: np.rint(noisy).clip(-room, room), moved),
         "loss": Sums([share * loss], labels[:1], patient * math.sqrt(design.size)),
         "informed": Votes(informed),
     }

@@ -10,7 +10,7 @@ from feddag.cohort.coding import column_owners
 from feddag.cohort.layout import Layout
 from feddag.cohort.preparation_queries import room_for
 from feddag.disclosure.products import Products
-from feddag.disclosure.terms import Derived, Terms
+from feddag.disclosure.terms import Computed, Terms
 from feddag.errors import Refusal
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
@@ -55,4 +55,4 @@ class Covariances(Query):
             centred * rows.weights @ centred.T, column_exposure(self.layout, site), ""
         )
         kept = summable[np.ix_(rows.owners, rows.owners)]
-        return {"gram": Derived(lambda noisy: noisy * kept, products)}
+        return {"gram": Computed(lambda noisy: noisy * kept, products)}

@@ -79,7 +79,7 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
         described, steps = column_exposure(layout, site), kinds(layout) == Kind.LEVEL
         labels = np.concatenate([block.labels for block in described])
         sizes = np.concatenate([np.linalg.norm(block.loadings, axis=1) for block in described])
-        protection.blur(columns, labels, sizes * steps[owners])
+        protection.dither(columns, labels, sizes * steps[owners])
         columns[~observed[owners]] = 0
         fingerprint = int(protection.random("training").integers(2**62))
     weights, patients = protection.weights[order], site.patients.take(order)

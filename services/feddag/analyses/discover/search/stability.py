@@ -19,8 +19,7 @@ from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import allowed, nearby
 from feddag.cohort.preparation_queries import votes
 from feddag.disclosure.labels import numbered
-from feddag.disclosure.terms import Derived as Combined
-from feddag.disclosure.terms import Sums, Terms, Votes
+from feddag.disclosure.terms import Computed, Sums, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.graph.equivalence import oriented_edges
@@ -75,7 +74,7 @@ class Resampled(OverFamilies):
         telling = layout.telling[packed[0]] | np.append(layout.telling, False)[parents].any(axis=1)
         noisy = Sums(np.array(shares), labels, FOLD_TERM * telling)
         return {
-            "shifts": Combined(
+            "shifts": Computed(
                 lambda x: ((1 - weights) @ x).clip(-SHIFT_LIMIT, SHIFT_LIMIT), noisy
             ),
             "support": Votes(scores[self.edges[:, 0]] < scores[self.edges[:, 1]]),
