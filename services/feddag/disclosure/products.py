@@ -72,6 +72,7 @@ class Block(NamedTuple):
     """The name of a number, whose loadings are only a scale: its own covariance shapes them."""
     rows: tuple[float, int] = ALL_ROWS
     """The share of the rows that hold it, and their edition."""
+    product: bool = False
 
 
 class Tie(NamedTuple):
@@ -104,6 +105,8 @@ class Products(Term):
     condition: np.uint64 = np.uint64(0)  # noqa: RUF009
     """The label of the rows, unless they are all. Two such sets may differ by one patient."""
     ties: Sequence[Tie] = ()
+    rows: int = 0
+    """The site's rows in the sum, if it has products."""
     released_whole: bool = True
 
     def released(self, release: Release) -> np.ndarray:
@@ -117,6 +120,7 @@ class Products(Term):
         if not any(kinds):
             return 0.0
         root, labels, each = self._root(release.protection.bounds, kinds)
+        self._shape_products(root)
         noisy = np.flatnonzero(each)
         pairs = labels[noisy, None] + labels + self.condition
         drawn = release.noise.draw(
@@ -146,6 +150,21 @@ class Products(Term):
             )
             noise[product, own] = noise[own, product] = tied
         return noise
+
+    def _shape_products(self, root: np.ndarray) -> None:
+        """In place. Products of numbers nearly repeat their curves and each other, as curves do."""
+        widths = [len(block.loadings) for block in self.blocks]
+        own = np.repeat([b.product and b.kind < Kind.LEVEL for b in self.blocks], widths)
+        if not own.any() or self.rows < 2:
+            return
+        numbers = np.repeat([bool(b.number) and b.kind < Kind.LEVEL for b in self.blocks], widths)
+        numbers[0] = False  # the child, or its score
+        gram, cross = self.values[np.ix_(numbers, numbers)], self.values[np.ix_(numbers, own)]
+        slopes = np.linalg.solve(gram + np.eye(len(gram)), cross).T
+        left = (self.values[np.ix_(own, own)] - slopes @ cross) / self.rows
+        root[own] = slopes @ root[numbers] + symmetric_root(left) @ np.sign(root[own]) * max(
+            root[own].max(), 1
+        )
 
     def _editions(self, noisy: np.ndarray, draws: int) -> np.ndarray | None:
         """[noisy draw, draw]: that of the rarer column's rows, which are all that an entry has."""

@@ -8,16 +8,18 @@ import numpy as np
 from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.layout import Layout
 from feddag.disclosure.labels import level_labels, numbered
-from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_NUMBER
+from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
 from feddag.disclosure.products import ALL_ROWS, THIN_SHARE, Block, Kind, number_block, pair_amounts
 from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
 from feddag.models.families import Families
+from feddag.models.gaps import invert
 from feddag.models.products import FACTORS, products_of
 from feddag.tables.table import scrambled
 
 LEVEL_STEP = 2.0  # as a factor of a product, a level is -1 or 1
+MOST_AMPLIFIED = 3.0  # a level that all others together determine is seldom judged given them all
 CURVE_RIDGE = 0.01
 ORDINAL_TERM = 1.3
 
@@ -97,7 +99,10 @@ class Exposure:
         kinds = np.where(levels, Kind.PRODUCT, kinds.max(axis=1))
         scale = LEVEL_STEP**levels * self.sizes[list(crossed)].max()
         runs = np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(kinds)) + 1)
-        return [Block(Kind(kinds[run[0]]), labels[run], np.diag(scale[run])) for run in runs]
+        return [
+            Block(Kind(kinds[run[0]]), labels[run], np.diag(scale[run]), product=True)
+            for run in runs
+        ]
 
 
 def noise_floors(described: Sequence[Block]) -> np.ndarray:
@@ -130,21 +135,34 @@ def mended(
 
 
 def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) -> np.ndarray:
-    """Per pair of variables, the variance of their product's sum over what sampling alone gives."""
+    """Per pair of variables, the variance of their product's sum over what sampling alone gives.
+
+    An edge is judged on residuals, which also carry the noise of the levels that explain them.
+    """
     exposure, leads = Exposure(blocks, consortium), blocks.lead_widths
     if not exposure.kinds.any():
         return np.ones((), np.float32)
-    own = [np.square(b.loadings).sum(axis=1) for b in exposure.of(range(len(leads)), leads)]
-    rare = np.array(
-        [
-            np.mean(each / gram.diagonal()[start : start + len(each)].clip(1e-9))
-            for each, start in zip(own, blocks.start, strict=True)
-        ]
+    described = exposure.of(range(len(leads)), leads)
+    columns = np.flatnonzero(
+        np.arange(len(gram)) - blocks.start[blocks.owner] < leads[blocks.owner]
     )
-    variance = np.square(pair_amounts(exposure.kinds, exposure.kinds)).sum(axis=2)
+    gram, owner = gram[np.ix_(columns, columns)], blocks.owner[columns]
+    terms = np.concatenate([np.square(block.loadings).sum(axis=1) for block in described])
+    level, precision = exposure.kinds[owner] == Kind.LEVEL, invert(gram)
+    # A residual's squared terms over its sum of squares: from the levels in it, and from numbers.
+    alone = terms / gram.diagonal().clip(1e-9)
+    levels = np.square(precision[:, level]) @ terms[level] / precision.diagonal().clip(1e-300)
+    by_levels = (
+        np.bincount(owner, np.minimum(levels, np.where(level, MOST_AMPLIFIED * alone, np.inf)))
+        / leads
+    )
+    by_numbers = np.bincount(owner, alone * ~level) / leads
+    mixed, kinds = np.outer(by_levels, by_numbers), exposure.kinds * (exposure.kinds < Kind.LEVEL)
+    variance = np.square(pair_amounts(kinds, kinds)).sum(axis=2) * np.outer(by_numbers, by_numbers)
+    variance += LEVEL_BY_NUMBER.variance * (mixed + mixed.T)
+    variance += LEVEL_BY_LEVEL.variance * np.outer(by_levels, by_levels)
     rows = consortium.rows / np.minimum.outer(blocks.layout.observed, blocks.layout.observed)
-    effects = blocks.layout.design_effects
-    return np.asarray(1 + variance * np.outer(rare, rare) * rows / effects, np.float32)
+    return np.asarray(1 + variance * rows / blocks.layout.design_effects, np.float32)
 
 
 def parent_slots(families: Families) -> np.ndarray:

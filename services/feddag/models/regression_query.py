@@ -190,7 +190,7 @@ class _Rows:
         form, condition = self._blocks.form + likelihood.name, regression.condition(self._blocks)
         if likelihood.least_squares or not self.count:  # no other form has these sums
             gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
-            products = Products(gram, described, None, condition, list(self._ties()))
+            products = Products(gram, described, None, condition, list(self._ties()), self.count)
             return Computed(triangle, products), (self.count, bool(self.count), 0, 0)
         outcome, (coefficients, predictor) = self._outcome(), self._start()
         slope, (score, weight) = _expansion(likelihood, outcome, predictor, regression.rough)
@@ -219,7 +219,7 @@ class _Rows:
         loadings = child.loadings * (spread / unit / np.linalg.norm(child.loadings))
         child = child._replace(loadings=loadings * np.sqrt(self._site.protection.repeats) ** 0.5)
         others = [block._replace(loadings=unit * block.loadings) for block in others]
-        products = Products(gram, [child, *others], form, condition, list(self._ties()))
+        products = Products(gram, [child, *others], form, condition, list(self._ties()), self.count)
         return Computed(expanded, products), (self.count, 1, score @ score, weight.sum())
 
     def _ties(self) -> Iterator[Tie]:
