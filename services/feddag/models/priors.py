@@ -51,9 +51,13 @@ LIKELIHOOD_SLACK = 0.25
 # and the share of the edge price that remains where a table's many parameters charge already.
 TABLE_PRIOR_ROWS = 5.0
 TABLE_EDGE_SHARE = 0.5
+# BDeu rewards a cell that should hold fewer patients than its prior does, and so would link any two
+# rare flags. A parameter costs at least this, as in the AIC (Akaike 1974) with a margin. Tuned.
+LEAST_TABLE_PRICE = 3.0
 # A sparse table with noise pays this many standard errors of its score, or the search would pick
 # those that the noise favours. Tuned.
 TABLE_CAUTION = 1.5
+TRIPLE_CAUTION = 2.0
 LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category determines another
 
 # Codes are ordinal if their order explains this share of what their levels do. Five unordered

@@ -15,7 +15,14 @@ from feddag.federation.asking import Asking, summed
 from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
-from feddag.models.priors import CHANCE, NEARLY_COMPLETE, TABLE_CAUTION, TABLE_EDGE_SHARE
+from feddag.models.priors import (
+    CHANCE,
+    LEAST_TABLE_PRICE,
+    NEARLY_COMPLETE,
+    TABLE_CAUTION,
+    TABLE_EDGE_SHARE,
+    TRIPLE_CAUTION,
+)
 from feddag.models.sparse_tables import SPARSE, TableFits, cell_noise, linearised
 from feddag.models.table_queries import (
     CELL_TERMS,
@@ -111,7 +118,7 @@ class Tables:
         layout, families = self._layout, Families.of(listed)
         sizes, widths = table_sizes(layout.levels, families), layout.levels[families.children]
         noise = cell_noise(self._pooled.study.consortium) * (layout.blur > 0)
-        figures = table_figures(np.rint(cells) * (cells > noise), sizes, widths)
+        figures = table_figures(np.rint(cells) * (cells > NARROW * noise), sizes, widths)
         # A table's score is compared with those of its margins, so then all are put to the sites.
         self._sparse |= bool(noise and cells.min() < SPARSE * noise)
         pairs = families.rows[:, 0] == 1
@@ -127,7 +134,9 @@ class Tables:
                 narrow=self._narrow.copy(),
                 surprises=self._surprises,
             )
-            doubt = np.sqrt(ALONE.variance * np.square(query.triples()[1]).sum(axis=1))
+            # Each triple pays for its own noise, so that no further parent is drawn by it.
+            doubt = TRIPLE_CAUTION * ALONE.variance**0.5 * query.triples()[1].sum(axis=1)
+            doubt += FIGURE.variance**0.5
             evidence = constants + doubt + (yield from summed(query))["fits"]
             figures[:2] += evidence - figures[0]
         return figures
@@ -150,7 +159,10 @@ class Tables:
         spare = np.maximum(own[2] - shared[2], 0)
         within = own[1] + repeats * (spare + CHANCE * np.sqrt(2 * spare))
         edges = TABLE_EDGE_SHARE * score.scorer.edge_price * np.array([len(p) for _, p in listed])
-        one, each = ((f[1] + repeats * (f[0] - f[1] + edges)) / share for f in (shared, own))
+        one, each = (
+            (f[1] + repeats * (np.maximum(f[0] - f[1], LEAST_TABLE_PRICE * f[2]) + edges)) / share
+            for f in (shared, own)
+        )
         one += np.fmax(within - shared[1], 0) / share
         # Additive effects with an intercept per site need far fewer rows than a table. Their
         # normal likelihood overstates a strong effect, so it is bent to stay below the entropy.
