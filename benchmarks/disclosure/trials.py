@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.disclosure.clues import Clues, averaged, changes, clues_of
-from benchmarks.disclosure.plants import KINDS, Plant, Way, with_visits
+from benchmarks.disclosure.plants import KINDS, RARE_SHARE, Plant, Way, with_visits
 from benchmarks.disclosure.readers import Case, Reading, best_reading
 from benchmarks.disclosure.recording import Record, record
 from feddag.federation.interface import Query
@@ -133,9 +133,16 @@ def _compared(plant: Plant, blocks: Blocks) -> list[Query]:
         for secret, others in families
     ]
     tables = [(c, parents) for c, parents in families if blocks.layout.levels[[c, *parents]].all()]
+    surprises = np.full(len(place), 2 * np.log(1 / RARE_SHARE - 1))
     every = np.ones(len(tables), bool)
     return [
         CompleteRows(blocks=blocks, families=Families.of(families)),
         Regressions(blocks=blocks, regressions=tuple(regressions)),
-        Counts(blocks=blocks, families=Families.of(tables), tabled=every, scored=every),
+        Counts(
+            blocks=blocks,
+            families=Families.of(tables),
+            tabled=every,
+            scored=every,
+            surprises=surprises,
+        ),
     ]

@@ -61,7 +61,14 @@ def cell_noise(tables, levels, protection, repeats=1):
     shapes = [levels[list(table)] for table in tables]
     ends = np.cumsum([shape.prod() for shape in shapes])
     conditions = np.repeat(numbered(label("rows"), repeats), len(tables))
-    term = Cells(np.zeros(ends[-1] * repeats), members, levels, LABELS[:3], conditions)
+    term = Cells(
+        np.zeros(ends[-1] * repeats),
+        members,
+        levels,
+        LABELS[:3],
+        conditions,
+        np.zeros((), np.uint64),
+    )
     parts = np.split(released(term, protection).reshape(repeats, -1), ends[:-1], axis=1)
     return [p.reshape(repeats, *shape, order="F") for p, shape in zip(parts, shapes, strict=True)]
 

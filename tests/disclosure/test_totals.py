@@ -113,7 +113,7 @@ def test_excluding_a_column_leaves_the_other_weights(edges):
     # A level's noise has a share that is each question's own. Its standard error is 4%.
     assert found == pytest.approx(edges, rel=0.03)
     for cause in ("age", "dose"):
-        assert found[cause, "pressure"] == pytest.approx(edges[cause, "pressure"], rel=1e-6)
+        assert found[cause, "pressure"] == pytest.approx(edges[cause, "pressure"], rel=1e-4)
 
 
 def test_an_exact_relation_survives_the_noise():

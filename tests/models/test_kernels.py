@@ -156,7 +156,9 @@ def test_gaps_get_their_conditional_mean_and_covariance():
 def test_curves_are_cosines_of_the_normal_score_and_a_capped_square(width):
     values = np.append(np.linspace(-30, 30, 299), np.nan)
     marks = knots(np.sinh(QUANTILE_SCORES[None] / 2))
-    ((low, high, cap, *slopes),) = ends = tails(marks, np.linspace(-4, 4, 99)[None], 10**6)
+    ((low, high, cap, *slopes),) = ends = tails(
+        marks, np.linspace(-4, 4, 99)[None], np.array([99]), 10**6
+    )
     score, bounded = np.interp(values, marks[0], [-3, *QUANTILE_SCORES, 3]), values.clip(low, high)
     square = values.clip(-cap, cap) ** 2
     beyond = np.reshape(slopes, (-1, 2)) @ [values - bounded, square - bounded**2]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from feddag.federation.asking import ask
-from feddag.models.modifiers import find_modifiers
+from feddag.models.modifiers import SEVERAL, find_modifiers
 from tests.studies import moments_of, study_of
 
 
@@ -43,5 +43,5 @@ def test_the_sums_over_a_small_cell_of_two_flags_get_noise_in_units_of_its_patie
     query, site = study.federation.seen[-1][0], study.federation.link.sites[0]
     sizes = query.answer(site.data(study.consortium))["products"].size
     # A residual of one SD, times both flags in their own SDs.
-    term = 1 / (frames[0].a.std() * frames[0].b.std())
+    term = SEVERAL / (frames[0].a.std() * frames[0].b.std())
     assert sizes[0, 0, study.layout.names.index("b"), 0] == pytest.approx(term, rel=0.2)

@@ -72,7 +72,6 @@ class Block(NamedTuple):
     """The name of a number, whose loadings are only a scale: its own covariance shapes them."""
     rows: tuple[float, int] = ALL_ROWS
     """The share of the rows that hold it, and their edition."""
-    product: bool = False
 
 
 class Tie(NamedTuple):
@@ -106,7 +105,8 @@ class Products(Term):
     """The label of the rows, unless they are all. Two such sets may differ by one patient."""
     ties: Sequence[Tie] = ()
     rows: int = 0
-    """The site's rows in the sum, if it has products."""
+    """The site's rows in the sum, if it has products or filled cells."""
+    filled: bool = False
     released_whole: bool = True
 
     def released(self, release: Release) -> np.ndarray:
@@ -120,7 +120,7 @@ class Products(Term):
         if not any(kinds):
             return 0.0
         root, labels, each = self._root(release.protection.bounds, kinds)
-        self._shape_products(root)
+        self._follow(root, release.protection.bounds)
         noisy = np.flatnonzero(each)
         pairs = labels[noisy, None] + labels + self.condition
         drawn = release.noise.draw(
@@ -151,20 +151,31 @@ class Products(Term):
             noise[product, own] = noise[own, product] = tied
         return noise
 
-    def _shape_products(self, root: np.ndarray) -> None:
-        """In place. Products of numbers nearly repeat their curves and each other, as curves do."""
+    def _follow(self, root: np.ndarray, bounds: Bounds) -> None:
+        """In place, for columns that nearly repeat the site's numbers, and so must their noise.
+
+        These are products of numbers, and the filled columns of numbers that the site lacks.
+        """
         widths = [len(block.loadings) for block in self.blocks]
-        own = np.repeat([b.product and b.kind < Kind.LEVEL for b in self.blocks], widths)
-        if not own.any() or self.rows < 2:
+        plain = np.repeat([block.kind < Kind.LEVEL for block in self.blocks], widths)
+        held = np.repeat([block.number in bounds.place for block in self.blocks], widths)
+        own, numbers = plain & ~held, plain & held & (self.values.diagonal() > 0)
+        own[0] &= self.filled  # else it is the child of a regression, or its score
+        numbers[0] &= self.filled
+        if self.rows < 2 or not own.any():
             return
-        numbers = np.repeat([bool(b.number) and b.kind < Kind.LEVEL for b in self.blocks], widths)
-        numbers[0] = False  # the child, or its score
         gram, cross = self.values[np.ix_(numbers, numbers)], self.values[np.ix_(numbers, own)]
         slopes = np.linalg.solve(gram + np.eye(len(gram)), cross).T
-        left = (self.values[np.ix_(own, own)] - slopes @ cross) / self.rows
-        root[own] = slopes @ root[numbers] + symmetric_root(left) @ np.sign(root[own]) * max(
-            root[own].max(), 1
+        left = symmetric_root((self.values[np.ix_(own, own)] - slopes @ cross) / self.rows)
+        draws = np.zeros((own.sum(), root.shape[1]))
+        firsts = np.repeat(
+            np.cumsum([len(b.labels) for b in self.blocks]) - np.cumsum(widths), widths
         )
+        draws[np.arange(len(draws)), (np.arange(len(own)) + firsts)[own]] = self._sizes()[own]
+        root[own] = slopes @ root[numbers] + left @ draws
+
+    def _sizes(self) -> np.ndarray:
+        return np.concatenate([np.abs(b.loadings).max(axis=1).clip(1) for b in self.blocks])
 
     def _editions(self, noisy: np.ndarray, draws: int) -> np.ndarray | None:
         """[noisy draw, draw]: that of the rarer column's rows, which are all that an entry has."""

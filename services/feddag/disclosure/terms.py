@@ -127,8 +127,8 @@ class Scores(Term):
     telling: np.ndarray
     """Marks the variables with levels or gaps."""
     form: str
-    edge_size: float = 1.0
-    """What a patient adds through one edge, in units of a squared residual."""
+    edge_size: float | np.ndarray = 1.0
+    """What a patient adds through an edge of each variable, in units of a squared residual."""
 
     def noise(self, release: Release) -> np.ndarray | float:
         if not self.telling.any() or not len(self.children):
@@ -140,10 +140,9 @@ class Scores(Term):
             distinct, which = np.unique(labels, return_inverse=True)
             return np.asarray(release.noise.draw(kind, distinct, FIGURE, self.form)[which] * wanted)
 
-        either = held & (telling[children] | telling[self.parents])
-        edges = draw("edges", labels[children] + labels[self.parents], either * self.edge_size).sum(
-            axis=1
-        )
+        sizes = np.append(self.edge_size * self.telling, 0)
+        either = held * np.maximum(sizes[children], sizes[self.parents])
+        edges = draw("edges", labels[children] + labels[self.parents], either).sum(axis=1)
         others, among = labels[self.parents].sum(axis=1), telling[self.parents].any(axis=1)
         own, alone = labels[self.children], telling[self.children]
         sets = draw(

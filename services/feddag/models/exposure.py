@@ -99,10 +99,7 @@ class Exposure:
         kinds = np.where(levels, Kind.PRODUCT, kinds.max(axis=1))
         scale = LEVEL_STEP**levels * self.sizes[list(crossed)].max()
         runs = np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(kinds)) + 1)
-        return [
-            Block(Kind(kinds[run[0]]), labels[run], np.diag(scale[run]), product=True)
-            for run in runs
-        ]
+        return [Block(Kind(kinds[run[0]]), labels[run], np.diag(scale[run])) for run in runs]
 
 
 def noise_floors(described: Sequence[Block]) -> np.ndarray:
@@ -148,13 +145,15 @@ def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) ->
     )
     gram, owner = gram[np.ix_(columns, columns)], blocks.owner[columns]
     terms = np.concatenate([np.square(block.loadings).sum(axis=1) for block in described])
-    level, precision = exposure.kinds[owner] == Kind.LEVEL, invert(gram)
+    level, precision = (
+        exposure.kinds[owner] == Kind.LEVEL,
+        invert(gram + 1e-4 * np.diag(gram.diagonal())),
+    )
     # A residual's squared terms over its sum of squares: from the levels in it, and from numbers.
     alone = terms / gram.diagonal().clip(1e-9)
-    levels = np.square(precision[:, level]) @ terms[level] / precision.diagonal().clip(1e-300)
+    levels = np.square(precision[:, level]) @ terms[level] / np.abs(precision.diagonal())
     by_levels = (
-        np.bincount(owner, np.minimum(levels, np.where(level, MOST_AMPLIFIED * alone, np.inf)))
-        / leads
+        np.bincount(owner, np.minimum(levels, np.where(level, MOST_AMPLIFIED * alone, 1))) / leads
     )
     by_numbers = np.bincount(owner, alone * ~level) / leads
     mixed, kinds = np.outer(by_levels, by_numbers), exposure.kinds * (exposure.kinds < Kind.LEVEL)
@@ -186,7 +185,11 @@ def editions(layout: Layout, families: Families) -> np.ndarray:
 
 
 def scores_of(
-    values: np.ndarray, layout: Layout, families: Families, form: str, edge_size: float = 1.0
+    values: np.ndarray,
+    layout: Layout,
+    families: Families,
+    form: str,
+    edge_size: float | np.ndarray = 1.0,
 ) -> Scores:
     parents = parent_slots(families)
     return Scores(

@@ -121,7 +121,11 @@ class Moments(Query):
         gram, pairs = site_gram(SiteColumns.of(blocks, site), precision)
         exposure = Exposure(blocks, site.consortium)
         described = exposure.of(range(len(blocks.widths)), blocks.widths)
-        products = Products(gram, described, blocks.form + "filled" * (precision is not None))
+        products = Products(gram, described, blocks.form)
+        if precision is not None:
+            products = Products(
+                gram, described, blocks.form + "filled", rows=site.table.rows, filled=True
+            )
         kept = ~blocks.withheld if len(layout.withheld) else 1
         reply: Terms = {"gram": Computed(lambda noisy: triangle(noisy * kept), products)}
         if precision is not None:

@@ -46,6 +46,9 @@ SCALE_SHARE = 0.25
 # The share of a product's gain by which a score test and a likelihood ratio may differ, at the
 # sizes of effect in `tests/analyses/discover/search/recorded.py`.
 LIKELIHOOD_SLACK = 0.25
+# By how much noise can part two equal gains of a product, times the root of the gain per row: two
+# standard deviations for a level times a number.
+PRODUCT_NOISE = 20.0
 
 # Count tables, both tuned: BDeu's equivalent sample size (Heckerman, Geiger and Chickering 1995),
 # and the share of the edge price that remains where a table's many parameters charge already.
@@ -57,7 +60,8 @@ LEAST_TABLE_PRICE = 3.0
 # A sparse table with noise pays this many standard errors of its score, or the search would pick
 # those that the noise favours. Tuned.
 TABLE_CAUTION = 1.5
-TRIPLE_CAUTION = 2.0
+TRIPLE_CAUTION = 3.0
+OWN_TABLES_CAUTION = 2.0
 LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category determines another
 
 # Codes are ordinal if their order explains this share of what their levels do. Five unordered

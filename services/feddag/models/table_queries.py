@@ -24,8 +24,6 @@ from feddag.tables.parts import chunks
 MOST_CELLS = 1 << 14
 MISSING = -MOST_CELLS
 BATCH = 512  # tables held at a time
-# A patient alone in a cell adds twice the log of how rare their other levels are.
-CELL_TERMS = {"evidence": 4.0, "likelihood": 4.0, "parameters": 0.5}
 ENTROPY_TERM = 0.3  # the log of a site's share of a level over the pooled one
 
 
@@ -60,6 +58,11 @@ def site_tables(query: OverFamilies, site: SiteData) -> Iterator[tuple[slice, np
         kernel.count(codes, layout.levels, children[batch], rows[batch], starts, cells, tables)
         held = enough[batch] & (np.add.reduceat(tables, starts[:-1]) >= site.protection.least)
         yield batch, tables * np.repeat(held, sizes[batch])
+
+
+def lone_terms(surprises: np.ndarray, figure: str) -> np.ndarray:
+    """Per variable: a patient who is alone in a cell at their site adds their level's surprise."""
+    return np.full(len(surprises), 0.5) if figure == "parameters" else 1 + surprises / 2
 
 
 def entropy(counts: np.ndarray) -> float:
@@ -100,6 +103,8 @@ class Counts(OverFamilies):
     """The families whose table is wanted."""
     scored: np.ndarray
     """The families whose scores are wanted."""
+    surprises: np.ndarray
+    """Per variable, twice the log of its commonest level's count over its rarest's."""
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         cells = int(table_sizes(self.blocks.layout.levels, self.families)[self.tabled].sum())
@@ -125,7 +130,8 @@ class Counts(OverFamilies):
         listed = Families(children=children[self.scored], rows=rows[self.scored])
         parts = zip(kernel.FIGURES, bounded(np.hstack(figures), site), strict=True)
         scores = [
-            scores_of(values, layout, listed, name, CELL_TERMS[name]) for name, values in parts
+            scores_of(values, layout, listed, name, lone_terms(self.surprises, name))
+            for name, values in parts
         ]
         return {
             "rows": Tally(np.concatenate(held_rows), counted_as),

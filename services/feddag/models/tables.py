@@ -12,6 +12,7 @@ import numpy as np
 
 from feddag.disclosure.noise import ALONE, FIGURE
 from feddag.federation.asking import Asking, summed
+from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
@@ -19,18 +20,18 @@ from feddag.models.priors import (
     CHANCE,
     LEAST_TABLE_PRICE,
     NEARLY_COMPLETE,
-    TABLE_CAUTION,
+    OWN_TABLES_CAUTION,
     TABLE_EDGE_SHARE,
     TRIPLE_CAUTION,
 )
 from feddag.models.sparse_tables import SPARSE, TableFits, cell_noise, linearised
 from feddag.models.table_queries import (
-    CELL_TERMS,
     ENTROPY_TERM,
     MOST_CELLS,
     Counts,
     Entropies,
     entropy,
+    lone_terms,
     table_figures,
     table_sizes,
 )
@@ -95,7 +96,13 @@ class Tables:
         least = max(consortium.floors.min_count, NOISY_CELL * (layout.blur > 0))
         tabled = (sizes * least <= patients) & (self._mechanisms != "per-site")
         scored = self._uneven[families.children] | ~tabled
-        query = Counts(blocks=self._pooled.blocks, families=families, tabled=tabled, scored=scored)
+        query = Counts(
+            blocks=self._pooled.blocks,
+            families=families,
+            tabled=tabled,
+            scored=scored,
+            surprises=self._surprises,
+        )
         sums = yield from summed(query)
 
         shared, own = np.full((2, 3, len(listed)), np.nan)
@@ -103,16 +110,19 @@ class Tables:
             chosen = [family for family, ok in zip(listed, tabled, strict=True) if ok]
             shared[:, tabled] = yield from self._figures(chosen, sums["tables"])
         own[:, scored] = sums["figures"]
-        if layout.blur:  # chance must not pay for a table per site, nor take from a shared one
-            doubt = CELL_TERMS["evidence"] * np.sqrt(FIGURE.variance * families.rows[:, 0])
-            own[:2] += np.outer(
-                [TABLE_CAUTION, -TABLE_CAUTION], doubt * consortium.rows / consortium.patients
-            )
         share = np.maximum(sums["rows"], 1) / consortium.rows
-        options = self._options(listed, shared, own, share, tabled)
+        options = self._options(listed, shared, own, share, tabled, self._doubt(families))
         best = np.fmin(np.fmin.reduce(options), UNCOUNTABLE * families.rows[:, 0])
         self.scores.update(zip(listed, best.tolist(), strict=True))
         self.per_site.update(listed[at] for at in np.flatnonzero(options[1] == best))
+
+    def _doubt(self, families: Families) -> np.ndarray:
+        """By how much the noise may flatter the sites' own scores: each edge pays for its own."""
+        sizes, slots = lone_terms(self._surprises, "evidence"), parent_slots(families)
+        edges = np.maximum(sizes[families.children, None], sizes[slots]) * (slots >= 0)
+        consortium = self._pooled.study.consortium
+        variance = FIGURE.variance * consortium.rows / consortium.patients * (self._layout.blur > 0)
+        return np.asarray(OWN_TABLES_CAUTION * np.sqrt(variance) * edges.sum(axis=1))
 
     def _figures(self, listed: list[Family], cells: np.ndarray) -> Asking[np.ndarray]:
         layout, families = self._layout, Families.of(listed)
@@ -148,6 +158,7 @@ class Tables:
         own: np.ndarray,
         share: np.ndarray,
         tabled: np.ndarray,
+        doubt: np.ndarray,
     ) -> np.ndarray:
         """Scores by one table, by a table per site, and by additive effects; NaN where barred."""
         score, children = self._pooled.score.with_curves(False), [child for child, _ in listed]
@@ -157,7 +168,7 @@ class Tables:
         # A pooled table also shows what the sites confound. So where the child differs by site,
         # it is credited with no more than the sites' own tables show beyond chance.
         spare = np.maximum(own[2] - shared[2], 0)
-        within = own[1] + repeats * (spare + CHANCE * np.sqrt(2 * spare))
+        within = own[1] + doubt + repeats * (spare + CHANCE * np.sqrt(2 * spare))
         edges = TABLE_EDGE_SHARE * score.scorer.edge_price * np.array([len(p) for _, p in listed])
         one, each = (
             (f[1] + repeats * (np.maximum(f[0] - f[1], LEAST_TABLE_PRICE * f[2]) + edges)) / share
@@ -170,4 +181,6 @@ class Tables:
         bent = np.maximum(whole * np.expm1(fit / whole), (own[1] + own[2]) / share)
         usable = self._uneven[children] & (tabled | (-fit < self._pooled.study.consortium.rows))
         additive = np.where(usable, score.scores(listed) - fit + bent, np.nan)
-        return np.array([one, each + (np.nan if self._mechanisms == "shared" else 0), additive])
+        return np.array(
+            [one, each + doubt / share + (np.nan if self._mechanisms == "shared" else 0), additive]
+        )

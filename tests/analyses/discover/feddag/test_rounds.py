@@ -38,7 +38,8 @@ class RestartingLink(WatchedLink):
 
     def collect(self, number, query, consortium):
         for index, old in enumerate(self.sites):
-            self.sites[index] = SiteRun(old.name, old.table, old.spec, old.floors, old.secret)
+            self.sites[index] = SiteRun(old.name, old.table, old.spec, old.floors, old._secret)
+            self.sites[index].place = old.place
             self.sites[index].state.update({k: np.copy(v) for k, v in old.state.items()})
         return super().collect(number, unpack(pack(query), QUERIES), consortium)
 

@@ -57,7 +57,9 @@ def test_a_lone_curved_effect_with_skewed_noise_points_the_right_way(seed, unrel
     for rows in np.random.default_rng(seed).gumbel(size=(3, 800, 2 + unrelated)) / 1.3:
         frame = pd.DataFrame(rows).add_prefix("x")
         frames.append(frame.assign(x1=frame.x0 + 0.3 * frame.x0**2 + frame.x1))
-    assert arrows(feddag.discover(frames)) == {("x0", "x1", True)}
+    assert arrows(feddag.discover(frames, exact=True)) == {("x0", "x1", True)}
+    # Noise can tip the choice to ranks, on which a curve settles nothing.
+    assert arrows(feddag.discover(frames)) in ({("x0", "x1", True)}, {("x0", "x1", False)})
 
 
 @pytest.mark.parametrize("instruments_differ", [True, False])

@@ -1,4 +1,7 @@
-"""Each mechanism is right with it, and wrong without it: so none is dead weight."""
+"""Each mechanism is right with it, and wrong without it: so none is dead weight.
+
+The runs are exact, so that the noise of a few chosen seeds does not decide.
+"""
 
 import pytest
 
@@ -15,16 +18,16 @@ from tests.studies import simulated
 
 def wrong_edges(seed, **keys):
     frames, truth = simulated(seed, **keys)
-    return feddag.discover(frames, true_edges=truth).metrics.shd
+    return feddag.discover(frames, true_edges=truth, exact=True).metrics.shd
 
 
 def clinical_false_edges(seed):
-    keys = {"graph_seed": seed, "data_seed": seed, "num_nodes": 8, "num_clients": 3}
+    keys = {"graph_seed": seed, "data_seed": seed, "num_nodes": 8, "num_clients": 3, "exact": True}
     return feddag.discover(dataset="clinical", traits=["all"], **keys).metrics.false_adjacency_rate
 
 
 def faults_in(draw, truth, seed=100, rows=600):
-    return len(faults(feddag.discover(sites(draw, seed, rows)), truth))
+    return len(faults(feddag.discover(sites(draw, seed, rows), exact=True), truth))
 
 
 MECHANISMS = {

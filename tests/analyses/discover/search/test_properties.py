@@ -21,8 +21,11 @@ LAST_SEED = 10**6
 tables = st.builds(sites, st.sampled_from(DRAWS), st.integers(0, LAST_SEED))
 
 
-def assert_alike(changed, original):
+def assert_alike(others, frames):
     """A standard error of a partial correlation on 1,800 rows is 0.024."""
+    # Other files get other noise, which can tip the shape of an edge whose average is near 0.
+    assert arrows(feddag.discover(others)) >= arrows(feddag.discover(frames))
+    changed, original = (feddag.discover(each, exact=True) for each in (others, frames))
     kept = {edge[:2]: edge for edge in changed.edges if edge.cause in original.variables}
     assert arrows(changed) >= arrows(original)
     assert len(kept) == len(original.edges)
@@ -40,13 +43,13 @@ def test_unrelated_columns_change_no_other_edge(frames, kinds):
         for kind in sorted(kinds):
             for at, column in enumerate(UNRELATED[kind](random, len(frame))):
                 frame[f"{kind}{at}"] = column
-    assert_alike(feddag.discover(wider), feddag.discover(frames))
+    assert_alike(wider, frames)
 
 
 @settings(max_examples=6)
 @given(tables, st.integers(1, 4))
 def test_a_site_too_small_to_count_changes_no_edge(frames, rows):
-    assert_alike(feddag.discover([*frames, frames[0][:rows]]), feddag.discover(frames))
+    assert_alike([*frames, frames[0][:rows]], frames)
 
 
 @settings(max_examples=12)

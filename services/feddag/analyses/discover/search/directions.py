@@ -17,7 +17,7 @@ from feddag.graph.equivalence import cpdag, extend, oriented_edges
 from feddag.graph.knowledge import Knowledge
 from feddag.models.derived import Derived, formula_edges
 from feddag.models.families import Dag, Family, from_matrix, minus, plus, to_matrix
-from feddag.models.priors import CURVE_PRICE, DECISIVE, LIKELIHOOD_SLACK
+from feddag.models.priors import CURVE_PRICE, DECISIVE, LIKELIHOOD_SLACK, PRODUCT_NOISE
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,11 @@ def _interchangeable(score: FamilyScore, dag: Dag, rules: Knowledge) -> np.ndarr
     scores, additive = score.scores(listed).reshape(-1, 4), score.graphs.additive
     costs = scores @ [1, 1, -1, -1]
     joint = np.fmax(score.graphs.score.scores(listed[2::4]) - scores[:, 2], 0)
+    noisy = score.study.layout.blur > 0
     for (cause, other, child), cost, gain in zip(rivals, costs, joint, strict=True):
         # Two kinds of likelihood measure one product somewhat differently.
         slack = LIKELIHOOD_SLACK * gain * (additive[cause] != additive[child])
+        slack += PRODUCT_NOISE * np.sqrt(gain / score.study.consortium.rows) * noisy
         marks[[cause, other], child] |= cost < DECISIVE + slack
     return marks
 
