@@ -131,7 +131,11 @@ def _maximised(pooled: Pooled) -> Asking[Pooled]:
     strides = gaps.strides(pooled.pairs / rows)[np.ix_(blocks.owner, blocks.owner)]
     # The covariances of a column that few rows hold are too uncertain to predict much from.
     held = blocks.layout.observed[blocks.owner]
-    doubt = FEW_ROWS.variance / (held * rows) * (held < THIN_SHARE) * (blocks.layout.blur > 0)
+    doubt = (
+        np.square(FEW_ROWS.variance / (held * rows))
+        * (held < THIN_SHARE)
+        * (blocks.layout.blur > 0)
+    )
     for _ in range(gaps.EM_STEPS):
         precision = triangle(gaps.invert((working + np.diag(doubt * working.diagonal())) / rows))
         sums = yield from summed(Moments(blocks=blocks, precision=precision))

@@ -167,7 +167,10 @@ class Tables:
             repeats[:] = [self._layout.design_effects[c, list(p)].mean() for c, p in listed]
         # A pooled table also shows what the sites confound. So where the child differs by site,
         # it is credited with no more than the sites' own tables show beyond chance.
-        spare = np.maximum(own[2] - shared[2], 0)
+        most = (len(self._pooled.study.consortium.sites) - 1) * shared[2]
+        spare = np.clip(
+            own[2] - shared[2] + CHANCE * FIGURE.variance**0.5 * (doubt > 0), 0, most.clip(0)
+        )
         within = own[1] + doubt + repeats * (spare + CHANCE * np.sqrt(2 * spare))
         edges = TABLE_EDGE_SHARE * score.scorer.edge_price * np.array([len(p) for _, p in listed])
         one, each = (
@@ -177,8 +180,10 @@ class Tables:
         one += np.fmax(within - shared[1], 0) / share
         # Additive effects with an intercept per site need far fewer rows than a table. Their
         # normal likelihood overstates a strong effect, so it is bent to stay below the entropy.
+        # The noise must not draw a further parent through that bound, nor take the first away.
+        beyond_first = doubt * (1 - 2 / np.array([len(parents) for _, parents in listed]))
         fit, whole = score.unpriced().scores(listed), 2 * self._entropy[children]
-        bent = np.maximum(whole * np.expm1(fit / whole), (own[1] + own[2]) / share)
+        bent = np.maximum(whole * np.expm1(fit / whole), (own[1] + own[2] + beyond_first) / share)
         usable = self._uneven[children] & (tabled | (-fit < self._pooled.study.consortium.rows))
         additive = np.where(usable, score.scores(listed) - fit + bent, np.nan)
         return np.array(

@@ -41,7 +41,7 @@ MECHANISMS = {
     ),
     "doubt about products on another scale": (
         (joint, modifiers, "SCALE_SHARE", 0),
-        lambda: faults_in(recorded.recorded_as(RECORDS["count"]), THROUGH_M, 101, 6000),
+        lambda: faults_in(recorded.recorded_as(RECORDS["count"]), THROUGH_M, 103, 6000),
     ),
     "refutation": (
         (refutation, "REFUTING_ERRORS", 1e9),
