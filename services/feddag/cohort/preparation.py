@@ -225,7 +225,7 @@ def _describe_gaps(
     if slipped := [names[index] for index in np.flatnonzero(scale["slipped"])]:
         log.notice(
             f"A few rows count for little or nothing, since their values of {listing(slipped)} lie "
-            "far off the relation that all other rows of their site obey, as a slip in a total does."
+            "far off the relation that their site's other rows obey, as a slip in a total does."
         )
     for column in np.compress(layout.observed < NOTICED_SHARE, np.array(columns, object)):
         log.notice(

@@ -91,8 +91,9 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
         columns.append(column)
     rule = _rule(floors)
     if len(kept) < 2:
+        left_out = listing([*unshared, *scarce, *constant])
         raise InputError(
-            f"fewer than two columns can be modelled; {listing([*unshared, *scarce, *constant])} are constant "
+            f"fewer than two columns can be modelled; {left_out} are constant "
             f"or empty, or lack two values that each have {rule}"
         )
     if unshared:

@@ -112,7 +112,7 @@ def noise_floors(described: Sequence[Block]) -> np.ndarray:
 def with_variances(
     gram: np.ndarray, described: Sequence[Block], factor: float = 1.0, subset: bool = False
 ) -> np.ndarray:
-    """In place: noise must not leave a rare level, or a number with few values, without variance."""
+    """In place: noise must leave a rare level, or a number with few values, some variance."""
     noisy = np.concatenate([np.full(len(b.loadings), subset or b.kind > 0) for b in described])
     floors = np.maximum(noise_floors(described), FEW_ROWS.lasting * noisy)
     np.fill_diagonal(gram, np.maximum(gram.diagonal(), factor * floors))
