@@ -8,7 +8,7 @@ import pytest
 
 import feddag
 from feddag.cohort.gram import square
-from feddag.cohort.preparation_queries import Support
+from feddag.cohort.support_query import Support
 from feddag.disclosure.noise import COUNT, LEVEL_BY_NUMBER
 from feddag.federation.codec import Field
 from feddag.federation.interface import Query

@@ -1,6 +1,6 @@
 import pytest
 
-from feddag.cohort.preparation_queries import Support
+from feddag.cohort.support_query import Support
 from feddag.errors import RunError
 from feddag.site import protocol
 from feddag.site.ledger import Ledger

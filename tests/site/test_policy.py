@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.cli.main import app
 from feddag.cohort.preparation import prepare
-from feddag.cohort.preparation_queries import Scale
+from feddag.cohort.scale_query import Scale
 from feddag.errors import InputError, RunError
 from feddag.federation.masking import fingerprint, public_key
 from feddag.result import Result

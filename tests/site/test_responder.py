@@ -11,7 +11,7 @@ import pytest
 from feddag.analyses import catalogue
 from feddag.analyses.catalogue import QUERIES, SEARCH
 from feddag.cohort.preparation import prepare
-from feddag.cohort.preparation_queries import Support
+from feddag.cohort.support_query import Support
 from feddag.disclosure.terms import Public
 from feddag.errors import RunError
 from feddag.federation import wire

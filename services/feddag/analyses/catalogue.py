@@ -6,10 +6,12 @@ from importlib import import_module
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.analyses.discover.search.stability import Resampled
-from feddag.cohort.preparation_queries import Comparison, Scale, Support
+from feddag.cohort.comparison import Comparison
 from feddag.cohort.private.queries import ClippedMoments, Histograms
+from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.queries import Settle, Visits
 from feddag.cohort.study import Study
+from feddag.cohort.support_query import Support
 from feddag.federation.interface import Query
 from feddag.models.formulas import Formulas
 from feddag.models.holders import CompleteRows

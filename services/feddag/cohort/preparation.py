@@ -9,7 +9,7 @@ import numpy as np
 from feddag.cohort.coding import model_width
 from feddag.cohort.comparison import compare_sites
 from feddag.cohort.layout import Layout
-from feddag.cohort.preparation_queries import Scale
+from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.support import find_support

@@ -8,8 +8,8 @@ import numpy as np
 
 from feddag.cohort.layout import Layout
 from feddag.cohort.levels import FEWEST_PATIENTS, Backing, merge, merging_notice, with_other
-from feddag.cohort.preparation_queries import Support
 from feddag.cohort.study import ColumnSummary
+from feddag.cohort.support_query import Support
 from feddag.disclosure.protection import site_floor
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays

@@ -38,7 +38,7 @@ def _ordinary(
     rare, others = {}, np.isfinite(numbers)
     for code in codes:
         if (number := label_number(label_key(code))) is not None:
-            cells = np.isin(numbers, [number, np.float32(number)])
+            cells = np.isin(numbers, [number, float(np.float32(number))])
             if len(np.unique(patients[cells])) < min_count:
                 rare[code] = number
             else:

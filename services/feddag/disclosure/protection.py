@@ -111,7 +111,9 @@ class Protection:
         # in the divisor keep a site's only case from turning into its opposite.
         squares = np.square(centred).sum(axis=1) + 2 * steps**2
         along = centred * (np.where(steps, steps, 1) / squares.clip(1))[:, None]
-        amounts = np.where(steps[:, None], LEVEL_BY_LEVEL, LEVEL_BY_NUMBER._replace(fresh=0))
+        amounts = np.array([LEVEL_BY_NUMBER._replace(fresh=0), LEVEL_BY_LEVEL])[
+            np.sign(steps).astype(int)
+        ]
         pairs = labels[levels, None] + labels
         shifts = self.noise(0).draw("products", pairs, Amount(*amounts.T)) @ along
         # Steps are not linear in the rows, so among a few sites one can be told from the others.

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from feddag.cohort.preparation_queries import votes
+from feddag.cohort.fields import votes
 from feddag.disclosure.terms import Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData

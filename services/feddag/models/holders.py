@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.cleaning import events_seen
-from feddag.cohort.preparation_queries import counts, votes
+from feddag.cohort.fields import counts, votes
 from feddag.cohort.study import Study
 from feddag.disclosure.terms import Tally, Terms, Votes
 from feddag.federation.asking import Asking, summed

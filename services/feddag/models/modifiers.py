@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from feddag.cohort.preparation_queries import room_for
+from feddag.cohort.fields import room_for
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.noise import LEVEL_BY_NUMBER
 from feddag.disclosure.terms import Sums, Terms

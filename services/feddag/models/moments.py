@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from feddag.cohort.fields import counts, room_for
 from feddag.cohort.gram import centred_gram, square, triangle
-from feddag.cohort.preparation_queries import counts, room_for
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.products import Block, Kind, Products
 from feddag.disclosure.terms import Computed, Tally, Term, Terms

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from feddag.cohort.preparation_queries import room_for
+from feddag.cohort.fields import room_for
 from feddag.disclosure.terms import Computed, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData

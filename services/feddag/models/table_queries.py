@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from feddag.cohort.fields import counts
 from feddag.cohort.layout import Layout
-from feddag.cohort.preparation_queries import counts
 from feddag.disclosure.cells import Cells
 from feddag.disclosure.labels import label
 from feddag.disclosure.terms import Computed, Sums, Tally, Terms

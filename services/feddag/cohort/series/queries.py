@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.cohort.cleaning import clean
+from feddag.cohort.fields import OverVariables, votes
 from feddag.cohort.marginals import marginals
-from feddag.cohort.preparation_queries import OverVariables, votes
 from feddag.cohort.series.baselines import by_length, filter_for, without_baselines
 from feddag.cohort.traits import heaps
 from feddag.disclosure.terms import Public, Terms, Votes

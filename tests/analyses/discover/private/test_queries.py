@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from feddag.cohort.preparation_queries import Support
 from feddag.cohort.private import noise, queries
 from feddag.cohort.private.queries import RADIUS, ClippedMoments, Histograms
+from feddag.cohort.support_query import Support
 from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Floors
 from feddag.site.answering import SiteRun

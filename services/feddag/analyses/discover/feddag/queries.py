@@ -7,8 +7,8 @@ import numpy as np
 from feddag.analyses.discover.feddag.requests import Appraisal, Steps, selection_size
 from feddag.analyses.discover.feddag.rows import column_exposure, site_rows
 from feddag.cohort.coding import column_owners
+from feddag.cohort.fields import room_for
 from feddag.cohort.layout import Layout
-from feddag.cohort.preparation_queries import room_for
 from feddag.disclosure.products import Products
 from feddag.disclosure.terms import Computed, Terms
 from feddag.errors import Refusal

@@ -8,7 +8,7 @@ from pydantic import Field as Bounded
 from pydantic import model_validator
 
 from feddag.analyses.discover.feddag.design import Design, check_edges
-from feddag.cohort.preparation_queries import votes
+from feddag.cohort.fields import votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query
 from feddag.spec.training import DEVICE_PATTERN, MAX_LOCAL_STEPS, UpdateBits

@@ -17,7 +17,7 @@ from feddag.analyses.discover.search.directions import Directed, preferences
 from feddag.analyses.discover.search.orders import OrderSearch
 from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import allowed, nearby
-from feddag.cohort.preparation_queries import votes
+from feddag.cohort.fields import votes
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.terms import Computed, Sums, Terms, Votes
 from feddag.federation.codec import Field
