@@ -22,6 +22,7 @@ from feddag.tables.values import without_missing
 
 BULK_TAIL = 0.01  # the bulk of a column leaves out this share of rows at each end
 FENCE = 11.5  # standard deviations, judged by the bulk's width, beyond which a value is an outlier
+MOST_CODES = 5  # with more distinct values, a column may be read as a count
 ORDINARY = 2.5  # standard deviations
 # A total gives a row away with a correlation of the root of its leverage.
 MOST_LEVERAGE = 0.1
@@ -31,7 +32,7 @@ LONE_WEIGHT = 0.3  # its curves give such a value ten times that leverage
 LEAST_REACH = 4.0  # standard deviations that a normal column of a small study never exceeds
 OUTLIER_DISTANCE = 25.0  # squared, by which an outlier's row may be off the others' lines
 SET_ASIDE = 0.5  # a row with less weight is left out of whatever cannot be weighted
-PASSES = 4  # a large slip hides a smaller one. More would also wear down a large group of rows.
+PASSES = 3  # a large slip hides a smaller one
 MOST_SUSPECT = 0.05  # of the rows: more than that make a relation of their own
 COMPLETE_SHARES = (0.6, 0.3, 0.1)  # of the rows, for which relations among whole rows are checked
 
@@ -84,7 +85,9 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
     for part in chunks(len(scores), max(table.rows // 3, 1)) if allowed.min() < math.inf else ():
         _mend_slips(scores[part], held[part], beyond[part])
         for members, among in _views(held[part]):
-            distances, precision = _distances(view := scores[part][members][:, among])
+            # Many rows with the same gap are all off a relation, and must not be worn down.
+            view, whole = scores[part][members][:, among], held[part][members][:, among].all()
+            distances, precision = _distances(view, PASSES if whole else 1)
             with np.errstate(divide="ignore"):
                 own = np.minimum(allowed[among] / distances, 1) ** 2
             weights[among] = np.minimum(weights[among], own)
@@ -126,11 +129,17 @@ def _numbers(
         if (numbers := without_missing(column, spec).numbers) is None:
             continue
         held = numbers if (finite := np.isfinite(numbers)).all() else numbers[finite]
-        if len(held) < min_count or (low := held.min()) == (high := held.max()):
+        if len(held) < min_count or held.min() == held.max():
             continue
-        if spec.numeric or ((held > low) & (held < high)).any():  # else a flag
+        if spec.numeric or not _are_codes(held):
             found[column] = numbers if held is numbers else np.where(finite, numbers, np.nan)
     return list(found), np.array(list(found.values())).reshape(len(found), table.rows)
+
+
+def _are_codes(values: np.ndarray) -> bool:
+    """Levels have noise of their own. A measurement shows in its first rows that it is none."""
+    most = min(MOST_CODES, max(len(values) // 4, 2))
+    return all(len(np.unique(part)) <= most for part in (values[:50], values))
 
 
 def _standardise(values: np.ndarray, min_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -209,11 +218,11 @@ def _views(held: np.ndarray) -> Iterator[tuple[slice | np.ndarray, slice | np.nd
     rows = whole.sum(axis=1)
     roomy = rows >= 3 * np.arange(1, len(rows) + 1) + 10
     for size in {int((roomy & (rows >= s * held.shape[1])).sum()) for s in COMPLETE_SHARES}:
-        if size > 1 and not whole[size - 1].all():
+        if size > 1:
             yield order[:size], np.flatnonzero(whole[size - 1])
 
 
-def _distances(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distances(scores: np.ndarray, passes: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's squared Mahalanobis distance, beyond what its values have one by one, and chance.
 
     Rows of high leverage are judged by the others alone, since a few slips would hide each other.
@@ -222,10 +231,12 @@ def _distances(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     (size, rows), found = scores.shape, np.zeros(scores.shape[1])
     whole, total, usual = scores @ scores.T, scores.sum(axis=1), size + 6 * math.sqrt(2 * size)
     suspect = np.zeros(rows, bool)
-    for _ in range(PASSES):
+    for _ in range(passes + 1):
         apart, left = scores[:, suspect], rows - int(suspect.sum())
         mean = (total - apart.sum(axis=1))[:, None] / left
         gram = whole - apart @ apart.T - left * mean * mean.T
+        # A column whose few values those rows hold is no relation that they break.
+        np.fill_diagonal(gram, np.maximum(gram.diagonal(), whole.diagonal() / 4))
         precision = _precision(gram, left)
         for part in chunks(rows):
             centred = scores[:, part] - mean

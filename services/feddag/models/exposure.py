@@ -7,9 +7,10 @@ import numpy as np
 
 from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.layout import Layout
+from feddag.disclosure.columns import ALL_ROWS, THIN_SHARE, Block, Kind, number_block
 from feddag.disclosure.labels import level_labels, numbered
 from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
-from feddag.disclosure.products import ALL_ROWS, THIN_SHARE, Block, Kind, number_block, pair_amounts
+from feddag.disclosure.products import pair_amounts
 from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks

@@ -7,8 +7,9 @@ import numpy as np
 
 from feddag.cohort.fields import counts, room_for
 from feddag.cohort.gram import centred_gram, square, triangle
+from feddag.disclosure.columns import Block, Kind
 from feddag.disclosure.labels import numbered
-from feddag.disclosure.products import Block, Kind, Products
+from feddag.disclosure.products import Products
 from feddag.disclosure.terms import Computed, Tally, Term, Terms
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData

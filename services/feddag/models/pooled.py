@@ -7,8 +7,8 @@ import numpy as np
 
 from feddag.cohort.gram import square, triangle
 from feddag.cohort.study import Study
+from feddag.disclosure.columns import THIN_SHARE, Block
 from feddag.disclosure.noise import FEW_ROWS
-from feddag.disclosure.products import THIN_SHARE, Block
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
@@ -136,8 +136,10 @@ def _maximised(pooled: Pooled) -> Asking[Pooled]:
         * (held < THIN_SHARE)
         * (blocks.layout.blur > 0)
     )
+    trust = np.outer(*[(1 + doubt) ** -0.5] * 2)
+    np.fill_diagonal(trust, 1)
     for _ in range(gaps.EM_STEPS):
-        precision = triangle(gaps.invert((working + np.diag(doubt * working.diagonal())) / rows))
+        precision = triangle(gaps.invert(trust * working / rows))
         sums = yield from summed(Moments(blocks=blocks, precision=precision))
         gram = np.where(withheld, working, _gram(pooled.study, blocks, sums["gram"]))
         earlier, last = last, strides * (gram - working)

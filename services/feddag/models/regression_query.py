@@ -13,9 +13,10 @@ from pydantic import model_validator
 from feddag.cohort.cleaning import events_seen
 from feddag.cohort.gram import centred_gram, triangle
 from feddag.cohort.traits import heaps, limits
+from feddag.disclosure.columns import Block, Kind
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.noise import COUNT
-from feddag.disclosure.products import Block, Kind, Products, Tie
+from feddag.disclosure.products import Products, Tie
 from feddag.disclosure.terms import Computed, Sums, Tally, Term, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData, Value

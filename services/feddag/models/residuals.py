@@ -62,7 +62,7 @@ class Residuals(OverFamilies):
             left, whole = shape_of(residual := target - fitted), plain_shapes[child]
             # Without rows here to tell the two apart, the given fit is as good as the site's own.
             reply["given"][index] = reply["own"][index]
-            if left.rows < FEWEST_ROWS or not whole.variance > 0:
+            if left.rows < FEWEST_ROWS or not whole.variance > 1e-12:
                 continue
             reply["shape"][index], reply["plain_shape"][index] = left.departure, whole.departure
             if parents and "uneven" in self.figures:

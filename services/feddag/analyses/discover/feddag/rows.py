@@ -7,7 +7,7 @@ import numpy as np
 
 from feddag.cohort.coding import column_owners, model_columns
 from feddag.cohort.layout import Layout
-from feddag.disclosure.products import Block, Kind
+from feddag.disclosure.columns import Block, Kind
 from feddag.federation.interface import SiteData
 from feddag.models.blocks import Blocks
 from feddag.models.exposure import Exposure, kinds
