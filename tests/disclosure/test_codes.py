@@ -18,6 +18,7 @@ def test_a_code_that_is_one_patient_s_measurement_changes_nothing(tmp_path):
     for age in hub.sites["a"].frame.age.quantile([0.3, 1], "nearest"):
         coded = hub.discover(columns={"age": {"missing": [age]}})
         assert (coded.edges, coded.summary.columns) == (plain.edges, plain.summary.columns)
+        assert any("lie among ordinary values" in notice for notice in coded.summary.notices)
 
 
 @pytest.mark.parametrize(("code", "cells"), [(999, 1), (-9, 1), (0, 2), (5.125, 5)])
@@ -28,6 +29,7 @@ def test_a_real_code_counts_however_few_have_it(code, cells):
     coded = feddag.discover(frames, columns={"dose": {"missing": [code]}})
     assert coded.edges[0].weight == pytest.approx(feddag.discover(emptied).edges[0].weight, 0.02)
     assert summaries(coded)["dose"].rows < 600
+    assert ("ordinary values" in " ".join(coded.summary.notices)) == (code == 5.125)
 
 
 def test_an_exact_run_honours_every_code():

@@ -24,11 +24,14 @@ from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
+from feddag.tables.columns import UNDECLARED, specs_by_key
+from feddag.tables.labels import label_key, label_number
 from feddag.tables.schema import Variable, align, says_which_is_more, with_both_codes
 from feddag.tables.series import at_all_lags, lagged_name
 
 NOTICED_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 LEAST_SPREAD = 0.5  # of the sites' typical one: noise can take more from the variance of few rows
+ORDINARY_REACH = 2.2  # times the quantiles at 2 SD: about as far as a site passes codes over
 ROUNDING = 0.5
 HEAPED_RESOLUTION = 15  # distinct values, which allow four curves
 
@@ -76,6 +79,7 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     columns = support.summaries(layout, scale, consortium.rows)
     modelled = [columns[at] for at in kept]
     _describe_gaps(layout, modelled, scale, consortium, log)
+    _describe_codes(spec, layout, consortium, log)
     comparison = compare_sites(consortium, log, layout, modelled, typical)
     shown = scale["traits"] / scale["rows"].clip(1)[:, None]
     # Beside a heap of equal values lies a stretch with few rows, which fine curves would pick out.
@@ -229,12 +233,33 @@ def _describe_gaps(
         )
     for column in np.compress(layout.observed < NOTICED_SHARE, np.array(columns, object)):
         log.notice(
-            f"Column {column.name!r} has a value in {column.rows} of {consortium.rows} rows, at "
-            f"{column.sites} of {len(consortium.sites)} sites. Its edges rest on those rows alone, "
-            "so weak ones will be missed, and they may not hold at the other sites."
+            f"Column {column.name!r} has a value in {'about ' * (layout.blur > 0)}{column.rows} of "
+            f"{consortium.rows} rows, at {column.sites} of {len(consortium.sites)} sites. Its "
+            "edges rest on those rows alone, so weak ones will be missed, and they may not hold "
+            "for the other patients."
         )
     if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
         log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both.")
+
+
+def _describe_codes(spec: RunSpec, layout: Layout, consortium: Consortium, log: RunLog) -> None:
+    """The sites do not say which codes they passed over, since that would tell who has them."""
+    declared, ordinary = specs_by_key(spec.columns), []
+    for index in np.flatnonzero(layout.levels == 0) if layout.blur else ():
+        name, centre, scale = layout.names[index], layout.centre[index], layout.scale[index]
+        low, high = centre + scale * ORDINARY_REACH * layout.quantiles[index, [0, -1]]
+        codes = declared.get(name_key(name), UNDECLARED).missing
+        numbers = (label_number(label_key(code)) for code in codes)
+        ordinary += [
+            f"{name}={x:g}"
+            for x in numbers
+            if x is not None and low < x < high and (x > 0 or centre <= 0)
+        ]
+    if ordinary:
+        log.notice(
+            f"The missing codes {listing(ordinary)} lie among ordinary values, so they count only "
+            f"at sites where {consortium.floors.min_count} patients have them."
+        )
 
 
 def narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:
