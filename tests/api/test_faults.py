@@ -30,7 +30,6 @@ class RealHub(ExitStack):
         super().__init__()
         self.files = [folder / "a.csv", folder / "b.csv"]
         simulate(self.files, num_nodes=5, num_samples=300)
-        self.expected = [discover(self.files, **keys) for keys, _ in STUDIES]
         self.port = free_port()
         url = f"http://127.0.0.1:{self.port}"
         executor = {"FEDDAG_API_URL": url, "FEDDAG_EXECUTOR_SECRET": EXECUTOR_SECRET}
@@ -47,6 +46,11 @@ class RealHub(ExitStack):
         self.start_api()
         self.client = self.enter_context(Client(url, ADMIN_TOKEN, patience=300))
         wait_until(self.client.sites)
+        # Only these sites can repeat their noise, and they must do so whatever is killed.
+        self.expected = [
+            self.client.result(self.client.submit().id),
+            discover(self.files, **TRAINING),
+        ]
 
     def start_api(self):
         self.api = self.enter_context(serve(self.port, **self.settings))

@@ -102,7 +102,7 @@ def test_a_site_that_stays_away_is_named_and_the_run_can_be_resumed(stack, files
 def test_stopping_a_run_ends_the_work_at_the_sites(stack):
     study = Study(stack, **TRAINING | {"it_fl": 20_000})
     stack.wait_for(
-        lambda: all(3 in released(stack, name, study.key) for name in "abc"), "the preparation"
+        lambda: all(2 in released(stack, name, study.key) for name in "abc"), "the preparation"
     )
     stack.wait_for(lambda: all(working(study, name) for name in "abc"), "the first steps")
     stack.control.stop_run(study.id)
