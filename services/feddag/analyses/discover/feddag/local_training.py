@@ -24,6 +24,7 @@ from feddag.federation.codec import Arrays
 from feddag.federation.interface import SiteData
 
 STATE = ("parameters", "mean", "square", "steps", "unsent")
+NEAR_ZERO = 0.1
 
 
 def train_round(query: Steps, site: SiteData) -> Terms:
@@ -70,7 +71,12 @@ def train_round(query: Steps, site: SiteData) -> Terms:
         numbered(label("step", query.number), 1 + len(update)),
         1 / protection.patients,
     )
-    moved = Sums(update, labels[1:], patient * query.rates(design.sent) * query.steps / quantum)
+    reach = query.rates(design.sent) * query.steps
+    if not design.networks:
+        # Noise on a coefficient that the penalties hold at zero would keep the graph cyclic, and
+        # the growing penalty would then shrink the true edges.
+        reach = reach * (np.abs(after["parameters"][design.sent]) / NEAR_ZERO).clip(max=1)
+    moved = Sums(update, labels[1:], patient * reach / quantum)
     return reply | {
         "update": Computed(lambda noisy: np.rint(noisy).clip(-room, room), moved),
         "loss": Sums([share * loss], labels[:1], patient * math.sqrt(design.size)),
