@@ -24,6 +24,7 @@ from feddag.server.stack import SUPEREXEC, SUPERLINK, LocalStack, free_port
 from feddag.spec.data import DataKeys
 from tests.api.hub import EXECUTOR_SECRET, wait_until
 from tests.api.processes import ADMIN_TOKEN, serve
+from tests.stacks import ALLOW_EXACT
 
 ROWS, IDLE_SECONDS = 1000, 20
 SHARED_PROCESSES = 2
@@ -117,14 +118,18 @@ def _measure(case: Case, folder: Path, options: argparse.Namespace) -> None:
     files = write_sites(generate(keys), keys, folder / "data")
     # The first of these compiles the kernels, if they are not cached.
     alone = [meter.feddag("discover", *files, "--output-dir", folder / "alone") for _ in "12"][-1]
-    expected = Result.load(folder / "alone")
+    meter.feddag("discover", *files, "--set=exact=true", "--output-dir", folder / "exact")
+    expected = Result.load(folder / "exact")
     with _federation(files, folder / "stack", case.shared, options.stock_hub) as federation:
         first, *later = (federation.time_run() for _ in range(options.runs + 1))
-        for run in (first, *later):
-            if not np.array_equal(run.result.weights != 0, expected.weights != 0):
-                raise RuntimeError("the federation's graph is not that of one process")
         cpu = np.median([run.cpu for run in later], axis=0)
         log = federation.stack.log_file(SUPEREXEC).read_text()
+        if not all(np.array_equal(run.result.weights, first.result.weights) for run in later):
+            raise RuntimeError("the federation does not repeat its result")
+        # Real sites draw their noise with their own keys, so only exact runs can be compared.
+        exact = federation.client.result(federation.client.submit({"exact": True}).id)
+        if not np.array_equal(exact.weights, expected.weights):
+            raise RuntimeError("the federation's graph is not that of one process")
         row = (
             f"{case.sites}, in {SHARED_PROCESSES} processes" if case.shared else case.sites,
             case.variables,
@@ -157,7 +162,7 @@ def _federation(files: list[Path], folder: Path, shared: bool, stock: bool) -> I
                 share_process(stack, f"nodes-{part}", files[part::SHARED_PROCESSES])
         else:
             for path in files:
-                stack.add_site(path.stem, path)
+                stack.add_site(path.stem, path, ALLOW_EXACT)
         settings = {"superlink": stack.address, "ca_file": stack.ca_file}
         database = f"sqlite:///{folder / 'control-plane.db'}"
         api = running.enter_context(

@@ -11,11 +11,12 @@ from feddag.site.holdings import SiteFiles
 from feddag.site.keys import create_key
 from feddag.site.responder import Responder
 from feddag.site.settings import SiteSettings
+from tests.stacks import ALLOW_EXACT
 
 
 def share_process(stack: LocalStack, name: str, files: list[Path]) -> None:
     """Register a site for each file, and start their nodes as the stack's process `name`."""
-    sites = [stack.site_environment(path.stem, path) for path in files]
+    sites = [stack.site_environment(path.stem, path, ALLOW_EXACT) for path in files]
     for path, site in zip(files, sites, strict=True):
         stack.control.register(path.stem, create_key(Path(site["FEDDAG_KEY_FILE"])))
     stack.programs[name] = Program(f"{__name__}:serve", [json.dumps(sites)], {})
