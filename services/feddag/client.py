@@ -16,7 +16,7 @@ from feddag.api.schemas import CONNECTION_FILE, Connection, Run, RunBrief, Site
 from feddag.environment import Environment
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import Round
-from feddag.result import Result
+from feddag.result import AnyResult, Result
 from feddag.server.reports import refusal_text
 from feddag.spec.keys import kebab
 
@@ -143,11 +143,12 @@ class Client:
         if not (files := self.files(run_id)):
             raise RunError(f"run {run_id} is {self.run(run_id).status}, and has no files")
         if "result.json" in files:
-            return Result.from_files(files).save(folder)
+            result: AnyResult = Result.from_files(files)
+            return result.save(folder)
         return keep_failure(Path(folder), RunError("failed", files))
 
-    def result(self, run_id: str, on_event: Callable[[Event], None] = lambda _: None) -> Result:
-        """Wait for the run, and return what `feddag.discover` would."""
+    def result(self, run_id: str, on_event: Callable[[Event], None] = lambda _: None) -> Any:
+        """Wait for the run, and return what `feddag.discover`, or its analysis, would."""
         _check_success(self.wait(run_id, on_event))
         return Result.from_files(self.files(run_id))
 

@@ -1,20 +1,23 @@
 """A run in this process: from files, frames, arrays or generated data to a result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
-from feddag.folders import check_destination, publish
+from feddag.folders import publish
 from feddag.pipeline import run
-from feddag.result import FILES, Result
+from feddag.result import AnyResult, Result
+from feddag.results.description import Description
+from feddag.results.folder import check_folder
 from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
 from feddag.site.rehearsal import Rehearsal
 from feddag.spec.data import DataKeys
-from feddag.spec.keys import kebab
+from feddag.spec.keys import AnalysisName, kebab
+from feddag.spec.load import for_analysis
 from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
 from feddag.tables.read import read_table
 from feddag.tables.series import split_subjects
@@ -34,17 +37,28 @@ def discover(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Result:
 
     `keys` are those of the run spec, in snake_case. Bad input raises `InputError`.
     """
+    result: Result = analyse("discover", sites, keys)
+    return result
+
+
+def describe(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Description:
+    """Give the flow of patients and Table 1, from the same sites and keys as `discover`."""
+    result: Description = analyse("describe", sites, keys)
+    return result
+
+
+def analyse(analysis: AnalysisName, sites: Sequence[Any] | Any, keys: Mapping[str, Any]) -> Any:
     sources = list(sites) if isinstance(sites, list | tuple) else [sites]
     keys = {name: str(v) if isinstance(v, Path) else v for name, v in keys.items()}
-    return run_locally(sources, parse_spec(keys), RunLog())
+    return run_locally(sources, parse_spec(for_analysis(analysis, keys)), RunLog())
 
 
 def run_locally(
     sources: Sequence[Any], spec: RunSpec, log: RunLog, policy: Policy | None = None
-) -> Result:
+) -> AnyResult:
     """Run `spec`, and save the result if it has an `output-dir`."""
     if spec.output_dir:
-        check_destination(Path(spec.output_dir), FILES)
+        check_folder(Path(spec.output_dir), spec.analysis)
     inputs = load_inputs(sources, with_study(spec, log))
     tables, spec = inputs.tables, inputs.spec
     link = LocalLink(tables, spec) if policy is None else Rehearsal(tables, spec, policy)

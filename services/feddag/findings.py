@@ -50,29 +50,21 @@ class Participant(BaseModel):
     rows: int
 
 
-class Summary(BaseModel):
-    """The content of result.json."""
+class RunSummary(BaseModel):
+    """What result.json holds for every analysis."""
 
     model_config = ConfigDict(frozen=True)
 
     format_version: int = FORMAT_VERSION
-    variables: tuple[str, ...]
     spec: dict[str, Any]
     sites: tuple[Participant, ...]
     rounds: int
-    stop_reason: str
     seconds: float
     bytes: int
     versions: dict[str, str]
-    metrics: Metrics | None = None
-    model: dict[str, Any] = {}
-    """What the strategy chose from the data, such as `form` and `mechanisms`."""
     assumptions: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     columns: tuple[ColumnSummary, ...] = ()
-    tiers: tuple[tuple[str, ...], ...] = ()
-    edges: tuple[Edge, ...] = ()
-    true_edges: tuple[tuple[str, str], ...] | None = None
 
     @field_validator("columns")
     @classmethod
@@ -86,6 +78,28 @@ class Summary(BaseModel):
         return [column.name for column in self.columns if not column.examined]
 
     @property
+    def analysis(self) -> str:
+        return str(self.spec.get("analysis", "discover"))
+
+    @property
+    def has_noise(self) -> bool:
+        """Release 0.2.0 had no key `exact`, and added noise only for `epsilon`."""
+        return bool(self.spec.get("epsilon")) or not self.spec.get("exact", True)
+
+
+class Summary(RunSummary):
+    """The content of a graph's result.json."""
+
+    variables: tuple[str, ...]
+    stop_reason: str
+    metrics: Metrics | None = None
+    model: dict[str, Any] = {}
+    """What the strategy chose from the data, such as `form` and `mechanisms`."""
+    tiers: tuple[tuple[str, ...], ...] = ()
+    edges: tuple[Edge, ...] = ()
+    true_edges: tuple[tuple[str, str], ...] | None = None
+
+    @property
     def variable_models(self) -> dict[str, dict[str, str]]:
         """Each modelled variable's `likelihood`, `basis`, `scale` and `sharing`."""
         return self.model.get("variables", {})
@@ -94,11 +108,6 @@ class Summary(BaseModel):
     def derived(self) -> dict[str, list[str]]:
         """The inputs of each column that is a function of others."""
         return self.model.get("derived", {})
-
-    @property
-    def has_noise(self) -> bool:
-        """Release 0.2.0 had no key `exact`, and added noise only for `epsilon`."""
-        return bool(self.spec.get("epsilon")) or not self.spec.get("exact", True)
 
     @property
     def has_shapes(self) -> bool:

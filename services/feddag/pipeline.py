@@ -7,32 +7,63 @@ import numpy as np
 
 from feddag.analyses.catalogue import analysis_of
 from feddag.analyses.discover.estimate import Estimate
-from feddag.cohort.preparation import column_names, prepare, with_knowledge_file
-from feddag.cohort.private.preparation import prepare_privately
+from feddag.cohort.preparation import column_names, with_knowledge_file
+from feddag.cohort.study import Study
 from feddag.compiling import announce_compilation
+from feddag.federation.asking import Alongside
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
 from feddag.federation.rounds import RunLog
+from feddag.findings import RunSummary
 from feddag.graph.lookup import named_edges
 from feddag.graph.metrics import score_graph
 from feddag.graph.patterns import Patterns
 from feddag.graph.truth import among, read_truth, truth_from_edges
-from feddag.result import Edge, Participant, Result, Summary
+from feddag.names import listing
+from feddag.result import TABLE_RESULTS, AnyResult, Edge, Participant, Result, Summary
 from feddag.spec.run import RunSpec
 from feddag.version import __version__
 
 
-def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> Result:
-    """Learn the graph. With the journal of an interrupted run, this resumes it."""
+def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> AnyResult:
+    """Run the spec's analysis. With the journal of an interrupted run, this resumes it."""
     announce_compilation()
     spec = with_knowledge_file(spec)
-    federation = Coordinator(link, log, journal)
-    study = (prepare_privately if spec.epsilon else prepare)(spec, federation, log)
-    names = [column.name for column in study.columns]
-    truth = _truth(spec, names, federation.describe())
-    estimate = analysis_of(spec).run(study)
+    if idle := spec.other_analyses_keys():
+        log.notice(f"Passed over, since {spec.analysis!r} does not use them: {listing(idle)}.")
+    analysis, federation = analysis_of(spec), Coordinator(link, log, journal)
+    study = analysis.prepare(spec, federation, log)
+    truth = _truth(spec, [column.name for column in study.columns], federation.describe())
+    found = analysis.run(study)
+    if isinstance(study.federation, Alongside):
+        study.federation.finish()
     log.report()
+    resolved = spec.resolved()
+    resolved.pop("true-edges", None)
+    common = RunSummary(
+        spec=resolved,
+        sites=tuple(Participant(name=site.name, rows=site.rows) for site in federation.describe()),
+        rounds=len(log.rounds),
+        seconds=log.seconds,
+        bytes=sum(row.bytes for row in log.rounds),
+        versions={
+            "feddag": __version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+        },
+        assumptions=found.assumptions + study.assumptions,
+        notices=tuple(log.notices),
+        columns=study.columns,
+    )
+    if isinstance(found, Estimate):
+        return _graph(spec, study, common, found, truth)
+    return TABLE_RESULTS[spec.analysis].of(common, found, log.rounds)
 
+
+def _graph(
+    spec: RunSpec, study: Study, common: RunSummary, estimate: Estimate, truth: np.ndarray | None
+) -> Result:
+    names = [column.name for column in study.columns]
     position = {name: index for index, name in enumerate(names)}
     modelled = [position[name] for name in study.layout.names]
 
@@ -42,30 +73,17 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         return whole
 
     weights = widen(estimate.effects.weight)
-    resolved = spec.resolved() | estimate.resolved
-    resolved.pop("true-edges", None)
+    columns = tuple(
+        column.model_copy(update={"kind": estimate.effects.kinds.get(column.name, column.kind)})
+        for column in study.columns
+    )
     summary = Summary(
+        **dict(common) | {"spec": common.spec | estimate.resolved, "columns": columns},
         variables=tuple(names),
-        spec=resolved,
-        sites=tuple(Participant(name=site.name, rows=site.rows) for site in federation.describe()),
-        rounds=len(log.rounds),
         stop_reason=estimate.stop_reason,
-        seconds=log.seconds,
-        bytes=sum(row.bytes for row in log.rounds),
-        versions={
-            "feddag": __version__,
-            "python": platform.python_version(),
-            "numpy": np.__version__,
-        },
         metrics=None if truth is None else score_graph(weights != 0, truth),
         model=estimate.model,
-        assumptions=estimate.assumptions + study.assumptions,
-        notices=tuple(log.notices),
-        columns=tuple(
-            column.model_copy(update={"kind": estimate.effects.kinds.get(column.name, column.kind)})
-            for column in study.columns
-        ),
-        tiers=Patterns(column_names(spec, federation.describe())).tiers(spec.tiers),
+        tiers=Patterns(column_names(spec, study.federation.describe())).tiers(spec.tiers),
         edges=tuple(
             sorted(
                 _edges(estimate, study.layout.names),
@@ -75,11 +93,13 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         true_edges=None if truth is None else tuple(named_edges(truth, names)),
     )
     raw = None if estimate.raw_weights is None else widen(estimate.raw_weights)
-    return Result(summary, weights, tuple(log.rounds), raw)
+    return Result(summary, weights, tuple(study.log.rounds), raw)
 
 
 def _truth(spec: RunSpec, names: list[str], sites: list[SiteDescription]) -> np.ndarray | None:
     """The true graph among `names`. As given, it may span columns that the run leaves out."""
+    if spec.analysis != "discover":
+        return None
     columns = column_names(spec, sites)
     if spec.true_dag_path:
         return read_truth(spec.true_dag_path, names, columns)

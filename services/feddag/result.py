@@ -1,8 +1,7 @@
 """What a run gives, and its files."""
 
-import csv
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,28 @@ import numpy as np
 from pydantic import ValidationError
 
 from feddag.errors import InputError
-from feddag.federation.rounds import Round
-from feddag.findings import FORMAT_VERSION, Edge, Findings, Participant, Summary
-from feddag.folders import publish
-from feddag.names import spreadsheet_text
+from feddag.findings import Edge, Findings, Participant, Summary
+from feddag.results.description import Description
+from feddag.results.folder import (
+    FILES,
+    analysis_in,
+    csv_bytes,
+    read_rounds,
+    rounds_csv,
+    write_folder,
+)
+from feddag.results.tabular import TableResult
 
 __all__ = ["FILES", "Edge", "Participant", "Result", "Summary", "npy_bytes", "rounds_csv"]
 
-FILES = ("W_final.npy", "W_raw.npy", "edges.csv", "rounds.csv", "report.html", "result.json")
+TABLE_RESULTS: dict[str, type[TableResult[Any]]] = {
+    "describe": Description,
+}
 RESAMPLED_FIELDS = ("stability", "sites", "direction_stability")
 
 
 class Result(Findings):
-    """A run's findings, which can be saved, loaded and handed on."""
+    """A graph, which can be saved, loaded and handed on."""
 
     def to_bnlearn(self) -> dict[str, Any]:
         """Return the graph as a bnlearn model, for parameter learning and inference."""
@@ -50,22 +58,23 @@ class Result(Findings):
         """Write the result folder, in place of an earlier result that is there."""
         from feddag.report.files import discard_figures
 
-        saved = publish(Path(folder), self.files(), FILES)
+        saved = write_folder(Path(folder), self.files())
         discard_figures(saved)
         return saved
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> "Result":
+    def from_files(cls, files: Mapping[str, bytes]) -> Any:
+        """Return a `Result` for a graph, and else the result of the analysis that wrote them."""
+        if (analysis := analysis_in(files["result.json"])) in TABLE_RESULTS:
+            return TABLE_RESULTS[analysis].from_files(files)
         summary = Summary.model_validate_json(files["result.json"])
-        if summary.format_version > FORMAT_VERSION:
-            raise InputError(f"result format {summary.format_version} needs a newer feddag")
-        rows = csv.DictReader(io.StringIO(files["rounds.csv"].decode()))
-        rounds = (Round.model_validate({k: v for k, v in row.items() if v}) for row in rows)
+        rounds = read_rounds(files["rounds.csv"])
         raw = np.load(io.BytesIO(files["W_raw.npy"])) if "W_raw.npy" in files else None
-        return cls(summary, np.load(io.BytesIO(files["W_final.npy"])), tuple(rounds), raw)
+        return cls(summary, np.load(io.BytesIO(files["W_final.npy"])), rounds, raw)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Result":
+    def load(cls, folder: str | Path) -> Any:
+        """Read the result folder of any analysis, as that analysis returned it."""
         present = (Path(folder, name) for name in FILES)
         try:
             return cls.from_files({p.name: p.read_bytes() for p in present if p.is_file()})
@@ -77,25 +86,20 @@ class Result(Findings):
     def _edges_csv(self) -> bytes:
         absent = () if self.summary.spec.get("stability") else RESAMPLED_FIELDS
         header = [name for name in Edge._fields if name not in absent]
-        return _csv(header, ([getattr(edge, name) for name in header] for edge in self.edges))
+        return csv_bytes(header, ([getattr(edge, name) for name in header] for edge in self.edges))
+
+
+AnyResult = Result | TableResult[Any]
+
+
+def as_graph(result: AnyResult) -> Result:
+    """Refuse the result of an analysis that gives no graph."""
+    if not isinstance(result, Result):
+        raise InputError(f"a result of {result.summary.analysis!r} holds no graph")
+    return result
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array.astype(np.float64))
     return buffer.getvalue()
-
-
-def rounds_csv(rounds: Iterable[Round]) -> bytes:
-    return _csv(list(Round.model_fields), (list(row.model_dump().values()) for row in rounds))
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    def cell(value: Any) -> Any:
-        if isinstance(value, bool):
-            return str(value).lower()
-        return spreadsheet_text(value) if isinstance(value, str) else value
-
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *([cell(value) for value in row] for row in rows)])
-    return text.getvalue().encode()

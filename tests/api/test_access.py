@@ -37,7 +37,7 @@ def test_every_route_with_no_token_and_with_each_role(make_hub, result_files):
     hub = make_hub(metrics_token="m" * 24).populated()
     paths = hub.get("/openapi.json").json()["paths"]
     assert {(verb.upper(), path) for path in paths for verb in paths[path]} == set(LEAST_ROLE)
-    done = hub.complete(result_files | {"W_raw.npy": b"raw", "report.html": b"<p>"})
+    done = hub.complete(dict.fromkeys(FILES, b"any") | result_files)
 
     def cancelled():
         run_id = hub.submit()

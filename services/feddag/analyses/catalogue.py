@@ -1,18 +1,23 @@
 """Each analysis with the queries that it may ask. A site answers no others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.analyses.discover.search.stability import Resampled
+from feddag.analyses.output import Output
 from feddag.cohort.comparison import Comparison
+from feddag.cohort.preparation import prepare
+from feddag.cohort.private.preparation import prepare_privately
 from feddag.cohort.private.queries import ClippedMoments, Histograms
 from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.queries import Settle, Visits
 from feddag.cohort.study import Study
 from feddag.cohort.support_query import Support
-from feddag.federation.interface import Query
+from feddag.federation.interface import Federation, Query
+from feddag.federation.rounds import RunLog
 from feddag.models.formulas import Formulas
 from feddag.models.holders import CompleteRows
 from feddag.models.modifiers import Modifiers
@@ -30,10 +35,11 @@ class Analysis:
     queries: frozenset[type[Query]]
     module: str
     """It has a function `fit`, and is imported on use: training needs torch."""
+    prepare: Callable[[RunSpec, Federation, RunLog], Study] = prepare
 
-    def run(self, study: Study) -> Estimate:
-        estimate: Estimate = import_module(self.module).fit(study)
-        return estimate
+    def run(self, study: Study) -> Estimate | Output:
+        found: Estimate | Output = import_module(self.module).fit(study)
+        return found
 
 
 Queries = frozenset[type[Query]]
@@ -60,15 +66,24 @@ TRAINING = Analysis(
     "feddag.analyses.discover.feddag.strategy",
 )
 PRIVATE = Analysis(
-    frozenset({Histograms, ClippedMoments}), "feddag.analyses.discover.private.strategy"
+    frozenset({Histograms, ClippedMoments}),
+    "feddag.analyses.discover.private.strategy",
+    prepare_privately,
 )
+TABULAR = {
+    "describe": Analysis(PREPARING, "feddag.analyses.describe.analysis"),
+}
 
 QUERIES = {
-    query.__name__: query for analysis in (SEARCH, TRAINING, PRIVATE) for query in analysis.queries
+    query.__name__: query
+    for analysis in (SEARCH, TRAINING, PRIVATE, *TABULAR.values())
+    for query in analysis.queries
 }
 
 
 def analysis_of(spec: RunSpec) -> Analysis:
+    if spec.analysis in TABULAR:
+        return TABULAR[spec.analysis]
     if spec.epsilon:
         return PRIVATE
     return SEARCH if spec.strategy == "search" else TRAINING

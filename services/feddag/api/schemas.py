@@ -37,7 +37,9 @@ class RunBrief(BaseModel):
     id: str = Field(examples=["9f2c41d07be3a655"])
     name: str | None = Field(examples=["sepsis cohort"])
     status: Status
-    strategy: str = Field(examples=["search"])
+    strategy: str = Field(
+        description="Of `discover`; for any other analysis, its name.", examples=["search"]
+    )
     owner: str = Field(description="The name of the token that submitted the run.")
     created_at: datetime
     started_at: datetime | None

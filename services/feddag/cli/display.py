@@ -6,12 +6,21 @@ from feddag.names import count
 from feddag.terminal import plain
 
 if TYPE_CHECKING:
-    from feddag.result import Result
+    from feddag.result import AnyResult, Result
 
 MOST_EDGES_SHOWN = 100
 
 
-def show_result(result: "Result") -> None:
+def show_result(result: "AnyResult") -> None:
+    from feddag.result import Result
+
+    if isinstance(result, Result):
+        _show_graph(result)
+    else:
+        print(*map(plain, result.lines()), sep="\n")
+
+
+def _show_graph(result: "Result") -> None:
     edges, summary = result.edges, result.summary
     for edge in edges[:MOST_EDGES_SHOWN]:
         arrow = "->" if edge.oriented else "--"

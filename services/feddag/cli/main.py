@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from feddag.cli import (
+    analyse,
     bench,
-    discover,
     experiments,
     hub,
     report,
@@ -29,8 +29,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks print local variables, and so patient rows
     rich_markup_mode=None,
 )
-app.command()(discover.discover)
-app.command()(discover.keys)
+for _name, _help in analyse.COMMANDS.items():
+    app.command(_name, help=_help)(analyse.command(_name))
+app.command()(analyse.keys)
 app.command()(simulate.simulate)
 app.command()(report.report)
 app.command()(report.export)

@@ -13,10 +13,15 @@ Folder = Annotated[Path, typer.Argument(help="A result folder.")]
 
 def report(folder: Folder) -> None:
     """Redraw a result's report, and its figures as PNG and SVG."""
+    from feddag.folders import replace_file
     from feddag.report.files import write_report
     from feddag.result import Result
 
-    print(*write_report(Result.load(folder), folder), sep="\n")
+    if isinstance(result := Result.load(folder), Result):
+        print(*write_report(result, folder), sep="\n")
+    else:
+        replace_file(page := folder / "report.html", result.report().encode())
+        print(page)
 
 
 def export(
@@ -27,9 +32,9 @@ def export(
     """Write a result's graph in another tool's format."""
     from feddag.folders import replace_file
     from feddag.graph.export import export_graph
-    from feddag.result import FILES, Result
+    from feddag.result import FILES, Result, as_graph
 
-    content = export_graph(Result.load(folder), format).encode()
+    content = export_graph(as_graph(Result.load(folder)), format).encode()
     if output is None:
         sys.stdout.buffer.write(content)
     elif output.resolve() in {(folder / name).resolve() for name in FILES}:

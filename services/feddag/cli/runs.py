@@ -19,7 +19,7 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
-Watch = Annotated[bool, typer.Option("--watch", help="Follow the run, and print its graph.")]
+Watch = Annotated[bool, typer.Option("--watch", help="Follow the run, and print its result.")]
 
 
 @app.command()
@@ -68,7 +68,7 @@ def show(run_id: RunId, state_dir: StateDir = None) -> None:
 
 @app.command()
 def watch(run_id: RunId, state_dir: StateDir = None) -> None:
-    """Follow a run, and print its graph. Exits with 1 unless the run succeeds."""
+    """Follow a run, and print its result. Exits with 1 unless the run succeeds."""
     with _connect(state_dir) as client:
         follow(client, run_id)
 

@@ -61,6 +61,12 @@ class Alongside:
     def describe(self) -> list[SiteDescription]:
         return self._federation.describe()
 
+    def finish(self) -> None:
+        """Give the step a round of its own, if no other has come."""
+        step, self._step = self._step, None
+        if step is not None:
+            ask(self._federation, step)
+
     def sum(self, query: Query) -> Arrays:
         step, self._step = self._step, None
         if step is None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from feddag.findings import Summary
+from feddag.findings import RunSummary, Summary
 from feddag.names import count
 
 _FEDDAG = "with FedDAG (Gao et al., TMLR 2023) under a continuous acyclicity constraint, "
@@ -37,15 +37,14 @@ _DEPARTURES = {
 
 def methods_paragraph(summary: Summary) -> str:
     spec = summary.spec
-    rows = sum(site.rows for site in summary.sites)
     strategy = str(spec.get("strategy"))
     examined = len(summary.variables) - len(summary.unexamined)
     sentences = [
         f"A directed acyclic graph over {count(examined, 'variable')} was estimated "
-        f"from {count(rows, 'row')} at {count(len(summary.sites), 'site')} "
+        f"from {who_took_part(summary)} "
         f"{_STRATEGIES.get(strategy, f'with the strategy {strategy}')} "
         f"(feddag {summary.versions.get('feddag')}, seed {spec.get('seed')}).",
-        f"The estimate used only sums over the sites, taken in {count(summary.rounds, 'round')}.",
+        *cohort_sentences(summary),
     ]
     if summary.unexamined:
         sentences.append(
@@ -82,24 +81,39 @@ def methods_paragraph(summary: Summary) -> str:
         sentences.append("Edges were oriented by assuming equal noise variances.")
     if spec.get("stability"):
         sentences.append(f"Stability was assessed over {count(spec['stability'], 'resample')}.")
-    if spec.get("epsilon"):
-        delta = f", δ = {spec['delta']:g}" if spec.get("delta") else ""
-        sentences.append(
-            f"The sums carried noise for differential privacy (ε = {spec['epsilon']:g}{delta})."
-        )
-    elif summary.has_noise:
-        sentences.append(
-            "The sums carried a little noise to hide single patients, with no formal guarantee "
-            "of differential privacy."
-        )
-    else:
-        sentences.append("No noise was added to the sums.")
+    sentences.append(noise_sentence(summary))
     if unoriented := sum(not edge.oriented for edge in summary.edges):
         sentences.append(
             f"The direction of {unoriented:,} of {count(len(summary.edges), 'edge')} could not be "
             "settled, and is reported as open."
         )
     return " ".join(sentences)
+
+
+def who_took_part(summary: RunSummary) -> str:
+    """Such as "920 rows at 4 sites"."""
+    rows = sum(site.rows for site in summary.sites)
+    return f"{count(rows, 'row')} at {count(len(summary.sites), 'site')}"
+
+
+def cohort_sentences(summary: RunSummary) -> list[str]:
+    """How the sites' tables became the rows and columns that any analysis used."""
+    return [
+        f"The estimate used only sums over the sites, taken in {count(summary.rounds, 'round')}."
+    ]
+
+
+def noise_sentence(summary: RunSummary) -> str:
+    spec = summary.spec
+    if spec.get("epsilon"):
+        delta = f", δ = {spec['delta']:g}" if spec.get("delta") else ""
+        return f"The sums carried noise for differential privacy (ε = {spec['epsilon']:g}{delta})."
+    if summary.has_noise:
+        return (
+            "The sums carried a little noise to hide single patients, with no formal guarantee "
+            "of differential privacy."
+        )
+    return "No noise was added to the sums."
 
 
 def _models(models: list[dict[str, str]]) -> list[str]:

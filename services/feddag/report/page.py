@@ -1,8 +1,11 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
-from feddag.findings import Findings
+from feddag.federation.rounds import Round
+from feddag.findings import Findings, RunSummary
 from feddag.graph.metrics import Metrics
 from feddag.report.figures import Figures, draw_figures
 from feddag.report.methods import methods_paragraph
@@ -10,20 +13,33 @@ from feddag.report.rendering import render
 
 
 def render_report(result: Findings, figures: Figures | None = None) -> str:
-    """Return the page; pass `figures` if they are already drawn."""
+    """Return a graph's page; pass `figures` if they are already drawn."""
     summary = result.summary
-    return render(
+    return render_page(
         "report.html",
-        summary=summary,
-        rounds=result.rounds,
+        summary,
+        result.rounds,
+        methods_paragraph(summary),
         figures=figures or draw_figures(result),
-        methods=methods_paragraph(summary),
-        total_rows=sum(site.rows for site in summary.sites),
         edges=sorted(summary.edges, key=lambda edge: -(edge.stability or 0)),
         metric_fields=Metrics.model_fields.values(),
+    )
+
+
+def render_page(
+    template: str, summary: RunSummary, rounds: Sequence[Round], methods: str, **values: Any
+) -> str:
+    """Fill a template that extends `frame.html`."""
+    return render(
+        template,
+        summary=summary,
+        rounds=rounds,
+        methods=methods,
+        total_rows=sum(site.rows for site in summary.sites),
         settings={
             key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for key, value in summary.spec.items()
             if value not in (None, [], {})
         },
+        **values,
     )

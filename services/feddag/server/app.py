@@ -15,8 +15,7 @@ from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.flower.run_config import RunConfig
 from feddag.flower.trial import trial_inputs
-from feddag.folders import check_destination, publish
-from feddag.result import FILES
+from feddag.results.folder import check_folder, write_folder
 from feddag.server.api_store import open_store
 from feddag.server.courier import Cancelled, Courier
 from feddag.server.link import FlowerLink
@@ -56,13 +55,13 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
         spec = with_knowledge_file(with_study(config.spec(), run_log))
         copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
         if copy:
-            check_destination(copy, FILES)
+            check_folder(copy, spec.analysis)
         courier = Courier(grid, cancelled, store.notice, lambda: store.revoked)
         link = FlowerLink(courier, spec, config.registered, store, run_log)
         files = pipeline.run(_with_truth(spec, link, run_log), link, run_log, store).files()
         courier.pause(0)
         if copy:
-            publish(copy, files, FILES)
+            write_folder(copy, files)
         store.succeed(files)
         _farewell(grid, link, store, resumable=False)
     except Cancelled:
@@ -90,7 +89,9 @@ def _open_store(config: RunConfig, flower_run: str) -> RunStore:
     if config.control_run:
         return open_store(config.control_run, config.attempt, flower_run)
     key = config.resume or flower_run
-    return FolderStore(Path(config.spec().output_dir or f"results/{key}"), key, bool(config.resume))
+    spec = config.spec()
+    check_folder(folder := Path(spec.output_dir or f"results/{key}"), spec.analysis)
+    return FolderStore(folder, key, bool(config.resume))
 
 
 def _with_truth(spec: RunSpec, link: FlowerLink, run_log: RunLog) -> RunSpec:

@@ -7,6 +7,7 @@ _SEE_LOG = "The site's own log has the details"
 
 MEANINGS = {
     "paused": "its policy pauses it",
+    "analyses": "its policy does not allow this analysis. Its operator can list it in 'analyses'",
     "strategies": "its policy does not allow this strategy",
     "columns": "its policy allows none of its columns",
     "min-rows": "it has fewer rows, or subjects, than its policy asks for",

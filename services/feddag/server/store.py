@@ -10,8 +10,7 @@ from feddag.discovery import keep_failure
 from feddag.errors import InputError, RunError
 from feddag.federation.coordinator import Journal
 from feddag.federation.rounds import Round
-from feddag.folders import check_destination, publish
-from feddag.result import FILES
+from feddag.results.folder import write_folder
 from feddag.site.storage import write_private
 from feddag.terminal import show_notice, show_round
 
@@ -53,7 +52,6 @@ class FolderStore:
     def __init__(self, folder: Path, key: str, resuming: bool) -> None:
         if not re.fullmatch(r"\d+", key):
             raise InputError(f"run-config key 'resume' must be a run's id, not {key!r}")
-        check_destination(folder, FILES)
         self.key = key
         self._folder = folder
         self._journal = folder / f".journal-{key}"
@@ -83,7 +81,7 @@ class FolderStore:
         return True
 
     def succeed(self, files: dict[str, bytes]) -> None:
-        publish(self._folder, files, FILES)
+        write_folder(self._folder, files)
         shutil.rmtree(self._journal)
         print(f"Saved in {self._folder.absolute()}", file=sys.stderr)
 

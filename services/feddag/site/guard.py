@@ -37,7 +37,9 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
     """Refuse a run for what it asks, or for the size of the table."""
     if policy.paused:
         raise Refusal("paused", "the policy pauses this site")
-    if spec.strategy not in policy.strategies:
+    if spec.analysis not in policy.analyses:
+        raise Refusal("analyses", f"the policy does not allow {spec.analysis}")
+    if spec.analysis == "discover" and spec.strategy not in policy.strategies:
         raise Refusal("strategies", f"the policy does not allow {spec.strategy}")
     if policy.subject_column and name_key(policy.subject_column) != name_key(
         spec.subject_column or ""
@@ -80,6 +82,6 @@ def check_query(policy: Policy, spec: RunSpec, query: Query, consortium: Consort
     check_kind(spec, query)
     for part in query.questions:
         if type(part) not in analysis_of(spec).queries:
-            raise Refusal("strategies", f"{type(part).__name__} is no part of {spec.strategy}")
+            raise Refusal("strategies", f"{type(part).__name__} is no part of this run")
     if (size := query.codec(consortium).size) > policy.max_reply_megabytes * 2**20:
         raise Refusal("max-reply-megabytes", f"the reply would have {size:,} bytes")

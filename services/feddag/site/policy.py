@@ -1,19 +1,22 @@
 """The site's own policy. No message from the hub can read or change it."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from feddag.errors import InputError
 from feddag.federation.interface import Floors
 from feddag.names import with_nearest
-from feddag.spec.keys import STRATEGIES, Keys, Strategy, kebab
+from feddag.spec.keys import ANALYSES, STRATEGIES, AnalysisName, Keys, Strategy, kebab
 from feddag.spec.load import read_toml
 from feddag.spec.run import explain
 
 VARIANT_DAYS = 30
+# An operator who listed `strategies` chose from what release 0.2.0 could do, and from no more.
+UNLESS_LISTED = {"analyses": ["discover"]}
 
 Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
@@ -25,6 +28,9 @@ def _rule(default: Any, description: str, example: Any = None, **limits: Any) ->
 
 class Policy(Keys):
     paused: bool = _rule(False, "Refuse everything, also runs that have begun.")
+    analyses: tuple[AnalysisName, ...] = _rule(
+        ANALYSES, "The analyses that may run. If `strategies` is set, only `discover` by default."
+    )
     strategies: tuple[Strategy, ...] = _rule(STRATEGIES, "The strategies that may run.")
     columns: tuple[str, ...] | None = _rule(
         None, "Use only these columns. By default, all.", ["age", "sex", "cholesterol"]
@@ -78,6 +84,14 @@ class Policy(Keys):
     )
     budget_delta: float = _rule(1e-6, "The delta of that budget.", ge=1e-30, le=0.01)
     max_reply_megabytes: int = _rule(1024, "Refuse a query whose reply is larger.", ge=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_consent_narrow(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping) or "strategies" not in given:
+            return given
+        named = set(map(kebab, given))
+        return {**{k: v for k, v in UNLESS_LISTED.items() if k not in named}, **given}
 
     @property
     def floors(self) -> Floors:

@@ -4,6 +4,10 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+AnalysisName = Literal["discover", "describe"]
+ANALYSES: tuple[str, ...] = get_args(AnalysisName)
+DISCOVER = ("discover",)
+
 Strategy = Literal["search", "AS_FedDAG_linear", "GS_FedDAG", "AS_FedDAG"]
 STRATEGIES: tuple[str, ...] = get_args(Strategy)
 SEARCH = ("search",)
@@ -35,9 +39,14 @@ def key(
     description: str,
     *,
     strategies: tuple[str, ...] = STRATEGIES,
+    analyses: tuple[str, ...] = ANALYSES,
     path: bool = False,
     **limits: Any,
 ) -> Any:
-    """Declare a key, the strategies that use it, and whether it names a local path."""
-    usage: dict[str, Any] = {"x-strategies": list(strategies), "x-path": path}
+    """Declare a key, the strategies and analyses that use it, and whether it names a local path."""
+    usage: dict[str, Any] = {
+        "x-analyses": list(analyses if strategies == STRATEGIES else DISCOVER),
+        "x-strategies": list(strategies),
+        "x-path": path,
+    }
     return Field(default, description=description, json_schema_extra=usage, **limits)

@@ -33,6 +33,13 @@ def with_environment(keys: Mapping[str, Any], has_files: bool = False) -> dict[s
     return paths | keys
 
 
+def for_analysis(analysis: str, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys of a command or a function that is named after its analysis."""
+    if (named := keys.get("analysis")) not in (None, analysis):
+        raise InputError(f"key 'analysis' is {named!r}, but {analysis!r} was called; leave it out")
+    return {**keys, "analysis": analysis}
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

@@ -7,8 +7,9 @@ from pydantic import ValidationError, model_validator
 
 from feddag.errors import InputError
 from feddag.names import with_nearest
+from feddag.spec.analysis import AnalysisKeys
 from feddag.spec.data import SERIES_KEYS, DataKeys
-from feddag.spec.keys import LINEAR, SEARCH, Keys, Strategy, kebab, key
+from feddag.spec.keys import DISCOVER, LINEAR, SEARCH, Keys, Strategy, kebab, key
 from feddag.spec.network import NetworkKeys
 from feddag.spec.privacy import PrivacyKeys
 from feddag.spec.study import StudyKeys
@@ -23,7 +24,7 @@ SPLIT_KEYS = frozenset({"num_clients", "partition_scheme"})
 
 class CoreKeys(Keys):
     name: str | None = key(None, "A label for the run.", max_length=200)
-    strategy: Strategy = key("search", "How the graph is learned.")
+    strategy: Strategy = key("search", "How the graph is learned.", analyses=DISCOVER)
     mechanisms: Literal["auto", "shared", "per-site"] = key(
         "auto", "Whether a cause acts alike at all sites.", strategies=SEARCH
     )
@@ -64,6 +65,7 @@ class RunSpec(
     DataKeys,
     TrainingKeys,
     CoreKeys,
+    AnalysisKeys,
 ):
     """Everything that a user can say about a run."""
 
@@ -98,6 +100,8 @@ class RunSpec(
             raise ValueError("give one of 'true-edges' and 'true-dag-path'")
         if any(column.event for column in self.columns.values()) and (self.lags or self.epsilon):
             raise ValueError("a time-to-event column does not go with 'lags' or 'epsilon'")
+        if self.analysis != "discover" and (self.lags or self.epsilon):
+            raise ValueError("keys 'lags' and 'epsilon' go only with analysis 'discover'")
         _check_privacy(self)
         return self
 
@@ -105,6 +109,14 @@ class RunSpec(
     def names_data(self) -> bool:
         """Whether a key says where the rows come from."""
         return bool(self.dataset or self.centralized_data_path or self.data_dir)
+
+    def other_analyses_keys(self) -> list[str]:
+        """The keys that were set in vain. They are no error: one file serves a whole study."""
+        return [
+            kebab(name)
+            for name in sorted(self.model_fields_set)
+            if self.analysis not in key_usage(name)["x-analyses"]
+        ]
 
     def given(self) -> dict[str, Any]:
         """Return the keys that were set, as JSON values that `parse_spec` reads back."""
@@ -116,6 +128,7 @@ class RunSpec(
             name
             for name in type(self).model_fields
             if self.strategy not in key_usage(name)["x-strategies"]
+            or self.analysis not in key_usage(name)["x-analyses"]
         }
         unused = self.foreign_keys if self.is_simulated else DataKeys.model_fields.keys()
         idle |= unused - self.model_fields_set
@@ -158,7 +171,7 @@ def _check_privacy(spec: RunSpec) -> None:
 
 
 def key_usage(name: str) -> dict[str, Any]:
-    """Return `x-strategies` and `x-path` of the key with this Python name."""
+    """Return `x-analyses`, `x-strategies` and `x-path` of the key with this Python name."""
     usage = RunSpec.model_fields[name].json_schema_extra
     assert isinstance(usage, dict)
     return usage

@@ -14,7 +14,7 @@ from feddag.analyses.catalogue import analysis_of
 from feddag.discovery import run_locally
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import Round, RunLog
-from feddag.result import Summary
+from feddag.result import Summary, as_graph
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
 
@@ -42,7 +42,7 @@ def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -
     import_module(analysis_of(spec).module)  # or a worker's first run would look slow
     started = time.perf_counter()
     try:
-        summary = run_locally((), spec, RunLog(on_round)).summary
+        summary = as_graph(run_locally((), spec, RunLog(on_round))).summary
     except Exception as error:
         failure = _kind(error)
         text = f"{type(error).__name__}: {error}" if failure == "crash" else str(error)

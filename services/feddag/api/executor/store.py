@@ -17,7 +17,8 @@ from feddag.api.schemas import ACTIVE, Status
 from feddag.api.sites.store import LIVE
 from feddag.api.tables import ClaimRow, FileRow, JournalRow, RoundRow, RunRow, SiteRow, now
 from feddag.federation.rounds import Round
-from feddag.result import Summary
+from feddag.findings import RunSummary, Summary
+from feddag.results.folder import analysis_in
 from feddag.server.reports import Claim, Claimed, Outcome, Standing
 
 
@@ -122,8 +123,10 @@ class Reporter:
 def _adopt_result(session: Session, run: RunRow) -> None:
     if (file := session.get(FileRow, (run.id, "result.json"))) is None:
         raise Problem(409, "a run cannot succeed without result.json")
+    run.spec = run.spec | RunSummary.model_validate_json(file.content).spec
+    if analysis_in(file.content) != "discover":
+        return
     summary = Summary.model_validate_json(file.content)
-    run.spec = run.spec | summary.spec
     run.edges = len(summary.edges)
     run.stop_reason = summary.stop_reason
     if summary.metrics:

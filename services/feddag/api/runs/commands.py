@@ -28,7 +28,7 @@ def submit(
         _check_room(session, plane)
         run = RunRow(
             name=spec.name,
-            strategy=spec.strategy,
+            strategy=spec.strategy if spec.analysis == "discover" else spec.analysis,
             status=Status.QUEUED,
             owner=caller.name,
             owner_id=caller.id,

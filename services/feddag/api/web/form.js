@@ -3,7 +3,7 @@
 import { read, readSites } from "./api.js";
 import { action, badge, element, field, put } from "./dom.js";
 
-const PROMINENT = ["name", "strategy"];
+const PROMINENT = ["name", "analysis", "strategy"];
 const EXAMPLES = {
   tiers: '[["age", "sex"], ["lactate"], ["died"]]',
   forbidden: '[["died", "age"]]',
@@ -50,7 +50,10 @@ export async function showForm({ main, signal }) {
   const document = await (await fetch("openapi.json", { signal })).json();
   const { sites: _, ...keys } = document.components.schemas.RunSpec.properties;
   const controls = Object.entries(keys).map(([key, schema]) => control(key, schema));
-  const strategy = controls.find(({ key }) => key === "strategy");
+  function chosen(name) {
+    const { input, schema } = controls.find(({ key }) => key === name);
+    return input.value || schema.default;
+  }
   const sites = (await readSites(signal)).map((site) => ({
     ...site,
     box: element("input", { type: "checkbox", checked: true }),
@@ -59,8 +62,10 @@ export async function showForm({ main, signal }) {
 
   function changed() {
     idempotencyKey = randomKey();
-    const chosen = strategy.input.value || strategy.schema.default;
-    for (const { node, schema } of controls) node.hidden = !schema["x-strategies"].includes(chosen);
+    for (const { node, schema } of controls) {
+      const used = schema["x-analyses"].includes(chosen("analysis"));
+      node.hidden = !(used && schema["x-strategies"].includes(chosen("strategy")));
+    }
   }
 
   async function submit() {

@@ -70,23 +70,21 @@ async function results(run, signal) {
   const path = `runs/${run.id}`;
   const section = (title, ...children) => element("section", {}, element("h2", {}, title), children);
   const succeeded = run.status === "succeeded";
+  const hasGraph = succeeded && run.files.includes("W_final.npy");
   const row = (...children) => element("p", { class: "row" }, children);
   const save = (name, rest) => button(name, () => download(`${path}/${rest}`));
   const downloads = section(
     "Downloads",
     row(run.files.map((name) => save(name, name))),
-    succeeded && row("The graph as", GRAPH_FORMATS.map((f) => save(f, `graph?format=${f}`))),
+    hasGraph && row("The graph as", GRAPH_FORMATS.map((f) => save(f, `graph?format=${f}`))),
   );
   if (!succeeded) return run.files.length > 0 && downloads;
-  const [svg, report] = await Promise.all(
-    ["graph?format=svg", "report.html"].map(async (name) =>
-      (await call(`${path}/${name}`, { signal })).text(),
-    ),
-  );
+  const text = async (name) => (await call(`${path}/${name}`, { signal })).text();
+  const [svg, report] = await Promise.all([hasGraph && text("graph?format=svg"), text("report.html")]);
   // As an image and in a sandbox, neither can run a script or reach the token.
   const src = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(svg)}`;
   return [
-    section("Graph", element("img", { class: "graph", src, alt: "The learned graph" })),
+    hasGraph && section("Graph", element("img", { class: "graph", src, alt: "The learned graph" })),
     downloads,
     section("Report", element("iframe", { sandbox: "", srcdoc: report, title: "Report" })),
   ];

@@ -1,0 +1,1 @@
+"""Result folders, and the results of the analyses that give a table."""

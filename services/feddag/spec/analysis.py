@@ -1,0 +1,13 @@
+"""Keys that choose the analysis."""
+
+from feddag.spec.keys import AnalysisName, Keys, key
+
+
+class AnalysisKeys(Keys):
+    analysis: AnalysisName = key("discover", "What the run does. Each has a command of its name.")
+    by: str | None = key(
+        None,
+        "A discrete column whose levels divide the result.",
+        analyses=("describe",),
+        min_length=1,
+    )
