@@ -9,11 +9,15 @@ import pytest
 import feddag
 from feddag.cohort.gram import square
 from feddag.cohort.support_query import Support
-from feddag.disclosure.noise import COUNT, LEVEL_BY_NUMBER
+from feddag.disclosure.noise import COUNT, FEW_ROWS, LEVEL_BY_NUMBER
+from feddag.federation.asking import ask
 from feddag.federation.codec import Field
 from feddag.federation.interface import Query
 from feddag.models.blocks import Blocks
+from feddag.models.holders import Holders
 from feddag.models.moments import Moments
+from feddag.models.regression import regress
+from feddag.models.regression_query import Regression
 from feddag.tables.schema import Variable
 from tests.sites import patients, three_sites
 from tests.studies import study_of
@@ -140,3 +144,20 @@ class Bare(Query):
 def test_a_bare_array_cannot_be_released(exact):
     with pytest.raises(TypeError, match="must answer with terms"):
         study_of(clinics(), exact=exact).federation.sum(Bare())
+
+
+def test_sites_that_lack_a_column_leave_its_noise_to_those_that_know_its_shape():
+    random, names = np.random.default_rng(0), [f"x{n}" for n in range(30)]
+    frames = [pd.DataFrame(random.normal(size=(400, 30)), columns=names) for _ in range(6)]
+    frames[:2] = [f.assign(total=f.x0 + f.x1) for f in frames[:2]]
+    study = study_of(frames)
+    blocks, place = Blocks(layout=study.layout, width=1), study.layout.names.index
+    family = Regression(child=place("total"), parents=tuple(map(place, names)))
+    ask(study.federation, regress(study, blocks, Holders(study), [family]))
+    query, sums = study.federation.seen[-1]
+    gram, scale = square(sums["0"]), study.layout.scale[[family.child, *family.parents]]
+    assert np.abs([1, -1, -1] * scale[:3] @ gram[:3]).max() < FEW_ROWS.fresh / 3
+
+    sites = [site.data(study.consortium) for site in study.federation.link.sites]
+    noise = gram - sum(query.answer(site)["0"].terms[0].values for site in sites)
+    assert noise[3:, 3:].var() == pytest.approx(FEW_ROWS.variance, rel=0.2)

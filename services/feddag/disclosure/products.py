@@ -67,6 +67,8 @@ class Products(Term):
     """The site's rows in the sum, if it has products or filled cells."""
     filled: bool = False
     released_whole: bool = True
+    share: float = 1.0
+    """A factor on the site's noise, where not all sites add it."""
 
     def released(self, release: Release) -> np.ndarray:
         protection, size = release.protection, len(self.values)
@@ -75,7 +77,7 @@ class Products(Term):
         return super().released(release)
 
     def noise(self, release: Release) -> np.ndarray | float:
-        if not self.condition and not any(block.kind for block in self.blocks):
+        if not self.share or not (self.condition or any(block.kind for block in self.blocks)):
             return 0.0
         bounds = release.protection.bounds
         root, labels, kinds = draws_for(self.values, self.blocks, bounds, bool(self.condition))
@@ -100,7 +102,7 @@ class Products(Term):
             signs = np.where(own == level, 1, -1)
             tied = signs * noise[number, own] - 2 * shares * noise[number, level]
             noise[product, own] = noise[own, product] = tied
-        return noise
+        return self.share * noise
 
     def _at_own_means(self, counts: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """Make the noise on a level's count act as patients at its means, who leave its slope."""

@@ -1,5 +1,6 @@
 """Which families enough sites hold without a gap. Only those may be summed on complete rows."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from feddag.cohort.cleaning import events_seen
 from feddag.cohort.fields import counts, votes
+from feddag.cohort.layout import Layout
 from feddag.cohort.study import Study
 from feddag.disclosure.terms import Tally, Terms, Votes
 from feddag.federation.asking import Asking, summed
@@ -28,14 +30,32 @@ def stood_behind(query: OverFamilies, site: SiteData, rows: np.ndarray) -> np.nd
     return site.holds(np.array(whole))
 
 
+def noise_share(site: SiteData, layout: Layout, members: Sequence[int], holders: int) -> float:
+    """A factor on the site's noise, if only the `holders` that have all `members` are to add it.
+
+    The others know neither the members' covariance nor a fit's weights, which shape the noise.
+    """
+    if not holders:
+        return 1.0
+    held = layout.cleaned(site).observed[layout.source[list(members)]].all()
+    return float(held * math.sqrt(max(site.protection.sites / holders, 1)))
+
+
 class CompleteRows(OverFamilies):
-    """How many rows hold all of each family, and how many sites have such rows and events."""
+    """How many rows hold all of each family, and how many sites have such rows and events.
+
+    Each site also marks, in slots of its own, the variables that it has at all.
+    """
 
     phase: ClassVar[str] = "complete rows"
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
-        size = len(self.families)
-        return {"rows": counts(consortium, size), "sites": votes(size)}
+        size, variables = len(self.families), len(self.blocks.widths)
+        return {
+            "rows": counts(consortium, size),
+            "sites": votes(size),
+            "held": votes(len(consortium.sites), variables),
+        }
 
     def answer(self, site: SiteData) -> Terms:
         held = [np.packbits(~np.isnan(column)) for column in self.blocks.layout.each_column(site)]
@@ -56,7 +76,9 @@ class CompleteRows(OverFamilies):
             rows * (enough | (site.protection.least == 1)),
             conditions(self.blocks.layout, self.families),
         )
-        return {"rows": counted, "sites": Votes(enough)}
+        own = np.zeros(self.fields(site.consortium)["held"].shape, bool)
+        own[site.index] = self.blocks.layout.cleaned(site).observed[self.blocks.layout.source] > 0
+        return {"rows": counted, "sites": Votes(enough), "held": Votes(own)}
 
 
 class Holders:
@@ -67,6 +89,7 @@ class Holders:
         self._gappy = frozenset(np.flatnonzero(study.layout.observed < 1).tolist())
         self._times = frozenset(v for v, each in enumerate(study.layout.variables) if each.event)
         self._counted: dict[frozenset[int], float] = {frozenset(): study.consortium.rows}
+        self._held = np.zeros((0, len(study.layout.names)), bool)
         self.may_ask = True
         """Whether `rows` may spend a round on what it does not know."""
 
@@ -88,6 +111,15 @@ class Holders:
             rows = np.rint(sums["rows"]).clip(0, self._consortium.rows)
             rows *= sums["sites"] >= self._consortium.floors.min_partners
             self._counted.update(zip(map(frozenset, keys), rows.tolist(), strict=True))
+            self._held = sums["held"] > 0
+
+    def sites(self, family: Family) -> int:
+        """Those that have each of its members; 0 if it has no gaps. Ask for its `rows` first.
+
+        No bound will do: the same noise at two sizes could be subtracted.
+        """
+        gappy = sorted(self._key(family))
+        return int(self._held[:, gappy].all(axis=1).sum()) if gappy else 0
 
     def rows(self, families: Sequence[Family]) -> Asking[np.ndarray]:
         """A lower bound of each family's complete rows; 0 where too few sites have any."""

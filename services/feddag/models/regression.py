@@ -132,7 +132,9 @@ def regress(
     most = rows * consortium.max_columns / consortium.rows
     asked = [at for at, each in enumerate(regressions) if each.size(blocks) <= most[at]]
     if asked:
-        query = Regressions(blocks=blocks, regressions=tuple(regressions[at] for at in asked))
+        listed = tuple(regressions[at] for at in asked)
+        sharing = tuple(holders.sites((each.child, each.parents)) for each in listed)
+        query = Regressions(blocks=blocks, regressions=listed, holders=sharing)
         sums, exposure = (yield from summed(query)), Exposure(blocks, consortium)
         for index, (at, totals) in enumerate(zip(asked, sums["totals"], strict=True)):
             (count, sites, squares, weight), gram = totals, square(sums[str(index)])

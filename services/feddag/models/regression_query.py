@@ -23,6 +23,7 @@ from feddag.federation.interface import Consortium, Query, SiteData, Value
 from feddag.models.blocks import Blocks, Indices
 from feddag.models.child import Start
 from feddag.models.exposure import Exposure
+from feddag.models.holders import noise_share
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.likelihoods.base import Likelihood, Outcome, Working
 from feddag.models.moments import gram_field
@@ -78,6 +79,8 @@ class Regressions(Query):
 
     blocks: Blocks
     regressions: tuple[Regression, ...]
+    holders: Indices = ()
+    """Per regression, the sites that have all its columns. With 0 or none, all share the noise."""
 
     @model_validator(mode="after")
     def _check_members(self) -> Self:
@@ -103,7 +106,8 @@ class Regressions(Query):
         reply: Terms = {}
         totals, exposure = np.zeros((len(self.regressions), 4)), Exposure(blocks, site.consortium)
         for at, regression in enumerate(self.regressions):
-            rows = _Rows(regression, blocks, site, columns)
+            holders = self.holders[at] if self.holders else 0
+            rows = _Rows(regression, blocks, site, columns, holders)
             reply[str(at)], totals[at] = rows.summed(regression.described(blocks, exposure))
         conditions = np.array([each.condition(blocks) for each in self.regressions])
         children = blocks.layout.labels[[each.child for each in self.regressions]]
@@ -123,7 +127,12 @@ class _Rows:
     """One regression at one site."""
 
     def __init__(
-        self, regression: Regression, blocks: Blocks, site: SiteData, columns: SiteColumns
+        self,
+        regression: Regression,
+        blocks: Blocks,
+        site: SiteData,
+        columns: SiteColumns,
+        holders: int = 0,
     ) -> None:
         self._regression, self._blocks, self._site, self._columns = (
             regression,
@@ -132,6 +141,7 @@ class _Rows:
             columns,
         )
         self._members = [regression.child, *regression.parents]
+        self._share = noise_share(site, blocks.layout, self._members, holders)
         self._plain = [columns.block(v, v in regression.curved) for v in self._members]
         self._factors = [columns.factors(member) for member in regression.crossed]
         self._products = products_of(blocks, regression.crossed).factors
@@ -188,10 +198,9 @@ class _Rows:
         regression, spans = self._regression, chunks(self.count, CHUNK_ROWS)
         likelihood = LIKELIHOODS[regression.likelihood]
         weights = self._site.protection.weights[self._rows()]
-        form, condition = self._blocks.form + likelihood.name, regression.condition(self._blocks)
         if likelihood.least_squares or not self.count:  # no other form has these sums
             gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
-            products = Products(gram, described, None, condition, list(self._ties()), self.count)
+            products = self._term(gram, described, None)
             return Computed(triangle, products), (self.count, bool(self.count), 0, 0)
         outcome, (coefficients, predictor) = self._outcome(), self._start()
         slope, (score, weight) = _expansion(likelihood, outcome, predictor, regression.rough)
@@ -220,8 +229,12 @@ class _Rows:
         loadings = child.loadings * (spread / unit / np.linalg.norm(child.loadings))
         child = child._replace(loadings=loadings * np.sqrt(self._site.protection.repeats) ** 0.5)
         others = [block._replace(loadings=unit * block.loadings) for block in others]
-        products = Products(gram, [child, *others], form, condition, list(self._ties()), self.count)
+        products = self._term(gram, [child, *others], self._blocks.form + likelihood.name)
         return Computed(expanded, products), (self.count, 1, score @ score, weight.sum())
+
+    def _term(self, gram: np.ndarray, described: list[Block], form: str | None) -> Products:
+        condition, ties = self._regression.condition(self._blocks), list(self._ties())
+        return Products(gram, described, form, condition, ties, self.count, share=self._share)
 
     def _ties(self) -> Iterator[Tie]:
         nominal, sizes = self._blocks.nominal, np.array(list(map(len, self._plain)))
