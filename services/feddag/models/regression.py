@@ -10,9 +10,9 @@ from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
 from feddag.models.blocks import Blocks
 from feddag.models.child import FamilyModel, Fit
-from feddag.models.exposure import Exposure, mended, with_variances
+from feddag.models.expansion import mend
+from feddag.models.exposure import Exposure
 from feddag.models.families import Family, Parents
-from feddag.models.gaps import nearest_positive
 from feddag.models.gram_score import GramScore, curve_precisions
 from feddag.models.holders import Holders
 from feddag.models.likelihoods import LIKELIHOODS
@@ -25,7 +25,8 @@ from feddag.models.priors import (
     column_price,
 )
 from feddag.models.products import products_of
-from feddag.models.regression_query import LEAST_WEIGHT, Regression, Regressions
+from feddag.models.regression_design import Regression
+from feddag.models.regression_query import Regressions
 
 # With so many rows, n log(1 - q / n) is -q: the Gaussian score then gives a Wald statistic.
 WALD_ROWS = 1e10
@@ -142,13 +143,7 @@ def regress(
             enough = round(sites) >= consortium.floors.min_partners and count > sites + 1
             if not enough or not (exact or squares > 0 < weight):
                 continue
-            if blocks.layout.blur:
-                described = regressions[at].described(blocks, exposure)
-                unit, first = (1.0, 0) if exact else (max(weight / count, LEAST_WEIGHT), 1)
-                subset = bool(regressions[at].condition(blocks))
-                own = with_variances(gram[first:, first:], described[first:], unit, subset)
-                own = nearest_positive(own) if subset else own
-                gram[first:, first:] = mended(own, described[first:], unit)
+            mend(gram, regressions[at], blocks, exposure, weight / count)
             gram *= 1 if exact else weight / squares
             effects = study.layout.design_effects[regressions[at].child, regressions[at].parents]
             effect = study.design_effect * float(effects.mean())

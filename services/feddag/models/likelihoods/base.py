@@ -30,6 +30,8 @@ class Outcome:
     """-1 where the true value is this or less, 1 where it is this or more, and else 0."""
     typical: float
     """The pooled mean of `values`."""
+    weights: np.ndarray | None = None
+    """With which a likelihood that has a `mean_function` fits its intercept."""
 
 
 class Working(NamedTuple):
@@ -48,7 +50,9 @@ class Likelihood:
     precedence: int = 1
     """Of the likelihoods that suit a column, it gets the highest."""
     least_squares: bool = False
-    """The child's own columns enter the moments, and `working` is not needed."""
+    """The child's own columns enter the moments, so that one round gives the fit."""
+    unit_dispersion: bool = False
+    """The variance of a score is its weight, and not merely in proportion to it."""
 
     def suits(self, column: Column) -> bool:
         raise NotImplementedError
@@ -56,6 +60,21 @@ class Likelihood:
     def working(self, outcome: Outcome, predictor: np.ndarray) -> Working:
         """Fit what the site keeps to itself, such as its intercept, and differentiate there."""
         raise NotImplementedError
+
+    def mean_function(
+        self, outcome: Outcome, predictor: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """Fit the site's intercept, and return what any predictor then leads one to expect.
+
+        That is the mean of `values`, or for least squares of `scaled`.
+        """
+        raise NotImplementedError
+
+    def influence(
+        self, outcome: Outcome, predictor: np.ndarray, working: Working, columns: np.ndarray
+    ) -> np.ndarray:
+        """Each row's part in the score of centred columns. Different rows' are independent."""
+        return np.asarray(columns * working.score)
 
     def baseline_information(
         self, outcome: Outcome, predictor: np.ndarray, columns: Callable[[np.ndarray], np.ndarray]

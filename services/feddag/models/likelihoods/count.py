@@ -1,5 +1,7 @@
 """Counts: a log link, and a variance in proportion to the mean (Wedderburn 1974)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from feddag.models.likelihoods.base import Column, Likelihood, Outcome, Working
@@ -17,10 +19,18 @@ class Count(Likelihood):
         )
 
     def working(self, outcome: Outcome, predictor: np.ndarray) -> Working:
-        counts = outcome.values.clip(0) / (1 + abs(outcome.typical))
-        rates = np.exp(predictor - predictor.max())
-        mean = rates * (counts.sum() / rates.sum())
-        return Working(counts - mean, mean)
+        unit, mean = 1 + abs(outcome.typical), self.mean_function(outcome, predictor)(predictor)
+        return Working((outcome.values.clip(0) - mean) / unit, mean / unit)
+
+    def mean_function(
+        self, outcome: Outcome, predictor: np.ndarray
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        highest = predictor.max()
+        seen, rate = (
+            np.average(each, weights=outcome.weights)
+            for each in (outcome.values.clip(0), np.exp(predictor - highest))
+        )
+        return lambda any_predictor: np.exp(any_predictor - highest) * (seen / rate)
 
 
 PROVIDES = (Count(),)

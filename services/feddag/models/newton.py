@@ -1,0 +1,182 @@
+"""Fitting regressions to convergence by Newton's method, all of them in the same rounds."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from feddag.federation.asking import Asking
+from feddag.federation.interface import Consortium
+from feddag.models.blocks import Blocks
+from feddag.models.child import Start
+from feddag.models.expansion import Expansion, expand
+from feddag.models.gram_score import curve_precisions
+from feddag.models.likelihoods import LIKELIHOODS
+from feddag.models.regression_design import Regression
+
+Key = TypeVar("Key", bound=Hashable)
+
+MOST_ROUNDS = 7
+# Newton's decrement, which is the squared length of a step in standard errors. What a step leaves
+# is of second order, so far smaller still.
+SETTLED = 1e-2
+SETTLED_AUXILIARY = 1.0
+FAILED = 1.0  # after the last round
+# Of a coefficient on the scale of log odds or rates: an SD of 2, about as in Gelman et al. (2008).
+WEAK_PRECISION = 0.25
+SMOOTHING_STEPS = 3
+SMOOTHING_RANGE = (0.1, 100.0)  # times the precision of the search's richest basis
+REACH = 2.0  # standard deviations of the numbers' predictor, within which a step must be modest
+
+
+@dataclass(frozen=True)
+class Model:
+    regression: Regression
+    holders: int
+    auxiliary: bool = False
+    """It serves for its predictions, so priors restrain it. Else it is by maximum likelihood."""
+    free: tuple[int, ...] = ()
+    """The parents that no prior restrains."""
+    weighted_by: Hashable | None = None
+    """The key of the model that gives its `weighting`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """One step from an expansion, for the child's first column."""
+
+    expansion: Expansion
+    ridge: np.ndarray
+    """Per column, the prior's precision, in the units of the information."""
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        information = self.expansion.information
+        # The least ridge is for columns that repeat others, or that these rows do not have.
+        return np.linalg.inv(
+            information + np.diag(self.ridge + 1e-9 * information.diagonal() + 1e-7)
+        )
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        own = self.expansion
+        scores = own.targets[:, 0] - own.information @ own.start - self.ridge * own.start
+        return np.asarray(self.inverse @ scores)
+
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        """A long step is shortened: from below, that of a log rate is e^x - 1 where x is due."""
+        own, levels = self.expansion, self.expansion.is_level[self.expansion.lead :]
+        if own.least_squares:
+            return own.start + self.step
+        numbers = self.step * ~levels
+        spread = np.sqrt(abs(numbers @ own.information @ numbers) / own.weight)
+        lengths = np.where(levels, np.abs(self.step), REACH * spread).clip(1)
+        factors = (1 + np.log(lengths)) / lengths
+        # Columns that stand in for each other must move together, or the step may lead downhill.
+        kept = factors * self.step
+        return own.start + (kept if self._gain(kept) > 0 else factors.min() * self.step)
+
+    def _gain(self, step: np.ndarray) -> float:
+        curvature = self.expansion.information @ step + self.ridge * step
+        return float((2 * self.step - step) @ curvature)
+
+    @cached_property
+    def regression(self) -> Regression:
+        """With the coefficients as its start."""
+        regression = self.expansion.regression
+        widths = regression.widths(self.expansion.blocks)[1:]
+        start = Start(widths=widths, coefficients=self.coefficients[: widths.sum()])
+        return regression.changed(start=start)
+
+    @cached_property
+    def parameters(self) -> float:
+        """Effective, with the sites' intercepts."""
+        return self.expansion.sites + float(np.sum(self.inverse * self.expansion.information))
+
+    @cached_property
+    def dispersion(self) -> float:
+        own = self.expansion
+        if not own.least_squares:
+            return prior_unit(own)
+        residual = np.append(np.arange(own.lead) == 0, -self.coefficients)
+        return max(residual @ own.gram @ residual, 1e-12) / max(own.rows - self.parameters, 1)
+
+    def has_settled(self, tolerance: float) -> bool:
+        """Part of the noise is new in each round, so steps never fall far below it."""
+        own = self.expansion
+        jitter = np.sum(self.inverse * own.noise(self.coefficients))
+        allowed = tolerance * self.dispersion + (1 + tolerance) * jitter
+        return own.least_squares or bool(self._gain(self.step) <= allowed)
+
+
+def prior_unit(expansion: Expansion) -> float:
+    """The factor between a prior's precision and the information."""
+    known = expansion.least_squares or LIKELIHOODS[expansion.regression.likelihood].unit_dispersion
+    return 1.0 if known else expansion.squares / expansion.weight
+
+
+def solve(expansion: Expansion, model: Model) -> Solved:
+    regression, lead = expansion.regression, expansion.lead
+    widths = regression.widths(expansion.blocks)[1:]
+    size, parents = len(expansion.information), np.array(regression.parents, int)
+    extra = (0, size - widths.sum())  # products
+    slots = np.pad(np.arange(widths.sum()) - np.repeat(np.cumsum(widths) - widths, widths), extra)
+    owners = np.pad(np.repeat(parents, widths), extra, constant_values=-1)
+    curves = (slots > 0) & ~expansion.blocks.nominal[owners]
+    ridge, levels = np.zeros(size), expansion.is_level[lead:]
+    if not expansion.least_squares:
+        noise = expansion.noise(ridge).diagonal() / prior_unit(expansion)
+        # Noise can leave the score of a rare level with no root, and makes it weaker evidence.
+        restrained = (model.auxiliary | (levels & (noise > 0))) & ~np.isin(owners, model.free)
+        doubt = 1 + noise / expansion.information.diagonal().clip(1e-9) * model.auxiliary
+        ridge = restrained * WEAK_PRECISION * doubt * prior_unit(expansion)
+    if not model.auxiliary or not curves.any():
+        return Solved(expansion, ridge)
+    usual, factors = curve_precisions(slots * curves)[-1] * prior_unit(expansion), np.ones(size)
+    groups = np.unique(owners, return_inverse=True)[1]
+    # Each parent's curves are as smooth as the evidence says (MacKay 1992).
+    for _ in range(SMOOTHING_STEPS):
+        trial = Solved(expansion, np.where(curves, usual * factors, ridge))
+        used = np.bincount(groups, curves * (1 - trial.ridge * trial.inverse.diagonal()))
+        sizes = np.bincount(groups, usual * (expansion.start + trial.step) ** 2) / trial.dispersion
+        factors = (used / sizes.clip(1e-12)).clip(*SMOOTHING_RANGE)[groups]
+    return Solved(expansion, np.where(curves, usual * factors, ridge))
+
+
+def fit_models(
+    blocks: Blocks,
+    consortium: Consortium,
+    models: Mapping[Key, Model],
+    auxiliary_rounds: int = MOST_ROUNDS,
+) -> Asking[dict[Key, Solved]]:
+    """Step each model until it has settled, or the rounds are used up."""
+    solved: dict = {}
+    waiting = list(models)
+    for number in range(1, MOST_ROUNDS + 1):
+        if not waiting:
+            break
+        regressions = []
+        for key in waiting:
+            regression = solved[key].regression if key in solved else models[key].regression
+            if (weights := models[key].weighted_by) in solved:
+                regression = regression.changed(weighting=(solved[weights].regression,))
+            regressions.append(regression.changed(rough=False))
+        holders = [models[key].holders for key in waiting]
+        expansions = yield from expand(blocks, consortium, regressions, holders)
+        for key, expansion in zip(waiting, expansions, strict=True):
+            solved[key] = solve(expansion, models[key])
+        waiting = [
+            key
+            for key in waiting
+            if (number < auxiliary_rounds or not models[key].auxiliary)
+            and (
+                models[key].weighted_by in waiting
+                or not solved[key].has_settled(
+                    SETTLED_AUXILIARY if models[key].auxiliary else SETTLED
+                )
+            )
+        ]
+    return solved
