@@ -1,12 +1,12 @@
 """What a run found, as values. `feddag.result` adds the files, and `feddag.report` the page."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from feddag.analyses.discover.estimate import Shape
+from feddag.analyses.discover.estimate import GraphFit, Shape
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
 from feddag.graph.metrics import Metrics
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
+Relation = Literal["causes", "causes-or-confounded", "open"]
+
 
 class Edge(NamedTuple):
     cause: str
@@ -23,16 +25,23 @@ class Edge(NamedTuple):
     weight: float
     """The effect of one more unit or step if the edge `is_signed`, else its strength."""
     oriented: bool
-    """False where the data and the knowledge do not settle the direction."""
+    """True only if the other direction is ruled out, at 95%."""
     stability: float | None = None
     """The share of resamples in which the two variables are adjacent."""
     sites: int | None = None
     """How many sites' own rows support the edge."""
     direction_stability: float | None = None
-    """The share of resamples in which the edge is oriented this way."""
+    """The share of resamples that keep this direction; 0 for an open edge."""
     strength: float | None = None
     """From 0 to 1, and comparable across edges. None in a result of release 0.2.0."""
     shape: Shape | None = None
+    link: float | None = None
+    """The probability that the two are linked at all: either way, or by a hidden cause."""
+    confidence: float | None = None
+    """The probability that the cause acts on the effect, directly or not."""
+    relation: Relation | None = None
+    imposed: bool | None = None
+    """Whether the user required the edge."""
 
     @property
     def is_signed(self) -> bool:
@@ -43,6 +52,19 @@ class Edge(NamedTuple):
         """Word the shape and the strength, to follow the weight."""
         strength = None if self.strength is None else f"strength {self.strength:.2f}"
         return ", ".join(filter(None, (self.shape, strength)))
+
+
+class Pair(NamedTuple):
+    """The chances of each kind of link, which sum to 1."""
+
+    a: str
+    b: str
+    a_causes_b: float
+    """A direct effect, confounded or not."""
+    b_causes_a: float
+    hidden_cause: float
+    """One with no direct effect."""
+    no_link: float
 
 
 class Participant(BaseModel):
@@ -97,6 +119,10 @@ class Summary(RunSummary):
     """What the strategy chose from the data, such as `form` and `mechanisms`."""
     tiers: tuple[tuple[str, ...], ...] = ()
     edges: tuple[Edge, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    """Every pair with a tenth of a chance or more of a link."""
+    fit: GraphFit | None = None
+    """None in a result of release 0.2.0."""
     true_edges: tuple[tuple[str, str], ...] | None = None
 
     @property
@@ -110,6 +136,21 @@ class Summary(RunSummary):
         return self.model.get("derived", {})
 
     @property
+    def confounded(self) -> list[Pair]:
+        """The pairs without an edge that probably share a hidden cause."""
+        return [pair for pair in self._without_edge() if pair.hidden_cause > 0.5]
+
+    @property
+    def near_misses(self) -> list[Pair]:
+        """The other pairs that have no edge and may be linked, the likeliest first."""
+        others = (pair for pair in self._without_edge() if pair.hidden_cause <= 0.5)
+        return sorted(others, key=lambda pair: pair.no_link)
+
+    def _without_edge(self) -> list[Pair]:
+        joined = {frozenset(edge[:2]) for edge in self.edges}
+        return [pair for pair in self.pairs if frozenset(pair[:2]) not in joined]
+
+    @property
     def has_shapes(self) -> bool:
         """False in a result of release 0.2.0, whose weights mean something else."""
         return any(edge.shape for edge in self.edges)
@@ -119,7 +160,7 @@ class Summary(RunSummary):
 class Findings:
     summary: Summary
     weights: np.ndarray
-    """`weights[i, j] != 0` exactly where `variables[i]` causes `variables[j]`. Always a DAG."""
+    """`weights[i, j] != 0` exactly where `edges` has one from i to j. Always a DAG."""
     rounds: tuple[Round, ...]
     raw_weights: np.ndarray | None = None
     """A FedDAG strategy's matrix before thresholding."""
@@ -131,6 +172,14 @@ class Findings:
     @property
     def edges(self) -> list[Edge]:
         return list(self.summary.edges)
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return list(self.summary.pairs)
+
+    @property
+    def confounded(self) -> list[Pair]:
+        return self.summary.confounded
 
     @property
     def unexamined(self) -> list[str]:

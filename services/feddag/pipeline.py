@@ -1,12 +1,13 @@
 """A whole run over any link to the sites: prepare, fit, and assemble the result."""
 
 import platform
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from feddag.analyses.catalogue import analysis_of
 from feddag.analyses.discover.estimate import Estimate
+from feddag.analyses.discover.roots import with_roots
 from feddag.cohort.preparation import column_names, with_knowledge_file
 from feddag.cohort.study import Study
 from feddag.compiling import announce_compilation
@@ -14,13 +15,14 @@ from feddag.federation.asking import Alongside
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
 from feddag.federation.rounds import RunLog
-from feddag.findings import RunSummary
+from feddag.findings import Edge, RunSummary
 from feddag.graph.lookup import named_edges
-from feddag.graph.metrics import score_graph
+from feddag.graph.metrics import Metrics, score_claims, score_graph
 from feddag.graph.patterns import Patterns
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.names import listing
-from feddag.result import TABLE_RESULTS, AnyResult, Edge, Participant, Result, Summary
+from feddag.result import TABLE_RESULTS, AnyResult, Participant, Result, Summary
+from feddag.results.edges import edges_of, pairs_of
 from feddag.spec.run import RunSpec
 from feddag.version import __version__
 
@@ -34,7 +36,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
     analysis, federation = analysis_of(spec), Coordinator(link, log, journal)
     study = analysis.prepare(spec, federation, log)
     truth = _truth(spec, [column.name for column in study.columns], federation.describe())
-    found = analysis.run(study)
+    found = analysis.run(with_roots(study) if spec.analysis == "discover" else study)
     if isinstance(study.federation, Alongside):
         study.federation.finish()
     log.report()
@@ -77,19 +79,17 @@ def _graph(
         column.model_copy(update={"kind": estimate.effects.kinds.get(column.name, column.kind)})
         for column in study.columns
     )
+    edges = edges_of(estimate, study.layout.names, position)
     summary = Summary(
         **dict(common) | {"spec": common.spec | estimate.resolved, "columns": columns},
         variables=tuple(names),
         stop_reason=estimate.stop_reason,
-        metrics=None if truth is None else score_graph(weights != 0, truth),
+        metrics=None if truth is None else _scored(edges, position, truth),
         model=estimate.model,
         tiers=Patterns(column_names(spec, study.federation.describe())).tiers(spec.tiers),
-        edges=tuple(
-            sorted(
-                _edges(estimate, study.layout.names),
-                key=lambda edge: (position[edge.cause], position[edge.effect]),
-            )
-        ),
+        edges=edges,
+        pairs=pairs_of(estimate.verdict, study.layout.names, position),
+        fit=estimate.verdict.fit,
         true_edges=None if truth is None else tuple(named_edges(truth, names)),
     )
     raw = None if estimate.raw_weights is None else widen(estimate.raw_weights)
@@ -108,23 +108,9 @@ def _truth(spec: RunSpec, names: list[str], sites: list[SiteDescription]) -> np.
     return None
 
 
-def _edges(estimate: Estimate, names: tuple[str, ...]) -> tuple[Edge, ...]:
-    effects = estimate.effects
-
-    def optional(matrix: np.ndarray | None, i: int, j: int) -> Any:
-        return None if matrix is None else matrix[i, j].item()
-
-    return tuple(
-        Edge(
-            cause=names[i],
-            effect=names[j],
-            weight=float(effects.weight[i, j]),
-            oriented=bool(estimate.oriented[i, j]),
-            stability=optional(estimate.stability, i, j),
-            sites=optional(estimate.site_support, i, j),
-            direction_stability=optional(estimate.direction_stability, i, j),
-            strength=float(effects.strength[i, j]),
-            shape=effects.shape[i, j],
-        )
-        for i, j in np.argwhere(effects.weight)
-    )
+def _scored(edges: Sequence[Edge], position: Mapping[str, int], truth: np.ndarray) -> Metrics:
+    found, oriented, causes = marks = np.zeros((3, *truth.shape), bool)
+    for edge in edges:
+        said = True, edge.oriented, edge.relation == "causes"
+        marks[:, position[edge.cause], position[edge.effect]] = said
+    return score_graph(found, truth).model_copy(update=score_claims(oriented, causes, truth))

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from feddag.errors import InputError
-from feddag.findings import Edge, Findings, Participant, Summary
+from feddag.findings import Edge, Findings, Pair, Participant, Summary
 from feddag.results.description import Description
 from feddag.results.folder import (
     FILES,
@@ -21,7 +21,7 @@ from feddag.results.folder import (
 )
 from feddag.results.tabular import TableResult
 
-__all__ = ["FILES", "Edge", "Participant", "Result", "Summary", "npy_bytes", "rounds_csv"]
+__all__ = ["FILES", "Edge", "Pair", "Participant", "Result", "Summary", "npy_bytes", "rounds_csv"]
 
 TABLE_RESULTS: dict[str, type[TableResult[Any]]] = {
     "describe": Description,
@@ -48,6 +48,8 @@ class Result(Findings):
             "edges.csv": self._edges_csv(),
             "rounds.csv": rounds_csv(self.rounds),
         }
+        if self.summary.fit:  # Release 0.2.0 weighed no pairs.
+            files["pairs.csv"] = csv_bytes(Pair._fields, self.pairs)
         if self.raw_weights is not None:
             files["W_raw.npy"] = npy_bytes(self.raw_weights)
         absent = set() if self.metrics else {"metrics"}

@@ -34,6 +34,14 @@ def topological_order(adjacency: np.ndarray) -> list[int]:
     return order
 
 
+def reachable(adjacency: np.ndarray) -> np.ndarray:
+    """[from, to]: whether a directed path leads there. The graph may have cycles."""
+    reaches = np.asarray(adjacency) != 0
+    for via in range(len(reaches)):
+        reaches[reaches[:, via]] |= reaches[via]
+    return reaches
+
+
 def find_cycle(adjacency: np.ndarray) -> list[int]:
     """Return one cycle in the direction of its edges, its start repeated last; empty for a DAG."""
     left = np.ones(len(adjacency), dtype=bool)

@@ -40,6 +40,11 @@ def resolve_knowledge(
     A variable in no tier may cause, and be caused by, any other. Tiers and forbidden edges
     may speak of the columns that are `left_out`, to no effect.
     """
+    if len(tiers) == 1:
+        raise InputError(
+            'tiers: a lone tier says nothing. Add ["*"], which stands for all other columns, '
+            "before or after it."
+        )
     columns, size = [*variables, *left_out], len(variables)
     index, patterns = VariableIndex(columns), Patterns(columns)
     places = ([index.position(name, "tiers") for name in tier] for tier in patterns.tiers(tiers))

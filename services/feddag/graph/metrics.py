@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from feddag.graph.dag import is_dag
+from feddag.graph.dag import is_dag, reachable
 from feddag.graph.equivalence import cpdag
 
 
@@ -27,6 +27,12 @@ class Metrics(BaseModel):
     )
     edges: int = Field(title="Edges found", description="Edges in the estimate")
     true_edges: int = Field(title="True edges", description="Edges in the true graph")
+    wrong_causes: float | None = Field(
+        None, title="Wrong causes", description="Share of claimed causes that are no ancestor"
+    )
+    reversed_arrows: float | None = Field(
+        None, title="Reversed", description="Share of oriented edges that lead to an ancestor"
+    )
 
 
 def score_graph(estimate: np.ndarray, truth: np.ndarray) -> Metrics:
@@ -55,6 +61,15 @@ def score_graph(estimate: np.ndarray, truth: np.ndarray) -> Metrics:
         edges=edges,
         true_edges=true_edges,
     )
+
+
+def score_claims(oriented: np.ndarray, causes: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """The metrics that allow for hidden causes: only the true graph's paths count."""
+    paths = reachable(truth)
+    return {
+        "wrong_causes": float((causes & ~paths).sum() / max(causes.sum(), 1)),
+        "reversed_arrows": float((oriented & paths.T & ~paths).sum() / max(oriented.sum(), 1)),
+    }
 
 
 def _pairs(matrix: np.ndarray) -> np.ndarray:

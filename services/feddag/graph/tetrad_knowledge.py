@@ -38,6 +38,8 @@ def read_tetrad(path: Path | str) -> tuple[Names, Names, Names]:
     """
     sections = _read_sections(Path(path))
     tiers, forbidden = _tiers(sections["addtemporal"])
+    if len(tiers) == 1 and forbidden:  # Its flag is all that a lone tier says.
+        tiers = []
     forbidden += [*_pairs(sections["forbiddirect"]), *_groups(sections["forbiddengroup"])]
     required = [*_pairs(sections["requiredirect"]), *_groups(sections["requiredgroup"])]
     return tiers, forbidden, required

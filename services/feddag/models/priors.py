@@ -101,3 +101,28 @@ REFIT_PRICE = 2.0
 # With `epsilon`, a factor on the noise's variance, which is itself estimated under noise. Chosen by
 # `python -m benchmarks privacy` on seeds under 1000.
 NOISE_CAUTION = 2.0
+
+# Weighing edges against their rivals. "Tuned" here means by `python -m benchmarks arrows
+# --first-seed 0`, which has the real cohorts too.
+# The share of links that are hidden causes is learned from the graph. It starts at this share, as
+# if of so many links. Tuned.
+HIDDEN_SHARE, HIDDEN_LINKS = 0.3, 4.0
+# Its least odds. Under 1 to 9, a link that the data cannot tell from a hidden cause would be called
+# a cause for that reason alone.
+LEAST_HIDDEN_ODDS = 0.18
+SHARED_SPOUSE = 3.0  # on those odds, where one hidden cause of three would explain the link. Tuned.
+# A hidden cause links by a product of two effects. So half of such links are taken to explain only
+# this share of what an effect does, which raises a weak link's odds by at most a factor. Tuned.
+HIDDEN_SIZE, MOST_LEAN = 0.15, 10.0
+USUAL_EFFECT = 0.05  # the share of a variance that an edge explains, until the graph shows better
+# Misfit is the mean chi-square of the independences that a graph implies, as in genomic control
+# (Devlin and Roeder 1999). A variable's is shrunk to that of its part of the graph, and that to 1,
+# as if by so many further tests.
+MISFIT_TESTS = 3.0
+# With more misfit at both ends, a direction rests on knowledge alone. Simulations in which the
+# model holds have 1.0 to 1.5, and real cohorts 2 to 5. Tuned.
+HOPELESS_MISFIT = 2.5
+# Curves and the noise's shape count in a part of the graph that has less misfit than this, and
+# either normal noise or so many independences to show it by. Tuned.
+ADDITIVE_MISFIT, ADDITIVE_TESTS = 1.6, 10
+LEAST_LINK_PRICE = 3.0  # after misfit has divided it, or chains would fill with idle links. Tuned.

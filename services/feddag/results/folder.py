@@ -15,7 +15,7 @@ from feddag.names import spreadsheet_text, with_nearest
 
 COMMON_FILES = ("rounds.csv", "report.html", "result.json")
 OWN_FILES = {
-    "discover": ("W_final.npy", "W_raw.npy", "edges.csv"),
+    "discover": ("W_final.npy", "W_raw.npy", "edges.csv", "pairs.csv"),
     "describe": ("table1.csv",),
 }
 FILES = (*(name for names in OWN_FILES.values() for name in names), *COMMON_FILES)

@@ -40,6 +40,15 @@ class CoreKeys(Keys):
     tiers: tuple[tuple[str, ...], ...] = key((), "Columns in causal order: no edge points back.")
     forbidden: Pairs = key((), "[cause, effect] pairs that must not be edges.")
     required: Pairs = key((), "[cause, effect] pairs that must be edges.")
+    no_causes: tuple[str, ...] | None = key(
+        None,
+        "Columns that no other column causes. By default age, sex, gender, race and ethnicity.",
+        analyses=DISCOVER,
+    )
+    randomised: tuple[str, ...] = key((), "Columns that nothing causes, recorded or not.")
+    hidden_causes: bool = key(
+        True, "False assumes that nothing unrecorded causes two columns.", analyses=DISCOVER
+    )
     knowledge_path: str | None = key(None, "Knowledge in Tetrad's format.", path=True)
     exclude: tuple[str, ...] = key((), "Columns to leave out.")
     columns: dict[str, ColumnSpec] = key({}, "A column's kind, levels, missing codes and bounds.")

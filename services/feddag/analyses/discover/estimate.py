@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import BaseModel
 
 Shape = Literal["rising", "falling", "curved", "levels"]
 
@@ -20,13 +21,38 @@ class Effects:
     """The kinds of column that the fits show, which say what a weight's unit is."""
 
 
+class GraphFit(BaseModel):
+    """How well the independences that a graph implies hold."""
+
+    misfit: float | None
+    """Their mean chi-square per degree of freedom: about 1 for a true graph. None without any."""
+    tests: int
+    poor: tuple[str, ...] = ()
+    """The variables between which the data settle no direction, since they fit too badly."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The graph to report, and how sure it is. Matrices are [cause, effect]."""
+
+    dag: np.ndarray
+    oriented: np.ndarray
+    imposed: np.ndarray
+    direct: np.ndarray
+    """The probability of a direct effect, confounded or not."""
+    hidden: np.ndarray
+    """That of a hidden cause with no direct effect."""
+    ancestor: np.ndarray
+    """That of an effect, direct or not. It is worked out for the edges only."""
+    fit: GraphFit
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A strategy's answer, over `layout.variables`."""
 
     effects: Effects
-    oriented: np.ndarray
-    """True for each edge whose direction the data and the knowledge settle."""
+    verdict: Verdict
     stop_reason: str
     raw_weights: np.ndarray | None = None
     model: dict[str, Any] = field(default_factory=dict)

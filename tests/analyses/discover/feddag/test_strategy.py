@@ -103,7 +103,7 @@ def test_training_adds_drops_and_reverses_edges(strategy, keys):
     start = np.zeros((5, 5), bool)
     start[[at("c"), at("b"), at("e")], [at("a"), at("c"), at("b")]] = True
     pairs, curved = ~np.eye(5, dtype=bool), np.ones(5, bool)
-    begin = Beginning(start, start, pairs, start * 0.3, np.full(5, 0.7), curved)
+    begin = Beginning(start, pairs, start * 0.3, np.full(5, 0.7), curved)
     estimate = fit(study, begin)
     names = study.layout.names
     assert {(names[i], names[j]) for i, j in np.argwhere(estimate.effects.weight)} == COLLIDER

@@ -1,9 +1,11 @@
-"""From trained parameters to a DAG, and the directions that are settled."""
+"""From trained parameters to a DAG."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 
+from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.analyses.discover.feddag.collapse import find_collapse
 from feddag.analyses.discover.feddag.design import Design
 from feddag.analyses.discover.feddag.loop import Trained
@@ -11,12 +13,13 @@ from feddag.analyses.discover.feddag.queries import EdgeGains
 from feddag.analyses.discover.feddag.recipe import Recipe
 from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates
+from feddag.analyses.discover.search.directions import leads_by
+from feddag.analyses.discover.search.noise import EqualVariance
 from feddag.analyses.discover.search.screen import Screen
 from feddag.cohort.study import Study
 from feddag.errors import RunError
 from feddag.graph.dag import cut_cycles, find_cycle
-from feddag.graph.equivalence import cpdag, oriented_edges
-from feddag.models.derived import formula_edges
+from feddag.graph.equivalence import cpdag
 from feddag.models.families import MAX_PARENTS, eliminate, from_matrix, to_matrix
 from feddag.models.gram_score import GramScore
 from feddag.models.priors import REFIT_PRICE
@@ -112,18 +115,16 @@ def _failure(study: Study, message: str, raw: np.ndarray) -> RunError:
     return RunError(message, files={"W_raw.npy": file.getvalue()})
 
 
-def oriented(study: Study, design: Design, dag: np.ndarray, beginning: Beginning) -> np.ndarray:
-    """Mark the settled directions.
-
-    A network picks a direction even where the data are linear and Gaussian, and cannot tell.
-    So beyond the equivalence class, only what `search` tested counts, in unchanged families.
-    """
-    continuous = study.layout.levels == 0
-    settled = study.knowledge.settles(dag)
-    if (design.published or study.spec.equal_variance) and not design.networks:
-        settled |= np.outer(continuous, continuous)
-    unchanged = (dag == beginning.dag).all(axis=0)
-    tested = beginning.oriented & (unchanged.all() | cpdag(beginning.dag).T)
-    settled |= tested & np.outer(unchanged, unchanged)
-    derived = beginning.screen.derived if beginning.screen else {}
-    return oriented_edges(dag, settled, formula_edges(dag, derived))
+def proposal(
+    design: Design, dag: np.ndarray, gains: np.ndarray, beginning: Beginning, screen: Screen
+) -> Proposal:
+    """A network picks a direction even where the data cannot tell, so its choice is no lead."""
+    graphs, start = screen.graphs, beginning.proposal
+    found = start.changed_to(dag) if start else Proposal.of(graphs, dag)
+    found = replace(found, gains=np.maximum(found.gains, gains))
+    if (design.published or graphs.study.spec.equal_variance) and not design.networks:
+        numbers = design.levels == 0
+        leads = leads_by(EqualVariance(graphs, from_matrix(dag)).scores, dag)
+        leads *= cpdag(dag).T & np.outer(numbers, numbers)
+        return replace(found, leads=leads, equal_variance=True)
+    return found

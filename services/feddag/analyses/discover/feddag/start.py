@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.analyses.discover.search.orders import strongest
 from feddag.analyses.discover.search.screen import Screen
@@ -22,7 +23,6 @@ class Beginning:
     """Matrices over `layout.variables`."""
 
     dag: np.ndarray
-    oriented: np.ndarray
     candidates: np.ndarray
     coefficients: np.ndarray
     """Linear weights between standardised columns."""
@@ -32,6 +32,8 @@ class Beginning:
     """The variables that a sum of lines, alike at all sites, may not describe."""
     screen: Screen | None = None
     """The moments behind the start, which also serve to weigh the final graph."""
+    proposal: Proposal | None = None
+    """What `search` knows of its edges."""
 
     @classmethod
     def from_nothing(cls, study: Study) -> "Beginning":
@@ -40,7 +42,7 @@ class Beginning:
         candidates, noise = ~empty, np.ones(size)
         if study.spec.strategy in LINEAR and study.spec.preset == "default":
             candidates, noise = _given_all_others(study)
-        return cls(empty, empty, candidates, empty.astype(float), noise, np.ones(size, bool))
+        return cls(empty, candidates, empty.astype(float), noise, np.ones(size, bool))
 
     @classmethod
     def from_search(cls, study: Study) -> "Beginning":
@@ -60,12 +62,12 @@ class Beginning:
         curved = [(m.basis, m.sharing) != ("line", "shared") for m in score.models(dag)]
         return cls(
             edges,
-            found.graph.oriented,
             (candidates | candidates.T) & ~score.study.knowledge.forbidden,
             coefficients,
             np.sqrt(lines.noise(families)),
             curved | score.choice.apart,
             found.screen,
+            found.proposal(),
         )
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 
+from feddag.analyses.discover.confidence.verdict import judge
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.loop import Trained, train
 from feddag.analyses.discover.feddag.planning import first_parameters, make_design
-from feddag.analyses.discover.feddag.reading import oriented, read_off
+from feddag.analyses.discover.feddag.reading import proposal, read_off
 from feddag.analyses.discover.feddag.recipe import resolve, spec_keys
 from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates
@@ -51,9 +52,10 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
         torch.set_num_threads(threads)
 
     start = beginning.dag
+    verdict = judge(proposal(design, dag, gains, beginning, screen), as_it_is=design.published)
     return Estimate(
-        effects=weigh(screen.graphs.pooled, screen.values, from_matrix(dag), gains),
-        oriented=oriented(study, design, dag, beginning),
+        effects=weigh(screen.graphs.pooled, screen.values, from_matrix(verdict.dag), gains),
+        verdict=verdict,
         stop_reason=trained.stop_reason,
         raw_weights=raw,
         model={

@@ -1,29 +1,35 @@
-"""Which of a graph's directions the data and the knowledge settle."""
+"""The best member of a graph's class, and what curves and noise say of its directions."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
+from feddag.analyses.discover.search.kernel_orders import TIE
 from feddag.analyses.discover.search.refinement import Refined
 from feddag.analyses.discover.search.rivals import best_with_noise, noise_term
 from feddag.analyses.discover.search.score import FamilyScore
-from feddag.analyses.discover.search.shortlist import (
-    class_families,
-)
-from feddag.graph.equivalence import cpdag, extend, oriented_edges
+from feddag.analyses.discover.search.shortlist import class_families
+from feddag.graph.equivalence import cpdag, extend
 from feddag.graph.knowledge import Knowledge
 from feddag.models.derived import Derived, formula_edges
-from feddag.models.families import Dag, Family, from_matrix, minus, plus, to_matrix
-from feddag.models.priors import CURVE_PRICE, DECISIVE, LIKELIHOOD_SLACK, PRODUCT_NOISE
+from feddag.models.families import Dag, Family, from_matrix, minus, plus, reversal, to_matrix
+from feddag.models.priors import (
+    CURVE_PRICE,
+    DECISIVE,
+    LIKELIHOOD_SLACK,
+    PRODUCT_NOISE,
+    column_price,
+)
 
 
 @dataclass(frozen=True)
 class Directed:
     dag: Dag
-    oriented: np.ndarray
+    leads: np.ndarray
+    """[cause, effect]: by how much curves and noise favour each edge over its reverse."""
     by_noise: np.ndarray
     """Edges whose direction rests on the shape or the size of the noise."""
     doubtful: np.ndarray
@@ -33,7 +39,7 @@ class Directed:
 
 
 def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
-    graphs, study, dag, rules = score.graphs, score.study, refined.dag, refined.rules
+    graphs, dag, rules = score.graphs, refined.dag, refined.rules
     margins, term = np.full(len(dag), DECISIVE), noise_term(score, dag)
     if term:
         dag, table = best_with_noise(score, term, refined)
@@ -46,12 +52,53 @@ def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
     dag = _canonical(dag, pinned | (lead > CURVE_PRICE) | rules.settles(edges), table)
     edges = to_matrix(dag)
     doubtful = formula_edges(edges, derived) | _interchangeable(score, dag, rules)
-    settled = (pinned & ~doubtful) | study.knowledge.settles(edges)
-    oriented = oriented_edges(edges, settled, doubtful)
-    by_noise = oriented & pattern.T & (term.counts if term else False)
+    by_noise = pinned & edges & ~doubtful & (term.counts if term else False)
+    # What the noise's shape may gain by chance is no lead.
+    tested = (lead - (margins - DECISIVE).clip(0)).clip(0)
+    leads = np.where(pattern.T & (np.abs(lead) < 1e299), tested, _compelled_leads(score, dag))
     return Directed(
-        dag, oriented, by_noise, doubtful, replace(rules, forbidden=rules.forbidden & ~edges)
+        dag,
+        leads * (edges & ~doubtful),
+        by_noise,
+        doubtful,
+        replace(rules, forbidden=rules.forbidden & ~edges),
     )
+
+
+def _compelled_leads(score: FamilyScore, dag: Dag) -> np.ndarray:
+    """The leads of edges whose reverse no site was asked about."""
+    graphs, choice = score.graphs, score.choice
+    # Read backwards, a linear effect with noise that is not normal looks curved.
+    leads = leads_by(graphs.score.scores, to_matrix(dag)) * (graphs.bends.curved | ~choice.abnormal)
+    leads[:, choice.apart] = 0
+    sites = len(score.study.consortium.sites)
+    price = graphs.score.scorer.edge_price + sites * column_price(graphs.score.scorer.rows / sites)
+    for cause, effect in np.argwhere(to_matrix(dag) & choice.apart).tolist():
+        families = [*reversal(dag, cause, effect), (cause, dag[cause]), (effect, dag[effect])]
+        if all(map(score.is_at_hand, families)):
+            paid = price * np.array([len(parents) for _, parents in families])
+            with np.errstate(invalid="ignore"):
+                cost = (score.scores(families) - paid) @ [1, 1, -1, -1]
+            leads[cause, effect] = max(np.nan_to_num(cost, posinf=0), 0)
+    return leads
+
+
+def leads_by(scores: Callable[[Sequence[Family]], np.ndarray], edges: np.ndarray) -> np.ndarray:
+    """The `preferences` of a score that needs no round."""
+    dag = from_matrix(edges)
+    families = [
+        family
+        for effect, parents in enumerate(dag)
+        for cause, others in ((p, minus(parents, p)) for p in parents)
+        for family in (
+            (effect, parents),
+            (effect, others),
+            (cause, others),
+            (cause, plus(others, effect)),
+        )
+    ]
+    lead = preferences(dag, dict(zip(families, scores(families).tolist(), strict=True)))
+    return np.where((lead > TIE) & (lead < np.inf), lead, 0)
 
 
 def _canonical(dag: Dag, held: np.ndarray, scores: Mapping[Family, float]) -> Dag:

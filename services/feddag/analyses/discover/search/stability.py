@@ -118,10 +118,10 @@ def with_stability(
         directed += oriented_edges(matrix, settled, doubtful)
     support = np.zeros(adjacent.shape, np.int64)
     for edge, count in zip(edges, sums["support"], strict=True):
-        support[edge] = round(count)
+        support[edge] = support[edge[::-1]] = round(count)
     return replace(
         estimate,
         stability=adjacent / study.spec.stability,
-        direction_stability=directed / study.spec.stability,
+        direction_stability=directed * estimate.verdict.oriented / study.spec.stability,
         site_support=support,
     )

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.analyses.discover.confidence.verdict import judge
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.search.choice import Choice, choose
 from feddag.analyses.discover.search.directions import Directed, direct
@@ -15,13 +17,13 @@ from feddag.analyses.discover.search.stability import with_stability
 from feddag.analyses.discover.weights import weigh
 from feddag.cohort.study import Study
 from feddag.errors import InputError
+from feddag.models.families import from_matrix, to_matrix
 from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled
 from feddag.names import listing
 
 ASSUMPTIONS = (
     "The causal graph has no cycle, and is the same at all sites.",
-    "No unmeasured variable, other than the site, causes two of the measured ones.",
     "Patients are independent, and variables that cause each other are not independent by chance.",
 )
 ADDITIVE_NOISE = (
@@ -42,6 +44,21 @@ class Found:
     score: FamilyScore
     graph: Directed
     stop_reason: str
+
+    def proposal(self) -> Proposal:
+        graphs, choice, graph = self.screen.graphs, self.score.choice, self.graph
+        refuted = graph.rules.forbidden & ~choice.rules.forbidden
+        return Proposal(
+            graphs,
+            to_matrix(graph.dag),
+            self.score.edge_gains(graph.dag),
+            graph.leads,
+            graph.doubtful,
+            refuted | refuted.T,
+            choice.apart,
+            choice.abnormal,
+            graphs.study.spec.equal_variance,
+        )
 
 
 def fit(study: Study) -> Estimate:
@@ -70,13 +87,17 @@ def from_moments(pooled: Pooled, moments: GramScore) -> Found:
 
 
 def estimate(found: Found) -> Estimate:
-    score, dag, pooled = found.score, found.graph.dag, found.screen.graphs.pooled
-    names, models = pooled.study.layout.names, score.models(dag)
+    score, pooled, proposal = found.score, found.screen.graphs.pooled, found.proposal()
+    verdict = judge(proposal)
+    # A family that the verdict has changed may not be at hand, and keeps the model that it had.
+    families = zip(enumerate(from_matrix(verdict.dag)), found.graph.dag, strict=True)
+    models = score.models([new[1] if score.is_at_hand(new) else old for new, old in families])
+    names, gains = pooled.study.layout.names, proposal.gains * (proposal.dag & verdict.dag)
     bent = any(model.basis != "line" for model in models) or bool(pooled.blocks.ranked)
     derived = {names[v]: [names[i] for i in inputs] for v, inputs in found.screen.derived.items()}
     return Estimate(
-        weigh(pooled, found.screen.values, dag, score.edge_gains(dag), score.choice.holders),
-        found.graph.oriented,
+        weigh(pooled, found.screen.values, from_matrix(verdict.dag), gains, score.choice.holders),
+        verdict,
         found.stop_reason,
         model={
             "form": "nonlinear" if bent else "linear",

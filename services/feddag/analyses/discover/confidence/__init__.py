@@ -1,0 +1,1 @@
+"""How sure each edge is: its probability against the reverse, a hidden cause, and no link."""

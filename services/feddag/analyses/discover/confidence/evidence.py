@@ -1,0 +1,142 @@
+"""The evidence for and against each link, in a form in which any mixed graph can be scored.
+
+Graphs are scored on the moments, where equivalent ones score alike and hidden causes can be fitted.
+What a strategy's own fits add to an edge, or deny a pair, is a credit to that pair. It favours a
+direction only where the noise can be trusted to be additive.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feddag.analyses.discover.confidence.misfit import Misfit, misfit
+from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.models.families import descendants, from_matrix, minus
+from feddag.models.gram_score import GramScore
+from feddag.models.priors import (
+    ADDITIVE_MISFIT,
+    ADDITIVE_TESTS,
+    CHANCE,
+    HIDDEN_SIZE,
+    MOST_LEAN,
+    USUAL_EFFECT,
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Matrices are [a, b], in 2 log likelihood."""
+
+    score: GramScore
+    """It has no prices, and curves only where they count for a direction."""
+    misfit: Misfit
+    gains: np.ndarray
+    """What linking the pair gains, with the rest of the proposed graph as it is."""
+    leads: np.ndarray
+    """The proposed leads that count."""
+    credit: np.ndarray
+    """What a -> b gains beyond `score`."""
+    price: np.ndarray
+    lean: np.ndarray
+    """A factor on the odds that the link is a hidden cause."""
+    noise: np.ndarray
+    """How many rows are worth one complete, independent and exact row."""
+
+
+def gather(proposal: Proposal) -> Evidence:
+    graphs, dag = proposal.graphs, proposal.dag
+    scorer, forbidden = graphs.score.scorer, graphs.study.knowledge.forbidden
+    degrees, noise = np.outer(*[scorer.width[0]] * 2), scorer.inflation.clip(1e-6)
+    # The search took each link that gained more than this, and no other that it was free to take.
+    threshold = (scorer.edge_price + degrees * scorer.column_price) * noise
+    bare = graphs.score.changed(
+        edge_price=0.0,
+        column_price=0.0,
+        inflation=np.ones_like(noise),
+        crowding=np.zeros(len(dag)),
+    ).with_curves(scorer.curved & dag.T)
+
+    later = descendants(from_matrix(dag)).T | dag | np.eye(len(dag), dtype=bool)
+    free = ~later & ~forbidden & ~proposal.apart & ~proposal.apart[:, None]
+    added = _additions(bare, dag)
+    squares = np.minimum(_both_ways(added, free), threshold) / degrees / noise
+    fit = misfit(dag, squares, free | free.T)
+
+    trusted = _additive(proposal, fit)
+    leads = proposal.leads * (dag & (np.outer(trusted, trusted) | proposal.equal_variance))
+    score = bare.with_curves(bare.scorer.curved & (leads > 0).T)
+    lines = score.linear()
+    own, straight = _removals(score, dag), _removals(lines, dag)
+    gains = np.fmax(proposal.gains, _removals(bare, dag))
+    chosen = dag & ~graphs.study.knowledge.required
+    gains = np.where(
+        chosen, np.fmax(gains, threshold + leads * (not proposal.equal_variance)), gains
+    )
+    if (score.scorer.curved != bare.scorer.curved).any():
+        added = _additions(score, dag)
+    shown = _both_ways(added, ~later & ~dag.T)
+    passed_over = np.where(forbidden & forbidden.T, np.inf, threshold * ~proposal.refuted)
+    missing = np.minimum(shown, passed_over) * ~(proposal.apart | proposal.apart[:, None])
+    credit = (gains - own) + (gains - straight - leads).T + missing - shown
+
+    usual = float(np.median([*(gains / degrees / noise)[dag], USUAL_EFFECT * scorer.rows]))
+    gains = gains + gains.T + missing
+    return Evidence(
+        score if score.scorer.curved.any() else lines,
+        fit,
+        gains,
+        leads,
+        credit,
+        np.minimum(_price(dag, degrees, usual) * noise, threshold),
+        _lean(np.fmax(gains / degrees / noise, CHANCE**2), usual),
+        noise,
+    )
+
+
+def _additive(proposal: Proposal, fit: Misfit) -> np.ndarray:
+    """Mark the numbers whose part of the graph shows that noise adds to the effects."""
+    edges = proposal.dag.sum(axis=0) @ np.outer(proposal.apart, proposal.apart)
+    shown = (fit.tests + edges >= ADDITIVE_TESTS) | ~proposal.abnormal
+    return np.asarray(proposal.graphs.plain & shown & (fit.part < ADDITIVE_MISFIT))
+
+
+def _additions(score: GramScore, dag: np.ndarray) -> np.ndarray:
+    """[parent, child]: what one more parent gains."""
+    quick = score if score.scorer.curved.any() else score.linear()
+    return np.asarray(quick.gains(list(enumerate(from_matrix(dag)))).clip(0).T)
+
+
+def _removals(score: GramScore, dag: np.ndarray) -> np.ndarray:
+    """[cause, effect]: what each edge gains."""
+    families, gains = from_matrix(dag), np.zeros(dag.shape)
+    edges = np.argwhere(dag)
+    without = score.scores([(child, minus(families[child], p)) for p, child in edges.tolist()])
+    with np.errstate(invalid="ignore"):
+        gains[dag] = without - score.scores(list(enumerate(families)))[edges[:, 1]]
+    return np.nan_to_num(gains, posinf=0).clip(0)
+
+
+def _both_ways(gains: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """The mean over a pair's usable directions."""
+    return np.asarray((gains * usable + (gains * usable).T) / (1 + (usable & usable.T)))
+
+
+def _price(dag: np.ndarray, degrees: np.ndarray, usual: float) -> np.ndarray:
+    """Links are as common, and as strong, as the graph's edges, whose chi-square is `usual`.
+
+    Their sizes have the moment prior of Johnson and Rossell (2010), which keeps away from 0. Its
+    factor for the size is taken at the verge of chance, where it matters.
+    """
+    edges, pairs = dag.sum(), len(dag) * (len(dag) - 1) / 2
+    odds = max((pairs - edges + 2) / (edges + 1), 1)
+    spread = (degrees + 2) * np.log1p(usual / 3) - 2 * np.log1p(CHANCE**2)
+    return np.asarray(2 * np.log(odds) + np.maximum(spread, 2 * degrees))
+
+
+def _lean(squares: np.ndarray, usual: float) -> np.ndarray:
+    """How much likelier a link of this size is from a hidden cause than from an effect."""
+    squares, direct, hidden = squares.clip(max=usual), 1 + usual / 3, 1 + HIDDEN_SIZE * usual
+    ratio = (
+        direct**1.5 / hidden**0.5 / (1 + squares) * np.exp(squares / 2 * (1 / direct - 1 / hidden))
+    )
+    return np.asarray(np.minimum((1 + ratio) / 2, MOST_LEAN))

@@ -1,0 +1,47 @@
+"""From a strategy's graph to the one that is reported, with what can be said of each edge."""
+
+import numpy as np
+
+from feddag.analyses.discover.confidence.chances import Chances, chances
+from feddag.analyses.discover.confidence.evidence import gather
+from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.analyses.discover.estimate import GraphFit, Verdict
+from feddag.graph.dag import cut_cycles, topological_order
+from feddag.models.priors import HOPELESS_MISFIT
+
+RULED_OUT = 0.05  # of a link's probability
+LEAST_DIRECT = 0.25  # with less chance of a direct effect, an edge is a near miss or a hidden cause
+
+
+def judge(proposal: Proposal, as_it_is: bool = False) -> Verdict:
+    """Drop the edges that are probably no effects, and turn those that point the wrong way."""
+    study, evidence = proposal.graphs.study, gather(proposal)
+    found, fit = chances(proposal, evidence), evidence.misfit
+    settled = (RULED_OUT * found.link >= found.ancestor.T) & (found.direct > found.direct.T)
+    dag = proposal.dag if as_it_is else _mended(proposal.dag, found, settled)
+    poor = [
+        name for name, own in zip(study.layout.names, fit.own, strict=True) if own > HOPELESS_MISFIT
+    ]
+    return Verdict(
+        dag,
+        oriented=(settled & dag) | study.knowledge.settles(dag),
+        imposed=study.knowledge.required,
+        direct=found.direct,
+        hidden=found.hidden,
+        ancestor=found.ancestor,
+        fit=GraphFit(
+            misfit=fit.mean if fit.count else None, tests=fit.count, poor=tuple(sorted(poor))
+        ),
+    )
+
+
+def _mended(dag: np.ndarray, found: Chances, settled: np.ndarray) -> np.ndarray:
+    dag = dag & (found.direct + found.direct.T >= LEAST_DIRECT)
+    turned = dag & settled.T
+    if not turned.any():
+        return np.asarray(dag)
+    dag = (dag & ~turned) | turned.T
+    # An edge that would close a cycle is turned too: the least sure one, and none that must stay.
+    acyclic = cut_cycles(dag * (1 + found.direct), dag & (found.direct.T == 0) & ~turned.T) != 0
+    place = np.argsort(topological_order(acyclic))
+    return np.asarray((dag | dag.T) & (place[:, None] < place))

@@ -1,0 +1,71 @@
+"""Columns that no other column causes: those that the user names, or the usual ones."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from feddag.cohort.preparation import column_names
+from feddag.cohort.study import Study
+from feddag.errors import InputError
+from feddag.graph.lookup import VariableIndex
+from feddag.graph.patterns import Patterns
+from feddag.names import listing, name_key
+
+INBORN = ("age", "sex", "gender", "race", "ethnicity")
+
+
+def with_roots(study: Study) -> Study:
+    """Add `no-causes` and `randomised` to the knowledge. The first allows a column's own past."""
+    spec, knowledge, names = study.spec, study.knowledge, study.layout.names
+    stems, assigned = _stems(study), randomised(study)
+    others = stems[:, None] != stems
+    if spec.no_causes is None:
+        roots = np.isin(stems, _inborn(study)) & ~(knowledge.required & others).any(axis=0)
+        if chosen := sorted(np.compress(roots & ~assigned & ~past(study), names).tolist()):
+            study.log.notice(
+                f"No other column is taken to cause {listing(chosen)}. "
+                "Set no-causes = [] if one may."
+            )
+    else:
+        roots = np.isin(stems, _named(study, "no-causes", spec.no_causes))
+    barred = (others & roots) | assigned
+    for cause, effect in np.argwhere(barred & knowledge.required):
+        key = "randomised" if assigned[effect] else "no-causes"
+        raise InputError(
+            f"The required edge {names[cause]} -> {names[effect]} goes against key {key!r}."
+        )
+    return replace(study, knowledge=replace(knowledge, forbidden=knowledge.forbidden | barred))
+
+
+def randomised(study: Study) -> np.ndarray:
+    """Mark the variables that nothing causes, recorded or not."""
+    return np.isin(_stems(study), _named(study, "randomised", study.spec.randomised))
+
+
+def past(study: Study) -> np.ndarray:
+    """Mark the lagged variables."""
+    return np.asarray(_stems(study) != list(map(name_key, study.layout.names)))
+
+
+def _stems(study: Study) -> np.ndarray:
+    """The column of each variable, whatever its lag."""
+    lags = "|".join(str(lag + 1) for lag in range(study.spec.lags)) or "(?!)"
+    return np.array([re.sub(f"@-({lags})$", "", name_key(name)) for name in study.layout.names])
+
+
+def _named(study: Study, key: str, names: tuple[str, ...]) -> list[str]:
+    if not names:
+        return []
+    columns = column_names(study.spec, study.federation.describe())
+    index, patterns = VariableIndex(columns), Patterns(columns)
+    times = {name_key(v.event.name): v.name for v in study.layout.variables if v.event}
+    found = (columns[index.position(x, key)] for name in names for x in patterns.matches(name))
+    return [name_key(times.get(name_key(name), name)) for name in found]
+
+
+def _inborn(study: Study) -> list[str]:
+    """The user's tiers win: a column after the first may have causes."""
+    tiers = Patterns(column_names(study.spec, study.federation.describe())).tiers(study.spec.tiers)
+    later = {name_key(name) for tier in [tier for tier in tiers if tier][1:] for name in tier}
+    return [name for name in INBORN if name not in later]
