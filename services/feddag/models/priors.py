@@ -113,7 +113,7 @@ LEAST_HIDDEN_ODDS = 0.18
 SHARED_SPOUSE = 3.0  # on those odds, where one hidden cause of three would explain the link. Tuned.
 # A hidden cause links by a product of two effects. So half of such links are taken to explain only
 # this share of what an effect does, which raises a weak link's odds by at most a factor. Tuned.
-HIDDEN_SIZE, MOST_LEAN = 0.15, 10.0
+HIDDEN_SIZE, MOST_LEAN = 0.1, 20.0
 USUAL_EFFECT = 0.05  # the share of a variance that an edge explains, until the graph shows better
 # Misfit is the mean chi-square of the independences that a graph implies, as in genomic control
 # (Devlin and Roeder 1999). A variable's is shrunk to that of its part of the graph, and that to 1,
@@ -125,4 +125,7 @@ HOPELESS_MISFIT = 2.5
 # Curves and the noise's shape count in a part of the graph that has less misfit than this, and
 # either normal noise or so many independences to show it by. Tuned.
 ADDITIVE_MISFIT, ADDITIVE_TESTS = 1.6, 10
+# On what a link pays for its size. Denser graphs have more equivalent ones, and would else be too
+# likely. Tuned.
+LINK_CAUTION = 1.25
 LEAST_LINK_PRICE = 3.0  # after misfit has divided it, or chains would fill with idle links. Tuned.

@@ -106,15 +106,20 @@ def _rivals(
     ends = np.vstack([np.argwhere(dag), np.argwhere(open_ & (short < NEAR)), relatives[nearest]])
     a, b = ends.T
     possible = ~rules.forbidden | dag
-    most = np.maximum(evidence.misfit.own[a], evidence.misfit.own[b]).clip(1)
+    worse = np.maximum(evidence.misfit.own, evidence.misfit.part).clip(1)
+    most = np.maximum(worse[a], worse[b])
+    # Knowledge says of which kind a link is, and makes it no less likely.
+    room = (1 - HIDDEN_SHARE) * (1.0 * possible[a, b] + possible[b, a]) / 2 + HIDDEN_SHARE * hidden[
+        a, b
+    ]
     return Rivals(
         ends=np.ascontiguousarray(ends),
         possible=FORWARD * possible[a, b] + BACKWARD * possible[b, a] + HIDDEN * hidden[a, b],
         needed=FORWARD * (rules.required | (dag & proposal.apart))[a, b],
-        price=price[a, b].astype(float),
+        price=price[a, b] + 2 * np.log(room) * (least * evidence.noise)[a, b],
         credit=np.column_stack([evidence.credit[a, b], evidence.credit[b, a]]),
         lean=evidence.lean[a, b].astype(float),
-        # That a pair has no link is as sure as its better end; a link's kind, as its worse end.
+        # That a pair has no link is as sure as its better end; a link's kind, as its worse end or its part.
         heat=np.column_stack([least[a, b], most]) * evidence.noise[a, b, None],
     )
 

@@ -18,6 +18,7 @@ from feddag.models.priors import (
     ADDITIVE_TESTS,
     CHANCE,
     HIDDEN_SIZE,
+    LINK_CAUTION,
     MOST_LEAN,
     USUAL_EFFECT,
 )
@@ -130,7 +131,7 @@ def _price(dag: np.ndarray, degrees: np.ndarray, usual: float) -> np.ndarray:
     edges, pairs = dag.sum(), len(dag) * (len(dag) - 1) / 2
     odds = max((pairs - edges + 2) / (edges + 1), 1)
     spread = (degrees + 2) * np.log1p(usual / 3) - 2 * np.log1p(CHANCE**2)
-    return np.asarray(2 * np.log(odds) + np.maximum(spread, 2 * degrees))
+    return np.asarray(2 * np.log(odds) + LINK_CAUTION * np.maximum(spread, degrees))
 
 
 def _lean(squares: np.ndarray, usual: float) -> np.ndarray:

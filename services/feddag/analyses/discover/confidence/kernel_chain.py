@@ -67,12 +67,12 @@ def _price(rivals: Rivals, pair: int, state: int) -> float:
 
 @inlined
 def _hidden_odds(graph: Mixed) -> float:
-    """Hidden causes are taken to be as common as they are in the present graph, up to a half."""
+    """Hidden causes are taken to be as common as they are in the present graph, up to 2 to 1."""
     effects, hidden = (1 - HIDDEN_SHARE) * HIDDEN_LINKS, HIDDEN_SHARE * HIDDEN_LINKS
     for variable in range(len(graph.families)):
         effects += graph.families[variable, 0]
         hidden += graph.spouses[variable, 0] / 2
-    return min(hidden / effects, 1.0)
+    return min(hidden / effects, 2.0)
 
 
 @inlined

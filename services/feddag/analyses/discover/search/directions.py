@@ -15,13 +15,19 @@ from feddag.analyses.discover.search.shortlist import class_families
 from feddag.graph.equivalence import cpdag, extend
 from feddag.graph.knowledge import Knowledge
 from feddag.models.derived import Derived, formula_edges
-from feddag.models.families import Dag, Family, from_matrix, minus, plus, reversal, to_matrix
+from feddag.models.families import (
+    Dag,
+    Family,
+    from_matrix,
+    minus,
+    plus,
+    to_matrix,
+)
 from feddag.models.priors import (
     CURVE_PRICE,
     DECISIVE,
     LIKELIHOOD_SLACK,
     PRODUCT_NOISE,
-    column_price,
 )
 
 
@@ -66,21 +72,14 @@ def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
 
 
 def _compelled_leads(score: FamilyScore, dag: Dag) -> np.ndarray:
-    """The leads of edges whose reverse no site was asked about."""
-    graphs, choice = score.graphs, score.choice
+    """The leads of the edges that all members of the class share."""
+    graphs, choice, edges = score.graphs, score.choice, to_matrix(dag)
     # Read backwards, a linear effect with noise that is not normal looks curved.
-    leads = leads_by(graphs.score.scores, to_matrix(dag)) * (graphs.bends.curved | ~choice.abnormal)
-    leads[:, choice.apart] = 0
-    sites = len(score.study.consortium.sites)
-    price = graphs.score.scorer.edge_price + sites * column_price(graphs.score.scorer.rows / sites)
-    for cause, effect in np.argwhere(to_matrix(dag) & choice.apart).tolist():
-        families = [*reversal(dag, cause, effect), (cause, dag[cause]), (effect, dag[effect])]
-        if all(map(score.is_at_hand, families)):
-            paid = price * np.array([len(parents) for _, parents in families])
-            with np.errstate(invalid="ignore"):
-                cost = (score.scores(families) - paid) @ [1, 1, -1, -1]
-            leads[cause, effect] = max(np.nan_to_num(cost, posinf=0), 0)
-    return leads
+    shared = (graphs.bends.curved | ~choice.abnormal) & ~choice.apart
+    # With effects per site the moments cannot tell, and the sites are asked.
+    return leads_by(graphs.score.scores, edges & shared) + leads_by(
+        score.scores, edges & choice.apart
+    )
 
 
 def leads_by(scores: Callable[[Sequence[Family]], np.ndarray], edges: np.ndarray) -> np.ndarray:
