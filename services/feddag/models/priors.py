@@ -7,6 +7,8 @@ reported. None is the optimum of a sweep.
 
 import math
 
+import numpy as np
+
 
 def edge_price(variables: int) -> float:
     """-2 log of an edge's prior odds, as in the extended BIC (Chen and Chen 2008). 3 is tuned."""
@@ -16,6 +18,15 @@ def edge_price(variables: int) -> float:
 def column_price(rows: float) -> float:
     """What a coefficient without a prior of its own costs: BIC (Schwarz 1978)."""
     return math.log(max(rows, 2))
+
+
+def noise_price(variance: np.ndarray | float, most_errors: float) -> np.ndarray:
+    """What a score pays for normal noise on it, so that chance draws no more edges than without.
+
+    A chance gain beyond x has odds near exp(-x / 2), which the noise multiplies by
+    exp(variance / 8). Large noise decides alone, and then a few of its standard errors will do.
+    """
+    return np.asarray(np.minimum(variance / 4, most_errors * np.sqrt(variance)))
 
 
 DECISIVE = 10.0  # "very strong" evidence for Kass and Raftery (1995)

@@ -23,6 +23,7 @@ from feddag.models.priors import (
     OWN_TABLES_CAUTION,
     TABLE_EDGE_SHARE,
     TRIPLE_CAUTION,
+    noise_price,
 )
 from feddag.models.sparse_tables import SPARSE, TableFits, cell_noise, linearised
 from feddag.models.table_queries import (
@@ -145,8 +146,9 @@ class Tables:
                 surprises=self._surprises,
             )
             # Each triple pays for its own noise, so that no further parent is drawn by it.
-            doubt = TRIPLE_CAUTION * ALONE.variance**0.5 * query.triples()[1].sum(axis=1)
-            doubt += FIGURE.variance**0.5
+            triples = ALONE.variance * query.triples()[1] ** 2
+            doubt = noise_price(triples, TRIPLE_CAUTION).sum(axis=1)
+            doubt += noise_price(FIGURE.variance, CHANCE) * families.rows[:, 0]
             evidence = constants + doubt + (yield from summed(query))["fits"]
             figures[:2] += evidence - figures[0]
         return figures
