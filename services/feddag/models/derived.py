@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from feddag.cohort.study import Study
+from feddag.disclosure.noise import LEVEL_BY_LEVEL
 from feddag.federation.asking import Asking, summed
 from feddag.graph.knowledge import Knowledge
 from feddag.models.families import Families, Parents, descendants, from_matrix, minus, plus
 from feddag.models.formulas import Formulas
 from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled
+from feddag.models.priors import CHANCE
 from feddag.names import listing
 
 Derived = dict[int, Parents]  # each such variable's inputs
@@ -21,6 +23,7 @@ Derived = dict[int, Parents]  # each such variable's inputs
 SUSPECT = 0.15
 EXACT = 1e-9  # for one that is neither rounded nor positive: only a sum is left
 CUT = 0.6  # for levels, of what curves of one number leave
+INSIDE = 0.8  # of the covariance of a flag with one that includes it: sites' shares may differ
 TWIN = 0.003  # for the notice on near copies
 ROUGHLY = (0.1, 0.03, 0.01)  # for one with gaps, each of which nominates a set
 MOST_INPUTS = 40
@@ -70,12 +73,30 @@ def _suspects(pooled: Pooled) -> Iterator[Parents]:
     for variable in np.flatnonzero(single & ~whole).tolist():
         shares = ROUGHLY if recorded[variable] else ROUGHLY[-2:]
         yield from _explaining(leads, variable, single, shares, MOST_INPUTS_WITH_GAPS)
+    yield from _composites(study, leads)
     coded, numbers = np.flatnonzero(blocks.layout.levels).tolist(), blocks.smooth
     if coded and numbers.any():
         gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
         for variable, gain in zip(coded, np.where(numbers, gains, 0), strict=True):
             if gain.max() > -np.log(CUT) * study.consortium.rows:
                 yield plus((variable,), int(gain.argmax()))
+
+
+def _composites(study: Study, leads: np.ndarray) -> Iterator[Parents]:
+    """Each flag that others may add up to, with those whose patients all seem to have it.
+
+    Lines leave of such a flag only the patients with several of the others. Noise can exceed that.
+    """
+    layout, rows = study.layout, study.consortium.rows
+    flags, columns = np.flatnonzero(layout.levels == 2), {c.name: c for c in study.columns}
+    counts = np.reshape([[*columns[layout.names[v]].levels.values()] for v in flags], (-1, 2))
+    shares = counts[:, 1] / counts.sum(axis=1).clip(1)
+    noise = CHANCE * LEVEL_BY_LEVEL.variance**0.5 * (layout.blur > 0)
+    for flag, share in zip(flags.tolist(), shares, strict=True):
+        shared, within = leads[flag, flags], rows * shares * (1 - share)
+        inside = (shared > np.maximum(INSIDE * within - noise, within / 2)) & (flags != flag)
+        if 1 < inside.sum() <= MOST_INPUTS and shares[inside].sum() > INSIDE * share > 0:
+            yield plus((flag,), *flags[inside].tolist())
 
 
 def precision_of(gram: np.ndarray) -> np.ndarray:

@@ -71,9 +71,11 @@ class Formulas(OverFamilies):
 def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int] | None:
     """Return which of the variables x rows a formula ties, and which was likeliest computed by it.
 
-    The formula is a sum, a product of powers, a sum with products of two, or a curve or cuts of one
-    number.
+    The formula is a sum, a product of powers, a sum with products of two, a curve or cuts of one
+    number, or any of several flags.
     """
+    if coded.all() and np.isin(values, (0, 1)).all() and (found := _any_of(values > 0)):
+        return found
     if len(values) == 2 and coded.sum() == 1 and len(np.unique(values[~coded])) > MAX_CODES:
         cut = _is_cut(values[coded][0], values[~coded][0])
         return (np.ones(2, bool), int(coded.argmax())) if cut else None
@@ -95,6 +97,17 @@ def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int
         pairs = np.array(list(combinations(numbers, 2))).T
         return _tie(values, steps, lambda x: np.vstack([x, x[pairs[0]] * x[pairs[1]]]))
     return None
+
+
+def _any_of(flags: np.ndarray) -> tuple[np.ndarray, int] | None:
+    """Whether the commonest flag is raised in just the rows in which some of the others are."""
+    whole = int(flags.sum(axis=1).argmax())
+    parts = ~(flags & ~flags[whole]).any(axis=1) & (flags != flags[whole]).any(axis=1)
+    parts &= (flags & (flags[parts].sum(axis=0) == 1)).any(axis=1)  # each is needed
+    if flags[whole].sum() < FEWEST_ROWS or (flags[parts].any(axis=0) != flags[whole]).any():
+        return None
+    parts[whole] = True
+    return parts, whole
 
 
 def _is_cut(codes: np.ndarray, numbers: np.ndarray) -> bool:

@@ -126,6 +126,25 @@ def test_rare_flags_do_not_obey_a_formula_by_being_zero():
     assert find_formula(rare, np.ones(3, bool))[0].all()
 
 
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_a_composite_flag_takes_no_edge_from_its_rare_part(seed):
+    def draw(random, rows):
+        rare, common = 1 * (random.random((2, rows)) < [[0.02], [0.2]])
+        y = 4 * rare + random.normal(size=rows)
+        return {"rare": rare, "common": common, "any": rare | common, "y": y}
+
+    result = feddag.discover(sites(draw, seed, rows=400))
+    assert {*result.summary.model["derived"]["any"]} == {"rare", "common"}
+    assert not faults(result, "rare>any common>any rare>y")
+
+
+def test_a_flag_with_a_cause_of_its_own_is_no_composite():
+    a, b, other = np.random.default_rng(0).random((3, 1000)) < [[0.1], [0.2], [0.005]]
+    tied, derived = find_formula(1.0 * np.array([a, a | b, b, other]), np.ones(4, bool))
+    assert (tied.tolist(), derived) == ([1, 1, 1, 0], 1)
+    assert not find_formula(1.0 * np.array([a, b, a | b | other]), np.ones(3, bool))
+
+
 def test_a_logarithm_beside_its_skewed_input_turns_no_edge():
     def draw(random, rows):
         a, e, f = random.normal(size=(3, rows))
