@@ -8,13 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from feddag.disclosure.bounding import SET_ASIDE, Bounds, bound
-from feddag.disclosure.labels import label
-from feddag.disclosure.noise import LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, WEIGHTS, Amount, Noise
+from feddag.disclosure.noise import WEIGHTS, Noise
 from feddag.disclosure.reading import Reading
 from feddag.tables.patients import Patients
 
 MIN_COUNT = 5  # the default of the policy's `min-count`
-FEW_SITES = 5
 
 
 def site_floor(min_count: int) -> int:
@@ -97,27 +95,3 @@ class Protection:
 
     def noise(self, number: int) -> Noise:
         return Noise(hmac.digest(self.secret, b"noise", "sha256"), self.edition, self.sites, number)
-
-    def dither(self, columns: np.ndarray, labels: np.ndarray, steps: np.ndarray) -> None:
-        """For training, whose steps are no sums: move the noise of levels into their columns.
-
-        `steps` is what a level adds to its column, and 0 for a number. Any sum of products of the
-        columns then has about the noise that the Gram matrix would get.
-        """
-        if self.exact or not (levels := np.flatnonzero(steps)).size:
-            return
-        centred = columns - columns.mean(axis=1, keepdims=True)
-        # Along these, a column's sum with another moves by one patient's term. Two more patients
-        # in the divisor keep a site's only case from turning into its opposite.
-        squares = np.square(centred).sum(axis=1) + 2 * steps**2
-        along = centred * (np.where(steps, steps, 1) / squares.clip(1))[:, None]
-        amounts = np.array([LEVEL_BY_NUMBER._replace(fresh=0), LEVEL_BY_LEVEL])[
-            np.sign(steps).astype(int)
-        ]
-        pairs = labels[levels, None] + labels
-        shifts = self.noise(0).draw("products", pairs, Amount(*amounts.T)) @ along
-        # Steps are not linear in the rows, so among a few sites one can be told from the others.
-        shifts *= math.sqrt(min(self.sites, FEW_SITES))
-        for at, shift in zip(levels.tolist(), shifts, strict=True):
-            own = self.by_patient(label("dither", labels[at])) / math.sqrt(self.patients)
-            columns[at] += steps[at] * (shift + LEVEL_BY_NUMBER.fresh * own)

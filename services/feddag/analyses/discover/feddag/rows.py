@@ -8,6 +8,7 @@ import numpy as np
 from feddag.cohort.coding import column_owners, model_columns
 from feddag.cohort.layout import Layout
 from feddag.disclosure.columns import Block, Kind
+from feddag.disclosure.dither import dither
 from feddag.federation.interface import SiteData
 from feddag.models.blocks import Blocks
 from feddag.models.exposure import Exposure, kinds
@@ -79,7 +80,7 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
         described, steps = column_exposure(layout, site), kinds(layout) == Kind.LEVEL
         labels = np.concatenate([block.labels for block in described])
         sizes = np.concatenate([np.linalg.norm(block.loadings, axis=1) for block in described])
-        protection.dither(columns, labels, sizes * steps[owners])
+        dither(protection, columns, labels, sizes * steps[owners])
         columns[~observed[owners]] = 0
         fingerprint = int(protection.random("training").integers(2**62))
     weights, patients = protection.weights[order], site.patients.take(order)
