@@ -15,6 +15,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.federation.rounds import RunLog
 from feddag.names import listing
+from feddag.tables.patients import Patients
 
 # mg/dL against mmol/L is a factor of 18 or more, which two sites split into 4.2 each.
 SPREAD_RATIO = 3.5
@@ -65,17 +66,19 @@ class Comparison(OverVariables):
         distance = np.abs(own.mean - self.centre)[measured] / np.maximum(spread, typical)
         mine["location"][measured] = distance > LOCATION_SPREADS
         for index in np.flatnonzero(measured & own.ends.any(axis=(1, 2))).tolist():
-            column = cleaned.values[index, ~np.isnan(cleaned.values[index])]
-            mine["code"][index] = _ends_in_code(column, site.consortium.floors.min_count)
+            held = np.flatnonzero(~np.isnan(cleaned.values[index]))
+            column, patients = cleaned.values[index, held], site.patients.take(held)
+            mine["code"][index] = _ends_in_code(column, patients, site.consortium.floors.min_count)
         return {"flags": Votes(flags)}
 
 
-def _ends_in_code(column: np.ndarray, min_count: int) -> bool:
+def _ends_in_code(column: np.ndarray, patients: Patients, min_count: int) -> bool:
     """Whether an extreme value is common yet far from all others, as 0 for "unknown" is."""
     for end in (column.min(), column.max()):
-        others = column[column != end]
-        common = min_count <= len(column) - len(others) <= len(others) and np.ptp(others) > 0
-        if common and (np.abs(others - end) < CODE_GAP * others.std()).sum() < min_count:
+        others, sharing = column[column != end], patients.count(column == end)
+        common = sharing >= min_count and 2 * len(others) >= len(column) and np.ptp(others) > 0
+        near = (column != end) & (np.abs(column - end) < CODE_GAP * others.std())
+        if common and patients.count(near) < min_count:
             return True
     return False
 

@@ -165,6 +165,15 @@ def test_copied_rows_need_only_the_subject_column():
     assert not faults(feddag.discover(frames, subject_column="patient"), recorded.PLAIN)
 
 
+@pytest.mark.parametrize(("patients", "noticed"), [(1, False), (6, True)])
+def test_a_missing_code_is_one_that_several_patients_repeat(patients, noticed):
+    frames = [f.assign(patient=f.index) for f in sites(recorded.plain, rows=200)]
+    frames[0].loc[: patients - 1, "b"] = -6
+    frames = [frame.loc[frame.index.repeat(6)] for frame in frames]
+    notices = feddag.discover(frames, subject_column="patient", baselines="keep").summary.notices
+    assert any("repeats one value" in notice for notice in notices) == noticed
+
+
 @pytest.mark.parametrize("record", ["cap", "count"])
 def test_a_point_mass_settles_no_direction_once_baselines_are_removed(record):
     frames = sites(recorded.recorded_as(RECORDS[record]), rows=1200)
