@@ -154,20 +154,24 @@ def pima(random: Generator, _: int) -> Plant:
 
 
 def heart(random: Generator, _: int) -> Plant:
-    """A patient who is alone in a cell of three discrete columns, with new secrets."""
-    marks, secrets = ["cp", "restecg", "slope"], {"target": "value", "exang": "common"}
-    secrets["fbs"] = "rare"
+    """A patient who is alone in a cell of three discrete columns, with new secrets.
+
+    They are several draws of three of the columns, since a run costs more than a further column.
+    """
+    marks, sources = ["cp", "restecg", "slope"], ["target", "exang", "fbs"]
     files = sorted((DATA / "heart-disease").glob("*.csv"))
     frames = [pd.read_csv(file).drop(columns=["ca", "thal"]) for file in files]
     cells = pd.concat(frames).value_counts(marks)
     frames[0] = _with_first(frames[0], frames[0].set_index(marks).index.map(cells) == 1)
-    for frame in frames:
-        _redraw(frame, list(secrets), random)
-    frames[0].loc[0, list(secrets)] = random.integers([5, 2, 2])
+    for number in range(PER_KIND):
+        secrets = [f"{kind}{number}" for kind in KINDS]
+        for frame in frames:
+            frame[secrets] = frame[sources]
+            _redraw(frame, secrets, random)
+        frames[0].loc[0, secrets] = random.integers([5, 2, 2])
+    frames = [frame.drop(columns=sources) for frame in frames]
     keys = {"columns": {"chol": {"missing": [0]}}}
-    return Plant(
-        frames, tuple(marks), compared=(tuple(marks),), keys=keys, secrets=secrets, public=()
-    )
+    return Plant(frames, tuple(marks), compared=(tuple(marks),), keys=keys, public=())
 
 
 def _with_first(table: pd.DataFrame, chosen: Any) -> pd.DataFrame:
