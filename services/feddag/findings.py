@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 Relation = Literal["causes", "causes-or-confounded", "open"]
+MARKS = {"causes": "->", "causes-or-confounded": "o->", "open": "o-o"}
 
 
 class Edge(NamedTuple):
@@ -48,10 +49,18 @@ class Edge(NamedTuple):
         """Without a shape, a positive weight may be a coefficient or a strength."""
         return self.shape in ("rising", "falling") if self.shape else self.weight < 0
 
+    @property
+    def mark(self) -> str:
+        """The edge in the notation of a partial ancestral graph, where a circle is a doubt."""
+        return MARKS[self.relation] if self.relation else "->" if self.oriented else "--"
+
     def describe(self) -> str:
-        """Word the shape and the strength, to follow the weight."""
-        strength = None if self.strength is None else f"strength {self.strength:.2f}"
-        return ", ".join(filter(None, (self.shape, strength)))
+        """Word the shape, the strength and how sure the edge is, to follow the weight."""
+        chance = ("confidence", self.confidence) if self.oriented else ("link", self.link)
+        figures = (
+            f"{name} {x:.2f}" for name, x in (("strength", self.strength), chance) if x is not None
+        )
+        return ", ".join(filter(None, (self.shape, *figures, "imposed" if self.imposed else None)))
 
 
 class Pair(NamedTuple):
@@ -182,6 +191,11 @@ class Findings:
         return self.summary.confounded
 
     @property
+    def allows_hidden_causes(self) -> bool:
+        """Release 0.2.0 had no such key, and assumed that there are none."""
+        return bool(self.summary.spec.get("hidden-causes"))
+
+    @property
     def unexamined(self) -> list[str]:
         return self.summary.unexamined
 
@@ -201,4 +215,6 @@ class Findings:
         for edge in self.edges:
             known = {k: v for k, v in edge._asdict().items() if v is not None}
             graph.add_edge(known.pop("cause"), known.pop("effect"), **known)
+        if self.confounded:  # They are no edges of the DAG.
+            graph.graph["hidden_causes"] = [[pair.a, pair.b] for pair in self.confounded]
         return graph

@@ -21,6 +21,7 @@ from feddag.graph.metrics import Metrics, score_claims, score_graph
 from feddag.graph.patterns import Patterns
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.names import listing
+from feddag.report.certainty import little_settled
 from feddag.result import TABLE_RESULTS, AnyResult, Participant, Result, Summary
 from feddag.results.edges import edges_of, pairs_of
 from feddag.spec.run import RunSpec
@@ -36,7 +37,10 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
     analysis, federation = analysis_of(spec), Coordinator(link, log, journal)
     study = analysis.prepare(spec, federation, log)
     truth = _truth(spec, [column.name for column in study.columns], federation.describe())
-    found = analysis.run(with_roots(study) if spec.analysis == "discover" else study)
+    if spec.analysis == "discover":
+        study = with_roots(study)
+        spec = spec.model_copy(update={"no_causes": study.spec.no_causes})
+    found = analysis.run(study)
     if isinstance(study.federation, Alongside):
         study.federation.finish()
     log.report()
@@ -92,6 +96,8 @@ def _graph(
         fit=estimate.verdict.fit,
         true_edges=None if truth is None else tuple(named_edges(truth, names)),
     )
+    if first := little_settled(summary):
+        summary = summary.model_copy(update={"notices": (first, *summary.notices)})
     raw = None if estimate.raw_weights is None else widen(estimate.raw_weights)
     return Result(summary, weights, tuple(study.log.rounds), raw)
 

@@ -1,14 +1,17 @@
 """Results on the terminal."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from feddag.names import count
 from feddag.terminal import plain
 
 if TYPE_CHECKING:
-    from feddag.result import AnyResult, Result
+    from feddag.result import AnyResult, Edge, Result
 
 MOST_EDGES_SHOWN = 100
+MOST_PAIRS_SHOWN = 10
+KEY = "-> causes;  o-> causes, or a hidden cause explains it;  o-o open;  <-> only a hidden cause"
 
 
 def show_result(result: "AnyResult") -> None:
@@ -21,29 +24,46 @@ def show_result(result: "AnyResult") -> None:
 
 
 def _show_graph(result: "Result") -> None:
+    from feddag.report.certainty import ABSENCE, fit_sentence, little_settled, relations
+
     edges, summary = result.edges, result.summary
-    for edge in edges[:MOST_EDGES_SHOWN]:
-        arrow = "->" if edge.oriented else "--"
-        print(
-            plain(
-                f"{edge.cause} {arrow} {edge.effect}  {edge.weight:.3g}  {edge.describe()}".rstrip()
-            )
-        )
-    if len(edges) > MOST_EDGES_SHOWN:
-        print(f"... and {len(edges) - MOST_EDGES_SHOWN} more in edges.csv")
+    if first := little_settled(summary):
+        print(plain(first))
+    _show_some(map(_edge_line, edges), MOST_EDGES_SHOWN, "edges.csv")
+    shared = (
+        f"{p.a} <-> {p.b}  only a hidden cause {p.hidden_cause:.2f}" for p in summary.confounded
+    )
+    _show_some(shared, MOST_PAIRS_SHOWN, "pairs.csv")
+    near = (f"Near miss: {p.a}, {p.b}  link {1 - p.no_link:.2f}" for p in summary.near_misses)
+    _show_some(near, MOST_PAIRS_SHOWN, "pairs.csv")
     for name, inputs in summary.derived.items():
         print(plain(f"{name} is derived from {', '.join(inputs)}"))
     if summary.unexamined:
         print(plain(f"Not examined, so their edges are unknown: {', '.join(summary.unexamined)}"))
     examined = len(summary.variables) - len(summary.unexamined)
     rows = sum(site.rows for site in summary.sites)
+    unoriented = f"{sum(not edge.oriented for edge in edges)} without a settled direction"
     print(
-        f"{count(len(edges), 'edge')} ({sum(not edge.oriented for edge in edges)} without a "
-        f"settled direction) among {examined} variables, from {rows} rows at "
-        f"{count(len(summary.sites), 'site')}"
+        f"{count(len(edges), 'edge')} ({relations(summary) if summary.fit else unoriented}) among "
+        f"{examined} variables, from {rows} rows at {count(len(summary.sites), 'site')}"
     )
+    if summary.fit:
+        print(KEY, ABSENCE, fit_sentence(summary), sep="\n")
     if scores := result.metrics:
         print(
             f"SHD={scores.shd}  class SHD={scores.class_shd}  TPR={scores.tpr:.2f}  "
             f"FDR={scores.fdr:.2f}  F1={scores.f1:.2f}  G-score={scores.g_score:.2f}"
         )
+
+
+def _edge_line(edge: "Edge") -> str:
+    start = f"{edge.cause} {edge.mark} {edge.effect}  {edge.weight:.3g}"
+    return f"{start}  {edge.describe()}".rstrip()
+
+
+def _show_some(lines: Iterable[str], most: int, file: str) -> None:
+    listed = list(lines)
+    for line in listed[:most]:
+        print(plain(line))
+    if len(listed) > most:
+        print(f"... and {len(listed) - most} more in {file}")

@@ -26,7 +26,7 @@ def report(folder: Folder) -> None:
 
 def export(
     folder: Folder,
-    format: Annotated[str, typer.Option(help="dot, graphml, dagitty, tetrad, json or csv.")],
+    format: Annotated[str, typer.Option(help="dot, graphml, dagitty, tetrad, amat, json or csv.")],
     output: Annotated[Path | None, typer.Option(help="A file, in place of stdout.")] = None,
 ) -> None:
     """Write a result's graph in another tool's format."""

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -18,6 +19,15 @@ if TYPE_CHECKING:
 
 # XML 1.0 cannot hold these characters, not even as references.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_DOT = {
+    "->": [],
+    "--": ["dir=none", "style=dashed"],
+    "o->": ["dir=both", "arrowtail=odot"],
+    "o-o": ["dir=both", "arrowtail=odot", "arrowhead=odot", "style=dashed"],
+    "<->": ['relation="hidden-cause"', "dir=both", "style=dotted", "constraint=false"],
+}
+_TETRAD = {"->": "-->", "--": "---"}
+_ENDS = {"o": 1, "<": 2, ">": 2, "-": 3}  # as in the amat.pag of R's pcalg
 
 
 class NamedEdge(Protocol):
@@ -33,6 +43,21 @@ class NamedEdge(Protocol):
     def strength(self) -> float | None: ...
     @property
     def shape(self) -> str | None: ...
+    @property
+    def link(self) -> float | None: ...
+    @property
+    def confidence(self) -> float | None: ...
+    @property
+    def relation(self) -> str | None: ...
+    @property
+    def mark(self) -> str: ...
+
+
+class NamedPair(Protocol):
+    @property
+    def a(self) -> str: ...
+    @property
+    def b(self) -> str: ...
 
 
 class NamedGraph(Protocol):
@@ -44,6 +69,10 @@ class NamedGraph(Protocol):
     def unexamined(self) -> Sequence[str]: ...
     @property
     def edges(self) -> Sequence[NamedEdge]: ...
+    @property
+    def confounded(self) -> Sequence[NamedPair]: ...
+    @property
+    def allows_hidden_causes(self) -> bool: ...
     @property
     def weights(self) -> np.ndarray: ...
     def to_networkx(self) -> "networkx.DiGraph": ...
@@ -68,6 +97,14 @@ def xml_safe(text: str) -> str:
     return _NOT_XML.sub("\ufffd", text)
 
 
+def _marked(graph: NamedGraph) -> list[tuple[str, str, str]]:
+    """The edges of a partial ancestral graph; or, without hidden causes, of a pattern."""
+    if not graph.allows_hidden_causes:
+        return [(edge.cause, "->" if edge.oriented else "--", edge.effect) for edge in graph.edges]
+    edges = [(edge.cause, edge.mark, edge.effect) for edge in graph.edges]
+    return edges + [(pair.a, "<->", pair.b) for pair in graph.confounded]
+
+
 def _quoted(name: str) -> str:
     return '"' + re.sub(r"[\x00-\x1f\x7f]", " ", name.replace('"', '\\"')) + '"'
 
@@ -84,35 +121,37 @@ def _dot(graph: NamedGraph) -> str:
         for name in graph.variables
     ]
     edges = [
-        f"  {_dot_id(edge.cause)} -> {_dot_id(edge.effect)} [{_dot_attributes(edge)}];"
-        for edge in graph.edges
+        f"  {_dot_id(a)} -> {_dot_id(b)} [{', '.join([*_dot_facts(edge), *_DOT[mark]])}];"
+        for (a, mark, b), edge in zip_longest(_marked(graph), graph.edges)
     ]
     return "\n".join(["digraph feddag {", *nodes, *edges, "}", ""])
 
 
-def _dot_attributes(edge: NamedEdge) -> str:
+def _dot_facts(edge: NamedEdge | None) -> list[str]:
+    if edge is None:
+        return []
     # `weight` is Graphviz's own word for a spring's pull.
-    known = {"estimate": edge.weight, "strength": edge.strength, "shape": edge.shape}
-    attributes = [f'{name}="{value}"' for name, value in known.items() if value is not None]
-    return ", ".join(attributes + ([] if edge.oriented else ["dir=none", "style=dashed"]))
+    fields = ("strength", "shape", "link", "confidence", "relation")
+    known = {"estimate": edge.weight} | {name: getattr(edge, name) for name in fields}
+    return [f'{name}="{value}"' for name, value in known.items() if value is not None]
 
 
 def _graphml(graph: NamedGraph) -> str:
     import networkx
 
     network = networkx.relabel_nodes(graph.to_networkx(), xml_safe)
+    if pairs := network.graph.get("hidden_causes"):  # GraphML has no lists.
+        network.graph["hidden_causes"] = json.dumps([list(map(xml_safe, pair)) for pair in pairs])
     return "\n".join([*networkx.generate_graphml(network, named_key_ids=True), ""])
 
 
 def _dagitty(graph: NamedGraph) -> str:
     # dagitty reserves two names, and a last backslash would swallow the closing quote.
     names = _renamed(graph.variables, r"^(?:graph|node)$|\\$", r"\g<0>_")
-    kind = "dag" if all(edge.oriented for edge in graph.edges) else "pdag"
-    ids = {name: _quoted(plain) for name, plain in names.items()}
-    edges = [
-        f"{ids[edge.cause]} {'->' if edge.oriented else '--'} {ids[edge.effect]}"
-        for edge in graph.edges
-    ]
+    plain = "dag" if all(edge.oriented for edge in graph.edges) else "pdag"
+    kind = "pag" if graph.allows_hidden_causes else plain
+    ids = {name: _quoted(fit) for name, fit in names.items()}
+    edges = [f"{ids[a]} {mark.replace('o', '@')} {ids[b]}" for a, mark, b in _marked(graph)]
     marks = dict.fromkeys(graph.unexamined, " [not_examined]")
     nodes = [quoted + marks.get(name, "") for name, quoted in ids.items()]
     return "\n".join([f"{kind} {{", *nodes, *edges, "}", ""])
@@ -123,8 +162,8 @@ def _tetrad(graph: NamedGraph) -> str:
     # So does a leading bracket, which would mark the variable as latent.
     names = _renamed(graph.variables, r"[\s,;]|^\(", ".")
     edges = [
-        f"{number}. {names[edge.cause]} {'-->' if edge.oriented else '---'} {names[edge.effect]}"
-        for number, edge in enumerate(graph.edges, start=1)
+        f"{number}. {names[a]} {_TETRAD.get(mark, mark)} {names[b]}"
+        for number, (a, mark, b) in enumerate(_marked(graph), start=1)
     ]
     lines = ["Graph Nodes:", ";".join(names.values()), "", "Graph Edges:", *edges, ""]
     if marks := ";".join(f"{names[name]}: false" for name in graph.unexamined):
@@ -154,9 +193,23 @@ def _json(graph: NamedGraph) -> str:
 
 
 def _csv(graph: NamedGraph) -> str:
-    labels = [spreadsheet_text(name) for name in graph.variables]
     cells = graph.weights.astype(object)
     cells[graph.weights == 0] = 0
+    return _matrix(graph, cells)
+
+
+def _amat(graph: NamedGraph) -> str:
+    """[a, b] is the mark at b's end of their edge."""
+    place = {name: index for index, name in enumerate(graph.variables)}
+    cells = np.zeros(graph.weights.shape, object)
+    for a, mark, b in _marked(graph):
+        first, last = ("o", "o") if mark == "--" else (mark[0], mark[-1])
+        cells[place[b], place[a]], cells[place[a], place[b]] = _ENDS[first], _ENDS[last]
+    return _matrix(graph, cells)
+
+
+def _matrix(graph: NamedGraph, cells: np.ndarray) -> str:
+    labels = [spreadsheet_text(name) for name in graph.variables]
     unknown = np.isin(graph.variables, graph.unexamined)
     cells[unknown] = cells[:, unknown] = ""  # a 0 would say that there is no edge
     rows = zip(labels, cells.tolist(), strict=True)
@@ -172,4 +225,5 @@ FORMATS = {
     "tetrad": Format(_tetrad, ".txt", "text/plain"),
     "json": Format(_json, ".json", "application/json"),
     "csv": Format(_csv, ".csv", "text/csv"),
+    "amat": Format(_amat, ".csv", "text/csv"),
 }

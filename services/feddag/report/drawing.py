@@ -56,6 +56,8 @@ class Line:
     head: str = ""
     """The outline of a filled arrowhead."""
     tooltip: str = ""
+    rings: tuple[tuple[float, float, float], ...] = ()
+    """The centre and the radius of each hollow circle."""
 
 
 @dataclass(frozen=True)

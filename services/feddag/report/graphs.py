@@ -9,12 +9,14 @@ import numpy as np
 from feddag.findings import Edge, Findings
 from feddag.graph.dag import cut_cycles, topological_order
 from feddag.graph.lookup import named_edges
+from feddag.graph.truth import truth_from_edges
 from feddag.report import drawing as ink
 from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
 from feddag.report.layout import HEADING, MARGIN, NODE_HEIGHT, Layout, Place, lay_out, node_width
 from feddag.report.rendering import number
 
 ARROW_LENGTH, ARROW_HALF_WIDTH = 8.0, 3.4
+RADIUS = 3.2
 NARROWEST = 420.0
 SLATE, NODE_FILL, BAND_FILL = "#3e4c59", "#e8f0f8", "#f5f7fa"
 
@@ -28,10 +30,22 @@ class Stroke:
     dashes: str = ""
     arrow: bool = True
     width: float = 1.3
+    circles: int = 0
+    """How many ends have the circle that stands for a doubt: the first, or both."""
+    both_ways: bool = False
+
+    @property
+    def sign(self) -> str:
+        return "↔" if self.both_ways else ("→" if self.arrow else "—", "o→", "o—o")[self.circles]
 
 
 DIRECTED = Stroke("Directed", SLATE)
 OPEN = Stroke("Direction not settled", SLATE, "5 3", arrow=False)
+CAUSES = Stroke("Causes", SLATE)
+CONFOUNDABLE = Stroke("Causes, or a hidden cause explains it", SLATE, circles=1)
+UNSETTLED = Stroke("Open", SLATE, "5 3", arrow=False, circles=2)
+HIDDEN = Stroke("Only a hidden cause", ink.PURPLE, "1.5 3", both_ways=True)
+BY_RELATION = {"causes": CAUSES, "causes-or-confounded": CONFOUNDABLE, "open": UNSETTLED}
 NEGATIVE = Stroke("Negative coefficient", ink.BLUE)  # all that a result without shapes can tell
 RISING = Stroke("Rising", ink.RED)
 FALLING = Stroke("Falling", ink.BLUE)
@@ -43,6 +57,7 @@ REVERSED = Stroke("Reversed", ink.PURPLE, width=2.2)
 FALSE = Stroke("False", ink.RED, width=2.2)
 MISSED = Stroke("Missed", ink.ORANGE, "2 3", width=2.2)
 _LEGEND_ORDER = (
+    *(CAUSES, CONFOUNDABLE, UNSETTLED, HIDDEN),
     *(DIRECTED, RISING, FALLING, UNSIGNED, OPEN, NEGATIVE),
     *(FOUND, FOUND_OPEN, REVERSED, FALSE, MISSED),
 )
@@ -65,17 +80,30 @@ def graph_svg(result: Findings) -> str:
 
 def estimated_graph(result: Findings) -> Drawing:
     names, unexamined = result.variables, result.unexamined
-    layout = lay_out(result.weights != 0, names, result.summary.tiers, unexamined)
-    return _draw("Estimated graph", layout, names, [*map(_estimated, result.edges)], unexamined)
+    layout = _lay_out(result, result.weights != 0)
+    return _draw("Estimated graph", layout, names, _found(result), unexamined)
+
+
+def _lay_out(result: Findings, dag: np.ndarray, others: np.ndarray | bool = False) -> Layout:
+    """Make room for the pairs with a hidden cause and for `others`, in the order of `dag`."""
+    linked = dag | others | truth_from_edges([p[:2] for p in result.confounded], result.variables)
+    rank = np.argsort(topological_order(cut_cycles(dag | others, keep=dag)))
+    ordered = (linked | linked.T) & (rank[:, None] < rank)
+    return lay_out(ordered, result.variables, result.summary.tiers, result.unexamined)
+
+
+def _found(result: Findings) -> list[_Link]:
+    shared = (
+        _Link(pair.a, pair.b, HIDDEN, f"probability {pair.hidden_cause:.2f}")
+        for pair in result.confounded
+    )
+    return [*map(_estimated, result.edges), *shared]
 
 
 def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawing, Drawing]:
     """Return the estimate, the truth and their overlay, with each variable in the same place."""
     names, unexamined = result.variables, result.unexamined
-    either = (result.weights != 0) | truth
-    rank = np.argsort(topological_order(cut_cycles(either, keep=truth)))
-    dag = (either | either.T) & (rank[:, None] < rank)
-    layout = lay_out(dag, names, result.summary.tiers, unexamined)
+    layout = _lay_out(result, truth, result.weights != 0)
 
     true_edges = named_edges(truth, names)
     true = set(true_edges)
@@ -83,7 +111,7 @@ def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawi
     overlay = [_judged(edge, true) for edge in result.edges]
     overlay += [_Link(*pair, MISSED, "missed") for pair in true_edges if set(pair) not in found]
     return (
-        _draw("Estimated graph", layout, names, [*map(_estimated, result.edges)], unexamined),
+        _draw("Estimated graph", layout, names, _found(result), unexamined),
         _draw("True graph", layout, names, [_Link(*pair, DIRECTED) for pair in true_edges]),
         _draw("Comparison", layout, names, overlay, unexamined),
     )
@@ -92,6 +120,8 @@ def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawi
 def _estimated(edge: Edge) -> _Link:
     tint = BY_SHAPE[edge.shape] if edge.shape else NEGATIVE if edge.is_signed else None
     stroke = (tint or DIRECTED) if edge.oriented else replace(OPEN, colour=(tint or OPEN).colour)
+    if edge.relation and tint:
+        stroke = replace(BY_RELATION[edge.relation], colour=tint.colour)
     notes = [f"weight {number(edge.weight)}", edge.describe()]
     if edge.stability is not None:
         stroke = replace(stroke, width=0.4 + 1.8 * edge.stability)
@@ -125,7 +155,7 @@ def _draw(
             shapes.append(Text(middle, HEADING - 6, band.label, 12, "middle", ink.MUTED, True))
     position = {name: node for node, name in enumerate(names)}
     for link in links:
-        tooltip = f"{link.cause} {'→' if link.stroke.arrow else '—'} {link.effect}"
+        tooltip = f"{link.cause} {link.stroke.sign} {link.effect}"
         route = layout.routes[position[link.cause], position[link.effect]]
         shapes.append(_curve(route, link.stroke, f"{tooltip}: {link.note}".removesuffix(": ")))
     for node, place in layout.places.items():
@@ -182,17 +212,24 @@ def _node(name: str, place: Place, filled: bool) -> list[Shape]:
 
 
 def _curve(route: Sequence[Point], stroke: Stroke, tooltip: str = "") -> Line:
-    """Join the points with level-ended curves; the last stretch is left for the arrowhead."""
+    """Join the points with level-ended curves; their ends are left for arrowheads and circles."""
     tip, level = route[-1]
     direction = 1 if tip > route[0][0] else -1
-    base = tip - direction * ARROW_LENGTH * stroke.arrow
-    points = [(min(x, base) if direction > 0 else max(x, base), y) for x, y in route]
+    start, first_level = route[0]
+    base = tip - direction * (ARROW_LENGTH * stroke.arrow + 2 * RADIUS * (stroke.circles > 1))
+    foot = start + direction * (ARROW_LENGTH * stroke.both_ways + 2 * RADIUS * bool(stroke.circles))
+    points = [(min(max(x, min(foot, base)), max(foot, base)), y) for x, y in route]
     path = polyline(points[:1])
     for (x0, y0), (x1, y1) in itertools.pairwise(points):
         if abs(y1 - y0) > 0.05:
             path += f"C{(x0 + x1) / 2:.1f} {y0:.1f} {(x0 + x1) / 2:.1f} {y1:.1f} {x1:.1f} {y1:.1f}"
         elif x1 != x0:
             path += f"H{x1:.1f}"
-    corners = [(tip, level), (base, level - ARROW_HALF_WIDTH), (base, level + ARROW_HALF_WIDTH)]
-    head = polyline(corners) if stroke.arrow else ""
-    return Line(path, stroke.colour, stroke.width, stroke.dashes, head, tooltip)
+    heads = [(tip, base, level)] * stroke.arrow + [(start, foot, first_level)] * stroke.both_ways
+    head = "Z".join(
+        polyline([(x, y), (back, y - ARROW_HALF_WIDTH), (back, y + ARROW_HALF_WIDTH)])
+        for x, back, y in heads
+    )
+    centres = ((start + foot) / 2, first_level), ((tip + base) / 2, level)
+    rings = tuple((x, y, RADIUS) for x, y in centres[: stroke.circles])
+    return Line(path, stroke.colour, stroke.width, stroke.dashes, head, tooltip, rings)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from feddag.findings import RunSummary, Summary
 from feddag.names import count
+from feddag.report.certainty import method_sentences
 
 _FEDDAG = "with FedDAG (Gao et al., TMLR 2023) under a continuous acyclicity constraint, "
 _STRATEGIES = {
@@ -74,6 +75,8 @@ def methods_paragraph(summary: Summary) -> str:
         "ordered tier": len(summary.tiers),
         "forbidden edge": len(spec.get("forbidden", ())),
         "required edge": len(spec.get("required", ())),
+        "randomised column": len(spec.get("randomised", ())),
+        "uncaused column": len(spec.get("no-causes", ())),
     }
     if knowledge := [count(size, noun) for noun, size in sizes.items() if size]:
         sentences.append(f"Prior knowledge was imposed: {', '.join(knowledge)}.")
@@ -82,11 +85,7 @@ def methods_paragraph(summary: Summary) -> str:
     if spec.get("stability"):
         sentences.append(f"Stability was assessed over {count(spec['stability'], 'resample')}.")
     sentences.append(noise_sentence(summary))
-    if unoriented := sum(not edge.oriented for edge in summary.edges):
-        sentences.append(
-            f"The direction of {unoriented:,} of {count(len(summary.edges), 'edge')} could not be "
-            "settled, and is reported as open."
-        )
+    sentences += method_sentences(summary)
     return " ".join(sentences)
 
 

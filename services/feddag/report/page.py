@@ -7,6 +7,7 @@ from typing import Any
 from feddag.federation.rounds import Round
 from feddag.findings import Findings, RunSummary
 from feddag.graph.metrics import Metrics
+from feddag.report.certainty import fit_sentence, little_settled
 from feddag.report.figures import Figures, draw_figures
 from feddag.report.methods import methods_paragraph
 from feddag.report.rendering import render
@@ -21,7 +22,11 @@ def render_report(result: Findings, figures: Figures | None = None) -> str:
         result.rounds,
         methods_paragraph(summary),
         figures=figures or draw_figures(result),
-        edges=sorted(summary.edges, key=lambda edge: -(edge.stability or 0)),
+        edges=sorted(
+            summary.edges, key=lambda edge: (-(edge.stability or 0), -(edge.confidence or 0))
+        ),
+        fit=fit_sentence(summary),
+        outdated=None if summary.fit else little_settled(summary),
         metric_fields=Metrics.model_fields.values(),
     )
 

@@ -45,6 +45,7 @@ class Verdict:
     ancestor: np.ndarray
     """That of an effect, direct or not. It is worked out for the edges only."""
     fit: GraphFit
+    assumptions: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ def with_roots(study: Study) -> Study:
                 f"No other column is taken to cause {listing(chosen)}. "
                 "Set no-causes = [] if one may."
             )
+        spec = spec.model_copy(update={"no_causes": tuple(chosen)})
     else:
         roots = np.isin(stems, _named(study, "no-causes", spec.no_causes))
     barred = (others & roots) | assigned
@@ -35,7 +36,9 @@ def with_roots(study: Study) -> Study:
         raise InputError(
             f"The required edge {names[cause]} -> {names[effect]} goes against key {key!r}."
         )
-    return replace(study, knowledge=replace(knowledge, forbidden=knowledge.forbidden | barred))
+    rules = replace(knowledge, forbidden=knowledge.forbidden | barred)
+    # The result records the columns that the default chose.
+    return replace(study, spec=spec, knowledge=rules)
 
 
 def randomised(study: Study) -> np.ndarray:

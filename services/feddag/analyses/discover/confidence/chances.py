@@ -15,6 +15,9 @@ from feddag.graph.equivalence import cpdag, oriented_edges
 from feddag.models.derived import as_rules, formula_edges
 from feddag.models.priors import DECISIVE, HIDDEN_SHARE, HOPELESS_MISFIT, LEAST_LINK_PRICE
 
+# A chain can stay in one explanation, so more of them make fewer wrong claims. A small table of
+# mixed kinds takes long enough to search for more to be affordable.
+CHAINS, MORE_CHAINS, SMALL = 4, 10, 50
 NEAR = 6.0  # a pair that falls this far short of its price has a link in one graph of twenty
 RELATIVES = 12  # pairs two steps apart that are tried, per edge
 
@@ -44,7 +47,8 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     confoundable = _confoundable(proposal) & ~formulas & ~formulas.T
 
     rivals = _rivals(proposal, evidence, least, unfit, confoundable)
-    kinds, paths = sample(evidence.score, rivals, dag, proposal.graphs.study.spec.seed)
+    chains = CHAINS if proposal.graphs.plain.all() or len(dag) > SMALL else MORE_CHAINS
+    kinds, paths = sample(evidence.score, rivals, dag, chains, proposal.graphs.study.spec.seed)
     (a, b), (direct, hidden, ancestor) = rivals.ends.T, np.zeros((3, *dag.shape))
     direct[a, b], direct[b, a], hidden[a, b] = kinds.T
     ancestor[dag], ancestor.T[dag] = paths.T
@@ -119,7 +123,7 @@ def _rivals(
         price=price[a, b] + 2 * np.log(room) * (least * evidence.noise)[a, b],
         credit=np.column_stack([evidence.credit[a, b], evidence.credit[b, a]]),
         lean=evidence.lean[a, b].astype(float),
-        # That a pair has no link is as sure as its better end; a link's kind, as its worse end or its part.
+        # That a pair has no link is as sure as its better end allows; its kind, as its worse end.
         heat=np.column_stack([least[a, b], most]) * evidence.noise[a, b, None],
     )
 

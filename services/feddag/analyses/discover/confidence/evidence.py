@@ -11,12 +11,14 @@ import numpy as np
 
 from feddag.analyses.discover.confidence.misfit import Misfit, misfit
 from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.graph.equivalence import cpdag
 from feddag.models.families import descendants, from_matrix, minus
 from feddag.models.gram_score import GramScore
 from feddag.models.priors import (
     ADDITIVE_MISFIT,
     ADDITIVE_TESTS,
     CHANCE,
+    DECISIVE,
     HIDDEN_SIZE,
     LINK_CAUTION,
     MOST_LEAN,
@@ -63,8 +65,7 @@ def gather(proposal: Proposal) -> Evidence:
     squares = np.minimum(_both_ways(added, free), threshold) / degrees / noise
     fit = misfit(dag, squares, free | free.T)
 
-    trusted = _additive(proposal, fit)
-    leads = proposal.leads * (dag & (np.outer(trusted, trusted) | proposal.equal_variance))
+    leads = _trusted_leads(proposal, fit)
     score = bare.with_curves(bare.scorer.curved & (leads > 0).T)
     lines = score.linear()
     own, straight = _removals(score, dag), _removals(lines, dag)
@@ -94,11 +95,21 @@ def gather(proposal: Proposal) -> Evidence:
     )
 
 
-def _additive(proposal: Proposal, fit: Misfit) -> np.ndarray:
-    """Mark the numbers whose part of the graph shows that noise adds to the effects."""
-    edges = proposal.dag.sum(axis=0) @ np.outer(proposal.apart, proposal.apart)
-    shown = (fit.tests + edges >= ADDITIVE_TESTS) | ~proposal.abnormal
-    return np.asarray(proposal.graphs.plain & shown & (fit.part < ADDITIVE_MISFIT))
+def _trusted_leads(proposal: Proposal, fit: Misfit) -> np.ndarray:
+    """Keep the leads between numbers whose part of the graph shows that noise adds to effects."""
+    dag, apart, plain = proposal.dag, proposal.apart, proposal.graphs.plain
+    if proposal.equal_variance:
+        return np.asarray(proposal.leads * dag)
+    shown = (fit.tests >= ADDITIVE_TESTS) | ~proposal.abnormal
+    trusted = plain & ~apart & shown & (fit.part < ADDITIVE_MISFIT)
+    leads = proposal.leads * (dag & np.outer(trusted, trusted))
+    # With effects per site no independence can be tested. That most edges have a decisive lead
+    # shows it instead, and then the directions that follow from those count too.
+    own, decisive = dag & apart & np.outer(plain, plain), proposal.leads > DECISIVE
+    if (own & decisive).sum() >= max((dag & apart).sum() / 2, ADDITIVE_TESTS):
+        directed = own & ~cpdag(dag, own & decisive).T
+        leads += np.fmax(proposal.leads, DECISIVE) * directed
+    return np.asarray(leads)
 
 
 def _additions(score: GramScore, dag: np.ndarray) -> np.ndarray:

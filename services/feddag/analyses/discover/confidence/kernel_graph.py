@@ -145,7 +145,7 @@ def _gather(graph: Mixed, work: Work, a: int, b: int) -> None:
 
 @inner
 def _hidden_near(scorer: Scorer, graph: Mixed, work: Work) -> float:
-    near, key = work.near, np.int64(0)
+    near, key = work.near, 0
     for place in range(1, near[0] + 1):
         spouses = graph.spouses[near[place]]
         for slot in range(1, spouses[0] + 1):

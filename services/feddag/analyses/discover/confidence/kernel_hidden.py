@@ -39,10 +39,12 @@ class Sweep(NamedTuple):
 def new_sweep() -> Sweep:
     errors, terms = MOST_ERRORS, MOST_REGRESSORS + 1
     return Sweep(
-        *np.zeros((2, errors), np.int32),
+        np.zeros(errors, np.int32),
+        np.zeros(errors, np.int32),
         np.zeros((errors, terms), np.int32),
         np.zeros((errors, terms)),
-        *np.zeros((2, errors, errors)),
+        np.zeros((errors, errors)),
+        np.zeros((errors, errors)),
         np.zeros((terms, errors)),
         np.zeros(errors, np.int32),
         np.zeros((terms, terms)),

@@ -8,7 +8,6 @@ from feddag.analyses.discover.confidence.kernel_hidden import new_sweep
 from feddag.models.families import MAX_PARENTS, from_matrix, pack
 from feddag.models.gram_score import GramScore, in_parallel
 
-CHAINS = 4  # fixed, so that the result does not depend on the number of threads
 # A chain starts warm, to leave the DAG for graphs that explain it by hidden causes.
 FEVERS = np.concatenate([np.linspace(1.6, 1, 40), np.ones(20), np.zeros(140)])
 MOST_SPOUSES = 12
@@ -16,7 +15,7 @@ CACHE_SLOTS_PER_PAIR = 256
 
 
 def sample(
-    score: GramScore, rivals: Rivals, dag: np.ndarray, seed: int
+    score: GramScore, rivals: Rivals, dag: np.ndarray, chains: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the shares of graphs with each kind of link, and with each kind of path.
 
@@ -26,7 +25,7 @@ def sample(
     families = pack(list(enumerate(from_matrix(dag))), 2 + min(len(dag), MAX_PARENTS))[1]
     tallies = in_parallel(
         lambda each: _walked(score, rivals, families, dag.sum(), np.random.default_rng(each)),
-        np.random.SeedSequence(seed).spawn(CHAINS),
+        np.random.SeedSequence(seed).spawn(chains),
     )
     states, paths = (np.mean(each, 0) / (FEVERS == 0).sum() for each in zip(*tallies, strict=True))
     state = np.arange(states.shape[1])[:, None]

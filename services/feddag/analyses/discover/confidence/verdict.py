@@ -1,5 +1,7 @@
 """From a strategy's graph to the one that is reported, with what can be said of each edge."""
 
+from itertools import compress
+
 import numpy as np
 
 from feddag.analyses.discover.confidence.chances import Chances, chances
@@ -11,6 +13,15 @@ from feddag.models.priors import HOPELESS_MISFIT
 
 RULED_OUT = 0.05  # of a link's probability
 LEAST_DIRECT = 0.25  # with less chance of a direct effect, an edge is a near miss or a hidden cause
+ASSUMPTIONS = (
+    "The causal graph has no cycle, and is the same at all sites.",
+    "Patients are independent, and were not selected by the effects of two variables.",
+    "Variables that cause each other are not independent by chance.",
+)
+HIDDEN = {
+    True: "Unrecorded variables may cause several recorded ones, but only by linear effects.",
+    False: "No unrecorded variable, other than the site, causes two of the recorded ones.",
+}
 
 
 def judge(proposal: Proposal, as_it_is: bool = False) -> Verdict:
@@ -19,9 +30,7 @@ def judge(proposal: Proposal, as_it_is: bool = False) -> Verdict:
     found, fit = chances(proposal, evidence), evidence.misfit
     settled = (RULED_OUT * found.link >= found.ancestor.T) & (found.direct > found.direct.T)
     dag = proposal.dag if as_it_is else _mended(proposal.dag, found, settled)
-    poor = [
-        name for name, own in zip(study.layout.names, fit.own, strict=True) if own > HOPELESS_MISFIT
-    ]
+    poor = sorted(compress(study.layout.names, fit.own > HOPELESS_MISFIT))
     return Verdict(
         dag,
         oriented=(settled & dag) | study.knowledge.settles(dag),
@@ -29,9 +38,8 @@ def judge(proposal: Proposal, as_it_is: bool = False) -> Verdict:
         direct=found.direct,
         hidden=found.hidden,
         ancestor=found.ancestor,
-        fit=GraphFit(
-            misfit=fit.mean if fit.count else None, tests=fit.count, poor=tuple(sorted(poor))
-        ),
+        fit=GraphFit(misfit=fit.mean if fit.count else None, tests=fit.count, poor=tuple(poor)),
+        assumptions=(*ASSUMPTIONS, HIDDEN[study.spec.hidden_causes]),
     )
 
 

@@ -67,6 +67,7 @@ def fit(study: Study, beginning: Beginning | None = None) -> Estimate:
         },
         resolved=spec_keys(recipe, spec.strategy),
         assumptions=(
+            *verdict.assumptions,
             ASSUMPTIONS[spec.strategy],
             *[EQUAL_VARIANCE] * (design.published or spec.equal_variance),
             *[GAPS] * bool((study.layout.observed < 1).any()),

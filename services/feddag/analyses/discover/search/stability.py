@@ -29,13 +29,14 @@ from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, minus, to_matrix
 from feddag.models.moments import site_gram
 from feddag.models.own_model import own_model
-from feddag.models.priors import DECISIVE
+from feddag.models.priors import DECISIVE, column_price
 from feddag.spec.run import MAX_RESAMPLES
 
 RESAMPLED_SIZES = (4, 6)  # as for `nearby`
 FOLDS = 20
 FOLD_TERM = FOLDS**-0.5  # all folds together have the noise of one score
 SHIFT_LIMIT = 1e5
+MOST_PRODUCTS = 100
 
 
 class Resampled(OverFamilies):
@@ -77,8 +78,35 @@ class Resampled(OverFamilies):
             "shifts": Computed(
                 lambda x: ((1 - weights) @ x).clip(-SHIFT_LIMIT, SHIFT_LIMIT), noisy
             ),
-            "support": Votes(scores[self.edges[:, 0]] < scores[self.edges[:, 1]]),
+            "support": Votes(np.less(*scores[self.edges.T]) | self._shown_jointly(site)),
         }
+
+    def _shown_jointly(self, site: SiteData) -> np.ndarray:
+        """Mark the edges that pay together with their products, as in c = a xor b."""
+        families, shown = self.families.listed(), np.zeros(len(self.edges), bool)
+        for at, (whole, without) in enumerate(self.edges.tolist()):
+            (child, parents), others = families[whole], families[without][1]
+            members = [child, *set(parents).difference(others), *others]
+            widths = self.blocks.lead_widths[members]
+            if len(members) < 3 or widths[1] * widths[2:].sum() > MOST_PRODUCTS:
+                continue
+            values = np.array([self.blocks.column(site, member) for member in members])
+            values = values[:, ~np.isnan(values).any(axis=0)]
+            columns = self.blocks.columns(values, site.table.rows, members, curves=False)
+            shown[at] = _pays(*np.split(columns, np.cumsum(widths[:2])))
+        return shown
+
+
+def _pays(effect: np.ndarray, cause: np.ndarray, others: np.ndarray) -> bool:
+    """Whether a cause, with its products with the other causes, lowers the effect's BIC."""
+    rows = effect.shape[1]
+    base = np.vstack([np.ones(rows), others])
+    added = (cause[:, None] * base).reshape(len(cause) * len(base), rows)
+    if rows <= 2 * (len(base) + len(added)):
+        return False
+    fits = (x.T @ np.linalg.lstsq(x.T, effect.T)[0] for x in (base, np.vstack([base, added])))
+    before, after = (np.log(np.square(effect.T - fit).sum(axis=0) + 1e-9).sum() for fit in fits)
+    return bool(rows * (before - after) > len(effect) * len(added) * column_price(rows))
 
 
 def with_stability(

@@ -22,10 +22,6 @@ from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled
 from feddag.names import listing
 
-ASSUMPTIONS = (
-    "The causal graph has no cycle, and is the same at all sites.",
-    "Patients are independent, and variables that cause each other are not independent by chance.",
-)
 ADDITIVE_NOISE = (
     "Directions beyond the equivalence class assume that noise adds to the effect of the causes."
 )
@@ -108,7 +104,7 @@ def estimate(found: Found) -> Estimate:
             },
             "derived": derived,
         },
-        assumptions=_assumptions(pooled, bent),
+        assumptions=verdict.assumptions + _assumptions(pooled, bent),
     )
 
 
@@ -121,7 +117,7 @@ def _assumptions(pooled: Pooled, bent: bool) -> tuple[str, ...]:
         CENSORING: any(variable.event for variable in study.layout.variables),
         MISSING: any(0 < column.rows < study.consortium.rows for column in study.columns),
     }
-    return (*ASSUMPTIONS, *filter(applying.get, applying))
+    return tuple(filter(applying.get, applying))
 
 
 def _check_continuous(study: Study) -> None:

@@ -1,0 +1,80 @@
+"""How sure a graph is, in words, for the terminal, the report and its methods paragraph."""
+
+import json
+from collections import Counter
+from typing import get_args
+
+from feddag.findings import Relation, Summary
+from feddag.models.priors import ADDITIVE_MISFIT, HOPELESS_MISFIT
+from feddag.names import count, listing, name_key
+
+MOST_NAMED = 8
+OUTDATED = (
+    "This result is from release 0.2.0, which did not allow for hidden causes. On real data its "
+    "directions are often wrong: run the study again."
+)
+ABSENCE = "A missing edge is no proof of no effect."
+
+
+def little_settled(summary: Summary) -> str | None:
+    """What a reader must know first, if most directions are open."""
+    if summary.fit is None:
+        return OUTDATED if summary.edges else None
+    open_ = [edge for edge in summary.edges if not edge.oriented]
+    if 2 * len(open_) <= len(summary.edges):
+        return None
+    start = f"The direction of {len(open_):,} of {count(len(summary.edges), 'edge')} is open."
+    ends = Counter(name for edge in open_ for name in edge[:2])
+    if summary.tiers:
+        named = listing(name for name, _ in ends.most_common())
+        return f"{start} A finer order in time for {named}, in 'tiers', would settle more."
+    # The names that a wildcard would misread stay under "*".
+    names = [name for name, _ in ends.most_common(MOST_NAMED) if "*" not in name]
+    tiers = json.dumps([[], [*sorted(names, key=name_key), "*"], []], ensure_ascii=False)
+    return (
+        f"{start} Data alone seldom settle one; the order in time would settle more. Paste this "
+        "line into the spec, then move what was known first to the first list, and the outcomes "
+        f"to the last: tiers = {tiers}"
+    )
+
+
+def relations(summary: Summary) -> str:
+    """Such as "2 causes, 1 causes-or-confounded, 5 open"."""
+    found = Counter(edge.relation for edge in summary.edges)
+    return ", ".join(f"{found[name]:,} {name}" for name in get_args(Relation))
+
+
+def fit_sentence(summary: Summary) -> str:
+    if not (fit := summary.fit) or fit.misfit is None:
+        return "The graph implies no independence by which its fit could be tested."
+    verdict = (
+        "well"
+        if fit.misfit < ADDITIVE_MISFIT
+        else "roughly"
+        if fit.misfit < HOPELESS_MISFIT
+        else "badly"
+    )
+    poor = f" Among {count(len(fit.poor), 'variable')} it is too high to settle a direction."
+    return (
+        f"The graph fits {verdict}: its misfit is {fit.misfit:.1f} over "
+        f"{count(fit.tests, 'implied independence')}, where a true graph has about 1."
+        + poor
+        * (len(fit.poor) > 1)
+    )
+
+
+def method_sentences(summary: Summary) -> list[str]:
+    if summary.fit is None:
+        unoriented = sum(not edge.oriented for edge in summary.edges)
+        return [
+            f"The direction of {unoriented:,} of {count(len(summary.edges), 'edge')} could not be "
+            "settled, and is reported as open."
+        ] * bool(unoriented)
+    hidden = ", a hidden common cause" if summary.spec.get("hidden-causes") else ""
+    return [
+        f"Each edge was weighed against its reverse{hidden} and no link, by Markov chain Monte "
+        "Carlo over graphs, with the evidence divided by the local misfit.",
+        fit_sentence(summary),
+        "An edge was oriented if its reverse had a probability of 5% or less, and called a cause "
+        f"if an effect had one of 90% or more. Of the edges, these were: {relations(summary)}.",
+    ]
