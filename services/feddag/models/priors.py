@@ -128,15 +128,19 @@ HIDDEN_SIZE, MOST_LEAN = 0.1, 20.0
 USUAL_EFFECT = 0.05  # the share of a variance that an edge explains, until the graph shows better
 # Misfit is the mean chi-square of the independences that a graph implies, as in genomic control
 # (Devlin and Roeder 1999). A variable's is shrunk to that of its part of the graph, and that to 1,
-# as if by so many further tests.
-MISFIT_TESTS = 3.0
+# as if by so many further tests. Its far pairs together count as so many. All tuned.
+MISFIT_TESTS, PART_TESTS, FAR_TESTS = 3.0, 6.0, 12.0
 # With more misfit at both ends, a direction rests on knowledge alone. Simulations in which the
-# model holds have 1.0 to 1.5, and real cohorts 2 to 5. Tuned.
-HOPELESS_MISFIT = 2.5
+# model holds have 1.0 to 1.5, and real cohorts 2 to 5. In a part with that much, a variable must
+# show that it is sound: one with few cases has little misfit for want of power. Both tuned.
+HOPELESS_MISFIT, SOUND_MISFIT = 2.5, 1.8
 # Curves and the noise's shape count in a part of the graph that has less misfit than this, and
 # either normal noise or so many independences to show it by. Tuned.
 ADDITIVE_MISFIT, ADDITIVE_TESTS = 1.6, 10
 # On what a link pays for its size. Denser graphs have more equivalent ones, and would else be too
 # likely. Tuned.
 LINK_CAUTION = 1.25
+# What a link costs more, where a graph has twice as many as the first. Misfit does not divide this,
+# so that doubt about a few directions cannot grow into a dense graph that fits anything. Tuned.
+CROWDING = 20.0
 LEAST_LINK_PRICE = 3.0  # after misfit has divided it, or chains would fill with idle links. Tuned.

@@ -89,7 +89,7 @@ def gather(proposal: Proposal) -> Evidence:
         gains,
         leads,
         credit,
-        np.minimum(_price(dag, degrees, usual) * noise, threshold),
+        np.minimum(_price(dag, degrees, usual) * noise, np.where(dag | dag.T, threshold, np.inf)),
         _lean(np.fmax(gains / degrees / noise, CHANCE**2), usual),
         noise,
     )

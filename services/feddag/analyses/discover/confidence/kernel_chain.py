@@ -24,7 +24,13 @@ from feddag.analyses.discover.confidence.kernel_graph import (
 )
 from feddag.kernels import entry, inlined
 from feddag.models.kernel_scores import Scorer
-from feddag.models.priors import HIDDEN_LINKS, HIDDEN_SHARE, LEAST_HIDDEN_ODDS, SHARED_SPOUSE
+from feddag.models.priors import (
+    CROWDING,
+    HIDDEN_LINKS,
+    HIDDEN_SHARE,
+    LEAST_HIDDEN_ODDS,
+    SHARED_SPOUSE,
+)
 
 QUIET = 0.15  # how often a pair without a link is tried, against one that has a link
 
@@ -57,22 +63,30 @@ def _uniform(random: np.ndarray) -> float:
 
 
 @inlined
+def _links(state: int) -> int:
+    return (state & DIRECT > 0) + (state & HIDDEN > 0)
+
+
+@inlined
 def _price(rivals: Rivals, pair: int, state: int) -> float:
     """A hidden cause can do whatever the worse of the two directions does."""
     ahead, back = rivals.credit[pair, 0], rivals.credit[pair, 1]
     credit = ahead if state & FORWARD else back if state & BACKWARD else min(ahead, back)
-    links = (state & DIRECT > 0) + (state & HIDDEN > 0)
-    return links * rivals.price[pair] - credit if state else 0.0
+    return _links(state) * rivals.price[pair] - credit if state else 0.0
 
 
 @inlined
-def _hidden_odds(graph: Mixed) -> float:
-    """Hidden causes are taken to be as common as they are in the present graph, up to 2 to 1."""
+def _census(graph: Mixed, edges: int) -> tuple[float, float]:
+    """Return the odds of a hidden cause, and what a link pays for the graph's having grown.
+
+    Hidden causes are taken to be as common as they are in the present graph, up to 2 to 1.
+    """
     effects, hidden = (1 - HIDDEN_SHARE) * HIDDEN_LINKS, HIDDEN_SHARE * HIDDEN_LINKS
     for variable in range(len(graph.families)):
         effects += graph.families[variable, 0]
         hidden += graph.spouses[variable, 0] / 2
-    return min(hidden / effects, 2.0)
+    grown = (effects + hidden) / (edges + HIDDEN_LINKS) - 1
+    return min(hidden / effects, 2.0), CROWDING * max(grown, 0.0)
 
 
 @inlined
@@ -118,7 +132,7 @@ def walk(
     for child in range(len(graph.families)):
         rescore(scorer, graph, work, child)
     for fever in fevers:
-        usual = _hidden_odds(graph)
+        usual, crowding = _census(graph, len(tally.paths))
         for pair in range(len(rivals.ends)):
             a, b = rivals.ends[pair, 0], rivals.ends[pair, 1]
             old = np.int64(graph.states[a, b])
@@ -131,6 +145,7 @@ def walk(
             cost = change(scorer, graph, work, a, b, state)
             cost += _price(rivals, pair, state) - _price(rivals, pair, old)
             cost /= rivals.heat[pair, np.int64(old > 0 and state > 0)] * max(fever, 1.0)
+            cost += crowding * (_links(state) - _links(old))
             odds = _pair_odds(graph, a, b, usual * rivals.lean[pair])
             ratio = _chance(state, odds) / _chance(old, odds)
             ratio *= 1 / QUIET if not old else QUIET if not state else 1.0

@@ -9,7 +9,6 @@ from feddag.analyses.discover.confidence.evidence import gather
 from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.analyses.discover.estimate import GraphFit, Verdict
 from feddag.graph.dag import cut_cycles, topological_order
-from feddag.models.priors import HOPELESS_MISFIT
 
 RULED_OUT = 0.05  # of a link's probability
 LEAST_DIRECT = 0.25  # with less chance of a direct effect, an edge is a near miss or a hidden cause
@@ -30,7 +29,7 @@ def judge(proposal: Proposal, as_it_is: bool = False) -> Verdict:
     found, fit = chances(proposal, evidence), evidence.misfit
     settled = (RULED_OUT * found.link >= found.ancestor.T) & (found.direct > found.direct.T)
     dag = proposal.dag if as_it_is else _mended(proposal.dag, found, settled)
-    poor = sorted(compress(study.layout.names, fit.own > HOPELESS_MISFIT))
+    poor = sorted(compress(study.layout.names, fit.poor))
     return Verdict(
         dag,
         oriented=(settled & dag) | study.knowledge.settles(dag),
