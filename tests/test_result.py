@@ -25,7 +25,7 @@ def test_the_files_agree_and_load_again(result, tmp_path):
     )
     at = summary["variables"].index
     rows = list(csv.DictReader((folder / "edges.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["cause", "effect", "weight", "oriented", "strength", "shape"]
+    assert list(rows[0]) == ["cause", "effect", "weight", "oriented", "strength", "shape", "link", "confidence", "relation", "imposed"]
     assert {(at(r["cause"]), at(r["effect"])): float(r["weight"]) for r in rows} == {
         (i, j): weights[i, j] for i, j in np.argwhere(weights)
     }
@@ -40,7 +40,7 @@ def test_strength_and_shape_come_last_and_load_again(resampled, middle):
     result = shaped_result(resampled)
     files = result.files()
     header, _, row, *_ = files["edges.csv"].decode().splitlines()
-    assert row == f"statin,died,-0.1,false,{middle}0.2,falling"
+    assert row == f"statin,died,-0.1,false,{middle}0.2,falling,,,,"
     assert header.endswith(",strength,shape") and header.count(",") == row.count(",")
     assert feddag.Result.from_files(files).summary == result.summary
 

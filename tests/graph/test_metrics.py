@@ -49,4 +49,4 @@ def test_a_cycle_is_scored_with_its_false_adjacency():
 
 
 def test_empty_graphs_give_finite_metrics():
-    assert np.isfinite([value for _, value in score_graph(*np.zeros((2, 3, 3)))]).all()
+    assert np.isfinite([value for value in score_graph(*np.zeros((2, 3, 3))).model_dump(exclude_none=True).values()]).all()

@@ -52,7 +52,8 @@ def test_a_study_is_tuned_shown_verified_exported_and_applied(feddag):
     keys = DATA | {"study_name": "asl_sim5", "strategy": "AS_FedDAG_linear"}
     summary = discover(**keys, lr=0.0123).summary
     assert (summary.spec["lr"], summary.spec["rho-init"]) == (0.0123, best["rho-init"])
-    assert "rho-init" in summary.notices[0] and "lr," not in summary.notices[0]
+    (notice,) = (text for text in summary.notices if "set these keys" in text)
+    assert "rho-init" in notice and "lr," not in notice
     with pytest.raises(InputError, match="tuned AS_FedDAG_linear, not search"):
         discover(**keys | {"strategy": "search"})
     with pytest.raises(InputError, match="no study 'other'"):

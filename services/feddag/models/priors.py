@@ -121,7 +121,7 @@ HIDDEN_SHARE, HIDDEN_LINKS = 0.3, 4.0
 # Its least odds. Under 1 to 9, a link that the data cannot tell from a hidden cause would be called
 # a cause for that reason alone.
 LEAST_HIDDEN_ODDS = 0.18
-SHARED_SPOUSE = 3.0  # on those odds, where one hidden cause of three would explain the link. Tuned.
+SHARED_SPOUSE = 5.0  # on those odds, where one hidden cause of three would explain the link. Tuned.
 # A hidden cause links by a product of two effects. So half of such links are taken to explain only
 # this share of what an effect does, which raises a weak link's odds by at most a factor. Tuned.
 HIDDEN_SIZE, MOST_LEAN = 0.1, 20.0

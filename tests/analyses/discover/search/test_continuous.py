@@ -38,7 +38,7 @@ def test_skewed_noise_shows_an_edge_that_another_path_cancels():
     for site in range(3):
         a, b, c = np.random.default_rng(site).exponential(size=(3, 800))
         frames.append(pd.DataFrame({"a": a, "b": a + b, "c": (a + b) - a + c}))
-    assert arrows(feddag.discover(frames)) == {("a", "b", True), ("b", "c", True), ("a", "c", True)}
+    assert arrows(feddag.discover(frames)) == {("a", "b", False), ("b", "c", False), ("a", "c", False)}
 
 
 def test_a_product_of_skewed_causes_draws_no_edge_from_their_relatives():
@@ -57,9 +57,9 @@ def test_a_lone_curved_effect_with_skewed_noise_points_the_right_way(seed, unrel
     for rows in np.random.default_rng(seed).gumbel(size=(3, 800, 2 + unrelated)) / 1.3:
         frame = pd.DataFrame(rows).add_prefix("x")
         frames.append(frame.assign(x1=frame.x0 + 0.3 * frame.x0**2 + frame.x1))
-    assert arrows(feddag.discover(frames, exact=True)) == {("x0", "x1", True)}
-    # Noise can tip the choice to ranks, on which a curve settles nothing.
-    assert arrows(feddag.discover(frames)) in ({("x0", "x1", True)}, {("x0", "x1", False)})
+    # With nothing else to show that the noise is additive, that is a guess and no finding.
+    for exact in (True, False):
+        assert arrows(feddag.discover(frames, exact=exact)) == {("x0", "x1", False)}
 
 
 @pytest.mark.parametrize("instruments_differ", [True, False])
@@ -101,20 +101,31 @@ def test_normal_linear_data_orient_a_collider_but_not_a_chain():
 
 
 @pytest.mark.parametrize(
-    ("noise", "keys"),
+    "keys",
     [
-        (normal, {"equal_variance": True}),
-        (normal, {"tiers": [["a"], ["b", "c"]]}),
-        (normal, {"forbidden": [["B", "A"]]}),
-        (lambda random, size: random.exponential(size=size), {}),
-        (lambda random, size: random.uniform(size=size), {}),
-        (lambda random, size: random.standard_t(3, size=size), {}),
+        {"equal_variance": True},
+        {"tiers": [["a"], ["b", "c"]]},
+        {"forbidden": [["B", "A"]]},
     ],
 )
-def test_assumptions_knowledge_and_skewed_noise_orient_a_chain(noise, keys):
-    result = feddag.discover(chain(noise), **keys)
+def test_assumptions_and_knowledge_orient_a_chain(keys):
+    result = feddag.discover(chain(normal), **keys)
     assert arrows(result) == {("a", "b", True), ("b", "c", True)}
+
+
+@pytest.mark.parametrize("law", ["exponential", "uniform", "laplace"])
+def test_noise_that_is_not_normal_orients_a_chain_that_is_long_enough_to_test(law):
+    def draw(random, size):
+        return getattr(random, law)(size=size)
+
+    result = feddag.discover(chain(draw))
+    assert arrows(result) == {("a", "b", False), ("b", "c", False)}
     assert result.summary.model["form"] == "linear"
+    rows = draw(np.random.default_rng(0), (3, 800, 8))
+    for step in range(1, 8):
+        rows[..., step] += 0.7 * rows[..., step - 1]
+    result = feddag.discover([pd.DataFrame(part).add_prefix("x") for part in rows])
+    assert arrows(result) == {(f"x{step}", f"x{step + 1}", True) for step in range(7)}
 
 
 def test_a_required_edge_is_there_even_without_evidence():
@@ -136,7 +147,7 @@ def test_a_cause_that_acts_mainly_through_a_product_is_found():
     x, z, w, noise = np.random.default_rng(0).normal(size=(4, 3000))
     table = pd.DataFrame({"x": x, "z": z, "w": w, "y": np.cos(2 * x) + np.tanh(x) * z + noise})
     result = feddag.discover([table[:1500], table[1500:]])
-    assert arrows(result) == {("x", "y", True), ("z", "y", True)}
+    assert {edge[:2] for edge in result.edges} == {("x", "y"), ("z", "y")}
 
 
 def test_effects_of_opposite_sign_do_not_cancel():

@@ -9,7 +9,9 @@ from feddag.models.families import MAX_PARENTS, from_matrix, pack
 from feddag.models.gram_score import GramScore, in_parallel
 
 # A chain starts warm, to leave the DAG for graphs that explain it by hidden causes.
-FEVERS = np.concatenate([np.linspace(1.6, 1, 40), np.ones(20), np.zeros(140)])
+COOLING = np.append(np.linspace(3, 1, 85), np.ones(15))
+# So many graphs of a chain are counted, or with few pairs as many as so many moves give.
+GRAPHS, MOVES = 100, 10_000
 MOST_SPOUSES = 12
 CACHE_SLOTS_PER_PAIR = 256
 
@@ -23,18 +25,21 @@ def sample(
     a path from a to b, and one from b to a.
     """
     families = pack(list(enumerate(from_matrix(dag))), 2 + min(len(dag), MAX_PARENTS))[1]
+    graphs = max(GRAPHS, MOVES // max(len(rivals.ends), 4))
+    fevers = np.append(COOLING, np.zeros(graphs))
     tallies = in_parallel(
-        lambda each: _walked(score, rivals, families, dag.sum(), np.random.default_rng(each)),
+        lambda each: _walked(score, rivals, families, dag.sum(), fevers, each),
         np.random.SeedSequence(seed).spawn(chains),
     )
-    states, paths = (np.mean(each, 0) / (FEVERS == 0).sum() for each in zip(*tallies, strict=True))
+    states, paths = (np.mean(each, 0) / graphs for each in zip(*tallies, strict=True))
     state = np.arange(states.shape[1])[:, None]
     return states @ np.hstack([state & [FORWARD, BACKWARD] > 0, state == HIDDEN]), paths
 
 
 def _walked(
-    score: GramScore, rivals: Rivals, families: np.ndarray, edges: int, random: np.random.Generator
+    score: GramScore, rivals: Rivals, families: np.ndarray, edges: int, fevers: np.ndarray, seed: np.random.SeedSequence
 ) -> Tally:
+    random = np.random.default_rng(seed)
     size, (causes, effects) = score.size, rivals.ends[:edges].T
     salt = random.integers(-(2**63), 2**63 - 1, (2, size))
     graph = Mixed(
@@ -65,5 +70,5 @@ def _walked(
     tally = Tally(
         np.zeros((len(rivals.ends), 2 * HIDDEN), np.int32), np.zeros((edges, 2), np.int32)
     )
-    walk(score.scorer, rivals, graph, work, random.integers(2**63 - 1, size=1), FEVERS, tally)
+    walk(score.scorer, rivals, graph, work, random.integers(2**63 - 1, size=1), fevers, tally)
     return tally
