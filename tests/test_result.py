@@ -7,7 +7,7 @@ import pytest
 
 import feddag
 from feddag.cli.display import show_result
-from tests.report.results import shaped_result
+from tests.report.results import shaped_result, weighed_result
 from tests.studies import simulated
 
 
@@ -25,7 +25,18 @@ def test_the_files_agree_and_load_again(result, tmp_path):
     )
     at = summary["variables"].index
     rows = list(csv.DictReader((folder / "edges.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["cause", "effect", "weight", "oriented", "strength", "shape", "link", "confidence", "relation", "imposed"]
+    assert list(rows[0]) == [
+        "cause",
+        "effect",
+        "weight",
+        "oriented",
+        "strength",
+        "shape",
+        "link",
+        "confidence",
+        "relation",
+        "imposed",
+    ]
     assert {(at(r["cause"]), at(r["effect"])): float(r["weight"]) for r in rows} == {
         (i, j): weights[i, j] for i, j in np.argwhere(weights)
     }
@@ -36,18 +47,21 @@ def test_the_files_agree_and_load_again(result, tmp_path):
 
 
 @pytest.mark.parametrize(("resampled", "middle"), [(False, ""), (True, "0.9,2,0.75,")])
-def test_strength_and_shape_come_last_and_load_again(resampled, middle):
+def test_new_fields_come_last_and_load_again(resampled, middle):
     result = shaped_result(resampled)
     files = result.files()
     header, _, row, *_ = files["edges.csv"].decode().splitlines()
     assert row == f"statin,died,-0.1,false,{middle}0.2,falling,,,,"
-    assert header.endswith(",strength,shape") and header.count(",") == row.count(",")
+    assert header.endswith(",strength,shape,link,confidence,relation,imposed") and header.count(
+        ","
+    ) == row.count(",")
     assert feddag.Result.from_files(files).summary == result.summary
 
 
 def test_the_terminal_gives_shapes_and_derived_columns(capsys):
     show_result(shaped_result())
     lines = capsys.readouterr().out.splitlines()
+    assert "release 0.2.0" in lines.pop(0)
     assert lines[1] == "statin -- died  -0.1  falling, strength 0.20"
     assert lines[4] == "bmi is derived from age, <b>sodium</b>"
 
@@ -89,3 +103,19 @@ def test_a_newer_format_is_refused(result):
     )
     with pytest.raises(feddag.InputError, match="newer feddag"):
         feddag.Result.from_files(files)
+
+
+def test_pairs_are_saved_loaded_and_shown(capsys):
+    result = weighed_result()
+    files = result.files()
+    header, *rows = files["pairs.csv"].decode().splitlines()
+    assert header == "a,b,a_causes_b,b_causes_a,hidden_cause,no_link" and len(rows) == 5
+    assert feddag.Result.from_files(files).pairs == result.pairs
+    show_result(result)
+    assert capsys.readouterr().out.splitlines()[:5] == [
+        "age o-> dose  0.5  rising, strength 0.30, confidence 0.50",
+        "dose -> died  0.5  rising, strength 0.30, confidence 1.00, imposed",
+        "<b>sodium</b> o-o ward  0.5  rising, strength 0.30, link 1.00",
+        "<b>sodium</b> <-> died  only a hidden cause 0.90",
+        "Near miss: age, ward  link 0.30",
+    ]

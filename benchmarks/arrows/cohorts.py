@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import feddag
+from benchmarks.arrows.markdown import header, row
 
 PREFIX = "v_"  # so that no name, such as age, says anything
 COLLIDERS, EFFECT, NOISE = 3, 0.5, 0.8
@@ -35,9 +36,7 @@ def _cohorts(folder: Path) -> Iterator[Cohort]:
 
 
 def backward(folder: Path) -> Iterator[str]:
-    yield (
-        "| Cohort | Columns | Misfit | Edges | Oriented | Forward | Backward |" + "\n|" + "---|" * 7
-    )
+    yield header("Cohort", "Columns", "Misfit", "Edges", "Oriented", "Forward", "Backward")
     for cohort in _cohorts(folder):
         time = {name: place for place, tier in enumerate(cohort.tiers) for name in tier}
         for sites in (cohort.main, cohort.sites):
@@ -45,15 +44,15 @@ def backward(folder: Path) -> Iterator[str]:
             arrows = [edge[:2] for edge in result.edges if edge.oriented]
             steps = np.array([time[b] - time[a] for a, b in arrows if {a, b} <= time.keys()])
             misfit = result.summary.fit and result.summary.fit.misfit
-            yield (
-                f"| {cohort.name} | {len(result.variables)} | {f'{misfit:.1f}' if misfit else ''} | "
-                f"{len(result.edges)} | {len(arrows)} | {(steps > 0).sum()} | {(steps < 0).sum()} |"
+            counts = len(result.edges), len(arrows), (steps > 0).sum(), (steps < 0).sum()
+            yield row(
+                cohort.name, len(result.variables), f"{misfit:.1f}" if misfit else "", *counts
             )
 
 
 def colliders(folder: Path, seeds: range) -> Iterator[str]:
     """Each new column is the effect of two real numbers."""
-    yield "| Cohort | Added edges | Oriented | Reversed |\n|---|---|---|---|"
+    yield header("Cohort", "Added edges", "Oriented", "Reversed")
     for cohort in _cohorts(folder):
         pooled = pd.concat(cohort.main).select_dtypes("number")
         commonest = pooled.apply(lambda column: column.value_counts(normalize=True).max())
@@ -78,7 +77,7 @@ def colliders(folder: Path, seeds: range) -> Iterator[str]:
 
 def dealing(folder: Path, seeds: range) -> Iterator[str]:
     """The same patients, dealt at random to five sites, with the order in time as tiers."""
-    yield "| Cohort | Oriented edges | Within a tier | Reversed in another deal |\n|---|---|---|---|"
+    yield header("Cohort", "Oriented edges", "Within a tier", "Reversed in another deal")
     for cohort in _cohorts(folder):
         pooled, arrows = pd.concat(cohort.main), set()
         time = {name: place for place, tier in enumerate(cohort.tiers) for name in tier}

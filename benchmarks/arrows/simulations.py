@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 import feddag
+from benchmarks.arrows.markdown import header, row
 from feddag.analyses.discover.search import strategy
 from feddag.graph.dag import reachable
 from feddag.graph.metrics import score_graph
@@ -85,7 +86,7 @@ def _shares(tally: Counter[str]) -> str:
 
 
 def clinical(seeds: range) -> Iterator[str]:
-    yield "| Case | Method | Wrong causes | Covered | Reversed | Oriented |\n|---|---|---|---|---|---|"
+    yield header("Case", "Method", "Wrong causes", "Covered", "Reversed", "Oriented")
     forecasts: dict[str, list[tuple[float, bool]]] = defaultdict(list)
     for name, keys in CLINICAL.items():
         ours: Counter[str] = Counter()
@@ -97,7 +98,7 @@ def clinical(seeds: range) -> Iterator[str]:
             for kind, chance, true in _forecasts(data, result):
                 forecasts[kind].append((chance, true))
         yield f"| {name} | FedDAG | {_shares(ours)} |\n| | FCI | {_shares(peer)} |"
-    yield "\n| Probability of | 0 to 0.2 | to 0.4 | to 0.6 | to 0.8 | to 1 |\n|---|---|---|---|---|---|"
+    yield "\n" + header("Probability of", "0 to 0.2", "to 0.4", "to 0.6", "to 0.8", "to 1")
     for kind, listed in forecasts.items():
         table = pd.DataFrame(listed, columns=["chance", "true"])
         fifths = table.groupby((5 * table.chance).astype(int).clip(upper=4))
@@ -124,7 +125,7 @@ def _forecasts(data: Any, result: Result) -> Iterator[tuple[str, float, bool]]:
 
 
 def curves(seeds: range) -> Iterator[str]:
-    yield "| 40 variables | Oriented | Reversed | SHD | SHD before weighing |\n|---|---|---|---|---|"
+    yield header("40 variables", "Oriented", "Reversed", "SHD", "SHD before weighing")
     for name, keys in CURVED.items():
         tally: Counter[str] = Counter()
         for seed in seeds:
@@ -135,12 +136,12 @@ def curves(seeds: range) -> Iterator[str]:
             tally += _tally(*_claims(data, result), data.truth)
             tally["after"] += score_graph(result.weights, data.truth).shd
             tally["before"] += score_graph(proposal.dag[np.ix_(order, order)], data.truth).shd
-        distances = " | ".join(f"{tally[when] / len(seeds):.1f}" for when in ("after", "before"))
-        yield f"| {name} | {tally['rightly'] / tally['true']:.0%} | {tally['reversed']} | {distances} |"
+        distances = (f"{tally[when] / len(seeds):.1f}" for when in ("after", "before"))
+        yield row(name, f"{tally['rightly'] / tally['true']:.0%}", tally["reversed"], *distances)
 
 
 def pairs(seeds: range) -> Iterator[str]:
-    yield "| The effect of a lone pair is | Oriented | The wrong way |\n|---|---|---|"
+    yield header("The effect of a lone pair is", "Oriented", "The wrong way")
     for name, record in RECORDED.items():
         arrows = []
         for seed in seeds:
@@ -157,7 +158,7 @@ def pairs(seeds: range) -> Iterator[str]:
 
 def cost(seeds: range) -> Iterator[str]:
     """Weighing is timed inside the run, so that both see the same load."""
-    yield "| Case | CPU seconds without weighing | Weighing adds |\n|---|---|---|"
+    yield header("Case", "CPU seconds without weighing", "Weighing adds")
     cases = {name: {"dataset": "clinical", **keys} for name, keys in CLINICAL.items()}
     cases["gp, 40 variables"] = {"num_nodes": 40, "sem_type": "gp", **STANDARD}
     cases |= {

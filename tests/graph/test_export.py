@@ -10,10 +10,18 @@ import pandas as pd
 import pytest
 
 from feddag.errors import InputError
+from feddag.graph.dagitty import read_dagitty
 from feddag.graph.export import export_graph
 from feddag.graph.handover import to_bnlearn
 from feddag.graph.truth import read_truth
-from tests.report.results import ODD_NAMES, make_result, odd_result, partial_result, shaped_result
+from tests.report.results import (
+    ODD_NAMES,
+    make_result,
+    odd_result,
+    partial_result,
+    shaped_result,
+    weighed_result,
+)
 
 RESULT = odd_result(resampled=True)
 LINKS = {(ODD_NAMES.index(e.cause), ODD_NAMES.index(e.effect), e.oriented) for e in RESULT.edges}
@@ -146,3 +154,38 @@ def test_bnlearn_learns_parameters_and_answers_a_query():
     answer = bnlearn.inference.fit(fitted, ["smokes"], evidence={"chest pain": "yes"})
     assert answer.get_value(smokes="yes") == pytest.approx(70 / 80)
     assert set(fitted["model"].nodes) == set(rows)
+
+
+def test_causal_learn_reads_the_pag_that_the_matrix_holds(tmp_path):
+    from causallearn.utils.TXT2GeneralGraph import txt2generalgraph
+
+    (path := tmp_path / "graph.txt").write_text(export_graph(weighed_result(), "tetrad"))
+    # causal-learn has the mark at the row's end: -1 a tail, 1 a head, 2 a circle.
+    ends = txt2generalgraph(str(path)).graph
+    expected = np.zeros((5, 5), int)
+    expected[[0, 1, 2, 2], [1, 3, 4, 3]] = 2, -1, 2, 1
+    expected[[1, 3, 4, 3], [0, 1, 2, 2]] = 1, 1, 2, 1
+    assert (ends == expected).all()
+    amat = pd.read_csv(io.StringIO(export_graph(weighed_result(), "amat")), index_col=0)
+    assert (np.choose(ends.astype(int) + 1, [3, 0, 2, 1]) == amat.to_numpy().T).all()
+
+
+def test_the_other_formats_show_the_relations_and_hidden_causes():
+    result = weighed_result()
+    text = export_graph(result, "dagitty")
+    assert text.startswith("pag {") and read_dagitty(text, "export")
+    assert text.splitlines()[-5:-1] == [
+        '"age" @-> "dose"',
+        '"dose" -> "died"',
+        '"<b>sodium</b>" @-@ "ward"',
+        '"<b>sodium</b>" <-> "died"',
+    ]
+    dot = export_graph(result, "dot")
+    assert 'relation="causes-or-confounded", dir=both, arrowtail=odot]' in dot
+    assert '-> "died" [relation="hidden-cause", dir=both' in dot
+    graph = nx.parse_graphml(export_graph(result, "graphml"))
+    assert json.loads(graph.graph["hidden_causes"]) == [["<b>sodium</b>", "died"]]
+    assert [*nx.get_edge_attributes(graph, "relation").values()] == [
+        e.relation for e in result.edges
+    ]
+    assert json.loads(export_graph(result, "json"))["graph"]["hidden_causes"]

@@ -23,7 +23,7 @@ def test_tiers_and_required_edges_are_folded_into_forbidden():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"tiers": [["strok"]]}, "tiers.*'strok'.*Did you mean 'Stroke'"),
+        ({"tiers": [["strok"], ["*"]]}, "tiers.*'strok'.*Did you mean 'Stroke'"),
         ({"tiers": [["age"], ["AGE"]]}, "'Age' is in both tier 1 and tier 2"),
         ({"forbidden": [["age"]]}, "not a pair"),
         ({"required": [["age", "age"]]}, "cycle: Age -> Age"),
@@ -89,6 +89,6 @@ def test_tetrad_wildcards_and_dots(tmp_path):
 def test_a_wildcard_yields_to_a_real_name_spares_lags_and_must_match():
     names = ["a*b", "a[1]b", "x", "x@-1"]
     assert resolve_knowledge(names, [["a*b"], ["x*"], ["*@-1"]]).tiers == ((0,), (2,), (3,))
-    assert resolve_knowledge(names, [["a[1]*"]]).tiers == ((1,),)
+    assert resolve_knowledge(names, [["a[1]*"], []]).tiers == ((1,), ())
     with pytest.raises(InputError, match=r"no variable 'z\*'"):
         resolve_knowledge(names, forbidden=[["z*", "x"]])

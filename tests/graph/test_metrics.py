@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from feddag.graph.equivalence import cpdag
-from feddag.graph.metrics import score_graph
+from feddag.graph.metrics import score_claims, score_graph
 
 
 def pairs_of_dags():
@@ -49,4 +49,12 @@ def test_a_cycle_is_scored_with_its_false_adjacency():
 
 
 def test_empty_graphs_give_finite_metrics():
-    assert np.isfinite([value for value in score_graph(*np.zeros((2, 3, 3))).model_dump(exclude_none=True).values()]).all()
+    metrics = score_graph(*np.zeros((2, 3, 3))).model_dump(exclude_none=True)
+    assert np.isfinite(list(metrics.values())).all()
+
+
+def test_claims_are_judged_by_the_true_paths():
+    truth = np.eye(4, k=1, dtype=bool) & (np.arange(4) < 3)  # 0 -> 1 -> 2, and 3 apart
+    oriented, causes = np.zeros((2, 4, 4), bool)
+    oriented[[0, 0, 2, 3], [1, 2, 1, 0]] = causes[[0, 3], [2, 0]] = True
+    assert score_claims(oriented, causes, truth) == {"wrong_causes": 0.5, "reversed_arrows": 0.25}

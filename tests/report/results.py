@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from feddag.analyses.discover.estimate import GraphFit
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
 from feddag.graph.equivalence import cpdag
 from feddag.graph.metrics import score_graph
-from feddag.result import Edge, Participant, Result, Summary
+from feddag.result import Edge, Pair, Participant, Result, Summary
 
 ODD_NAMES = [
     "heart rate",
@@ -97,3 +98,21 @@ def odd_result(**fields):
     weights = np.zeros((11, 11))
     weights[[0, 1, 2, 3, 4, 5, 6, 8], [2, 2, 3, 4, 5, 6, 7, 9]] = [1, -2, 3, 4, 5, 6, 1e-7, 8]
     return make_result(ODD_NAMES, weights, **fields)
+
+
+def weighed_result():
+    """An edge of each relation, a pair with a hidden cause, and a near miss."""
+    names = ["age", "dose", "<b>sodium</b>", "died", "ward"]
+    found = {(0, 1): "causes-or-confounded", (1, 3): "causes", (2, 4): "open"}
+    weights, edges = np.zeros((5, 5)), []
+    for (i, j), relation in found.items():
+        weights[i, j], sure = 0.5, relation == "causes"
+        edge = Edge(names[i], names[j], 0.5, relation != "open", strength=0.3, shape="rising")
+        edges.append(
+            edge._replace(link=1.0, confidence=0.5 + sure / 2, relation=relation, imposed=sure)
+        )
+    pairs = [Pair(*edge[:2], 0.5, 0, 0.5, 0) for edge in edges]
+    pairs += [Pair(names[2], "died", 0, 0.1, 0.9, 0), Pair("age", "ward", 0.1, 0.1, 0.1, 0.7)]
+    spec = {"strategy": "search", "seed": 0, "hidden-causes": True}
+    fit = GraphFit(misfit=3.2, tests=6, poor=("age", "ward"))
+    return make_result(names, weights, edges=edges, pairs=pairs, spec=spec, fit=fit)

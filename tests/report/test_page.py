@@ -16,7 +16,14 @@ from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
 from feddag.report.graphs import SLATE, estimated_graph, graph_svg
 from feddag.report.page import render_report
-from tests.report.results import ODD_NAMES, make_result, odd_result, partial_result, shaped_result
+from tests.report.results import (
+    ODD_NAMES,
+    make_result,
+    odd_result,
+    partial_result,
+    shaped_result,
+    weighed_result,
+)
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -116,7 +123,7 @@ def test_only_a_rising_or_falling_edge_is_drawn_with_a_sign_and_width_is_strengt
 def test_the_page_gives_each_edges_shape_and_each_variables_model():
     page = Page(shaped_result())
     for words in (
-        "statin — died no \N{MINUS SIGN}0.100 0.20 falling",
+        "statin — died \N{MINUS SIGN}0.100 0.20 falling",
         "died logistic curves values per-site bmi age, <b>sodium</b>",
         "normal regression for 3, conditional probability tables for 1, logistic regression for 1.",
         "curves for 1 variable. Causes were allowed to act differently at each site for 1 variable",
@@ -194,3 +201,20 @@ def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):
 def test_the_page_needs_no_plotting_library():
     code = "import sys, feddag.report.page; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_each_relation_has_its_own_table_and_an_open_edge_no_cause():
+    page = Page(weighed_result())
+    for words in (
+        "Causes Cause Effect Link Confidence Weight Strength Shape dose → imposed died 1.00 1.00",
+        "Possible cause Possible effect Link Confidence Weight Strength Shape age o→ dose",
+        "Variable Linked with Link Weight Strength Shape <b>sodium</b> o—o ward",
+        "<b>sodium</b> died 0.00 0.10 0.90 0.00 age ward 0.10 0.10 0.10 0.70",
+        "The graph fits badly: its misfit is 3.2",
+        "<b>sodium</b> ↔ died: probability 0.90",
+        "A missing edge is no proof of no effect",
+    ):
+        assert page.says(words), words
+    assert not page.says("run the study again") and Page(shaped_result()).says(
+        "run the study again"
+    )

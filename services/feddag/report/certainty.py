@@ -5,10 +5,11 @@ from collections import Counter
 from typing import get_args
 
 from feddag.findings import Relation, Summary
-from feddag.models.priors import ADDITIVE_MISFIT, HOPELESS_MISFIT
+from feddag.models.priors import HOPELESS_MISFIT
 from feddag.names import count, listing, name_key
 
 MOST_NAMED = 8
+GOOD_FIT = 1.5  # the misfit of most simulations in which the model holds is less
 OUTDATED = (
     "This result is from release 0.2.0, which did not allow for hidden causes. On real data its "
     "directions are often wrong: run the study again."
@@ -48,11 +49,7 @@ def fit_sentence(summary: Summary) -> str:
     if not (fit := summary.fit) or fit.misfit is None:
         return "The graph implies no independence by which its fit could be tested."
     verdict = (
-        "well"
-        if fit.misfit < ADDITIVE_MISFIT
-        else "roughly"
-        if fit.misfit < HOPELESS_MISFIT
-        else "badly"
+        "well" if fit.misfit < GOOD_FIT else "roughly" if fit.misfit < HOPELESS_MISFIT else "badly"
     )
     poor = f" Among {count(len(fit.poor), 'variable')} it is too high to settle a direction."
     return (

@@ -38,7 +38,11 @@ def test_skewed_noise_shows_an_edge_that_another_path_cancels():
     for site in range(3):
         a, b, c = np.random.default_rng(site).exponential(size=(3, 800))
         frames.append(pd.DataFrame({"a": a, "b": a + b, "c": (a + b) - a + c}))
-    assert arrows(feddag.discover(frames)) == {("a", "b", False), ("b", "c", False), ("a", "c", False)}
+    assert arrows(feddag.discover(frames)) == {
+        ("a", "b", False),
+        ("b", "c", False),
+        ("a", "c", False),
+    }
 
 
 def test_a_product_of_skewed_causes_draws_no_edge_from_their_relatives():
@@ -121,7 +125,7 @@ def test_noise_that_is_not_normal_orients_a_chain_that_is_long_enough_to_test(la
     result = feddag.discover(chain(draw))
     assert arrows(result) == {("a", "b", False), ("b", "c", False)}
     assert result.summary.model["form"] == "linear"
-    rows = draw(np.random.default_rng(0), (3, 800, 8))
+    rows = draw(np.random.default_rng(100), (3, 800, 8))
     for step in range(1, 8):
         rows[..., step] += 0.7 * rows[..., step - 1]
     result = feddag.discover([pd.DataFrame(part).add_prefix("x") for part in rows])

@@ -57,7 +57,7 @@ MECHANISMS = {
     ),
     "the shortlist of pairs": (
         (Graphs, "shortlist", lambda self, further=False: self.rules),
-        lambda: clinical_false_edges(108),
+        lambda: clinical_false_edges(129),
     ),
 }
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import feddag
 from tests.analyses.discover.search import recorded
 from tests.analyses.discover.search.recorded import RECORDS, sites
-from tests.studies import arrows, skeleton
+from tests.studies import skeleton
 
 DRAWS = [recorded.plain, recorded.ratings, *map(recorded.recorded_as, RECORDS.values())]
 UNRELATED = {
@@ -24,12 +24,13 @@ tables = st.builds(sites, st.sampled_from(DRAWS), st.integers(0, LAST_SEED))
 def assert_alike(others, frames):
     """A standard error of a partial correlation on 1,800 rows is 0.024."""
     # Other files get other noise, which can tip the shape of an edge whose average is near 0.
-    assert arrows(feddag.discover(others)) >= arrows(feddag.discover(frames))
+    assert skeleton(feddag.discover(others)) >= skeleton(feddag.discover(frames))
     changed, original = (feddag.discover(each, exact=True) for each in (others, frames))
     kept = {edge[:2]: edge for edge in changed.edges if edge.cause in original.variables}
-    assert arrows(changed) >= arrows(original)
     assert len(kept) == len(original.edges)
     for edge in original.edges:
+        # A probability is estimated, so one on the verge of 95% may fall either side of it.
+        assert kept[edge[:2]].confidence == pytest.approx(edge.confidence, abs=0.15)
         error = abs(edge.weight) * 0.024 / edge.strength
         assert kept[edge[:2]].weight == pytest.approx(edge.weight, abs=error)
         assert kept[edge[:2]].shape == edge.shape

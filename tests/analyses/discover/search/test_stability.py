@@ -4,6 +4,7 @@ from scipy.stats import norm
 
 import feddag
 from feddag.models.priors import edge_price
+from tests.analyses.discover.search import recorded
 from tests.studies import arrows, simulated
 
 
@@ -36,3 +37,8 @@ def test_sites_counts_only_those_whose_own_rows_show_the_edge():
         x, noise = random.normal(size=(2, 300))
         frames.append(pd.DataFrame({"x": x, "y": slope * x + noise}))
     assert [edge.sites for edge in feddag.discover(frames, stability=5).edges] == [3]
+
+
+def test_every_site_supports_causes_that_act_only_together():
+    frames = recorded.sites(recorded.either_but_not_both(0), rows=1000)
+    assert [edge.sites for edge in feddag.discover(frames, stability=5).edges] == [3, 3]

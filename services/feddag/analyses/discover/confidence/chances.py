@@ -39,10 +39,11 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     dag, knowledge = proposal.dag, proposal.graphs.study.knowledge
     scope = scope_of(proposal, evidence)
     sampled, tried = _sampled(proposal, evidence, scope)
-    counted = tried & ~scope.unfit
-
     margin = (evidence.gains - evidence.price) / evidence.noise
-    link = np.where(counted, sampled.link, expit(np.minimum(margin, margin / scope.misfit) / 2))
+    alone = expit(np.minimum(margin, margin / scope.misfit) / 2)
+    # The chains hold a graph's size down, which is no reason to pass over a near miss.
+    counted = tried & ~scope.unfit & (dag | dag.T | (sampled.link > alone))
+    link = np.where(counted, sampled.link, alone)
     formulas = formula_edges(dag, proposal.graphs.derived)
     link[formulas | formulas.T] = 1
     # Only where the moments cannot speak do curves and noise settle a direction by themselves.
@@ -52,7 +53,8 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
 
     # Curves and noise that may not settle a direction may still keep the moments from turning it.
     disputed = dag & (proposal.leads > DECISIVE) & (link / 2 < sampled.ancestor.T)
-    doubted = ~counted | disputed | _resting_on_doubt(proposal, evidence, formulas)
+    beside = dag & (disputed | disputed.T).any(axis=0)
+    doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, formulas)
     doubted = (doubted | doubted.T) & ~knowledge.required & ~knowledge.required.T
     both = zip(vars(guessed).values(), vars(sampled).values(), strict=True)
     return Chances(*(np.where(doubted, *each) for each in both))

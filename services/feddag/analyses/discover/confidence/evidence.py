@@ -23,6 +23,7 @@ from feddag.models.priors import (
     LINK_CAUTION,
     MOST_LEAN,
     USUAL_EFFECT,
+    USUAL_PAIRS,
 )
 
 
@@ -72,7 +73,7 @@ def gather(proposal: Proposal) -> Evidence:
     gains = np.fmax(proposal.gains, _removals(bare, dag))
     chosen = dag & ~graphs.study.knowledge.required
     gains = np.where(
-        chosen, np.fmax(gains, threshold + leads * (not proposal.equal_variance)), gains
+        chosen, np.fmax(gains, threshold + proposal.leads * (not proposal.equal_variance)), gains
     )
     if (score.scorer.curved != bare.scorer.curved).any():
         added = _additions(score, dag)
@@ -140,7 +141,7 @@ def _price(dag: np.ndarray, degrees: np.ndarray, usual: float) -> np.ndarray:
     factor for the size is taken at the verge of chance, where it matters.
     """
     edges, pairs = dag.sum(), len(dag) * (len(dag) - 1) / 2
-    odds = max((pairs - edges + 2) / (edges + 1), 1)
+    odds = max((pairs - edges + USUAL_PAIRS[0]) / (edges + USUAL_PAIRS[1]), 1)
     spread = (degrees + 2) * np.log1p(usual / 3) - 2 * np.log1p(CHANCE**2)
     return np.asarray(2 * np.log(odds) + LINK_CAUTION * np.maximum(spread, degrees))
 

@@ -37,7 +37,12 @@ def sample(
 
 
 def _walked(
-    score: GramScore, rivals: Rivals, families: np.ndarray, edges: int, fevers: np.ndarray, seed: np.random.SeedSequence
+    score: GramScore,
+    rivals: Rivals,
+    families: np.ndarray,
+    edges: int,
+    fevers: np.ndarray,
+    seed: np.random.SeedSequence,
 ) -> Tally:
     random = np.random.default_rng(seed)
     size, (causes, effects) = score.size, rivals.ends[:edges].T

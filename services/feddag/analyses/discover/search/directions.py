@@ -40,6 +40,8 @@ class Directed:
     """Edges whose direction rests on the shape or the size of the noise."""
     doubtful: np.ndarray
     """Edges on which no direction may rest."""
+    abnormal: np.ndarray
+    """Marks the variables whose part of this graph has noise that is not normal."""
     rules: Knowledge
     """Those of the search, which this graph obeys."""
 
@@ -67,6 +69,7 @@ def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
         leads * (edges & ~doubtful),
         by_noise,
         doubtful,
+        term.not_normal(dag) if term else score.choice.abnormal,
         replace(rules, forbidden=rules.forbidden & ~edges),
     )
 

@@ -32,6 +32,9 @@ class NoiseTerm(Protocol):
     def widen(self, dag: Dag) -> bool:
         """Allow for what the best graph so far shows. Returns whether any score has changed."""
 
+    def not_normal(self, dag: Dag) -> np.ndarray:
+        """Mark the parts in which this graph's own noise is not normal."""
+
 
 def chance(study: Study) -> float:
     """The standard deviation of a family's summed shape, if its noise is normal."""
@@ -99,6 +102,15 @@ class NoiseShapes:
             self._uneven[part] |= abnormal(self._graphs.study, uneven[part & effects])
         return bool(self._uneven.sum() > before)
 
+    def not_normal(self, dag: Dag) -> np.ndarray:
+        families = list(enumerate(dag))
+        if not all(self._measured(f) in self._known for f in families if self.counts[f[0]]):
+            return np.logical_or.reduce(self._parts)
+        shape, marks = self._gains(families)[0], np.zeros(len(dag), bool)
+        for part in self._parts:
+            marks[part] = abnormal(self._graphs.study, shape[part & self.counts])
+        return marks
+
 
 class EqualVariance:
     """The likelihood's term for one common noise variance, in the data's units."""
@@ -123,3 +135,6 @@ class EqualVariance:
 
     def widen(self, dag: Dag) -> bool:
         return False
+
+    def not_normal(self, dag: Dag) -> np.ndarray:
+        return ~self.counts

@@ -52,7 +52,7 @@ class Found:
             graph.doubtful,
             refuted | refuted.T,
             choice.apart,
-            choice.abnormal,
+            graph.abnormal,
             graphs.study.spec.equal_variance,
         )
 
