@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.disclosure import questions
 from benchmarks.disclosure.recording import Record, Total
 from feddag.analyses.discover.feddag.design import Design
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
@@ -56,6 +57,11 @@ def entries_of(record: Record, known: Collection[str]) -> Iterator[Entries]:
 
 def _named(total: Total, consortium: Consortium, known: Collection[str]) -> Iterator[Entries]:
     query, sums = total
+    if isinstance(query, questions.QUERIES):
+        for source, values, about, family in questions.figures(query, sums):
+            places = [(("", str(at)), *((name, "") for name in about)) for at in range(len(values))]
+            yield Entries(source, values, [places], family)
+        return
     match query:
         case Moments():
             everything = range(len(query.blocks.widths))
@@ -148,6 +154,7 @@ def _regressions(query: Regressions, sums: dict[str, np.ndarray]) -> Iterator[En
             for row in products_of(blocks, each.crossed).factors.tolist()
         ]
         source = each.likelihood + " within limits" * bool(each.measured)
+        source += " weighted" * bool(each.weighting)
         gram = _gram(source, square(sums[str(at)]), blocks, members, each.widths(blocks), products)
         family = [names[member] for member in members]
         yield gram._replace(family=family)

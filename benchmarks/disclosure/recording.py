@@ -80,7 +80,7 @@ def record(
         study = prepare(spec, Coordinator(link, log), log)
         ask(study.federation, survey(study, curves=True, ranks=True))
     consortium = Consortium.of(link.describe())
-    blocks = next(query.blocks for query, _ in link.totals if isinstance(query, Moments))
-    for query in further(blocks):
+    blocks = next((query.blocks for query, _ in link.totals if isinstance(query, Moments)), None)
+    for query in further(blocks) if blocks else ():
         link.collect(len(link.received) + 1, query, consortium)
     return Record(consortium, link.totals, link.received, result)

@@ -69,15 +69,25 @@ class Scenario:
     history: History | None = None
     whole: bool = True
     """Else each run stops after its first moments and the plant's own queries."""
+    questions: Callable[[Plant], Iterable[dict[str, Any]]] | None = None
+    """The keys of several runs, whose totals are read together. They take fewer secrets."""
 
     def plant(self, seed: int) -> Plant:
         random = np.random.default_rng(seed)
         plant = self.way(random, self.rows)
         plant = with_visits(plant, random) if self.visits else plant
+        if self.questions:
+            plant = replace(plant, secrets={s: k for s, k in plant.secrets.items() if s[-1] < "3"})
         return replace(plant, keys=plant.keys | self.keys | {"seed": seed})
 
     def record(self, plant: Plant, exact: bool, earlier: bool = False) -> Record:
         frames = plant.earlier if earlier and plant.earlier else plant.frames
+        if self.questions:
+            runs = [
+                record(frames, plant.keys | q | {"exact": exact}) for q in self.questions(plant)
+            ]
+            totals = [total for run in runs for total in run.totals]
+            return replace(runs[0], totals=totals, result=None)
         return record(frames, plant.keys | {"exact": exact}, partial(_compared, plant), self.whole)
 
     def cases(self, seeds: Iterable[int], exact: bool) -> Cases:

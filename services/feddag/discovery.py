@@ -10,7 +10,9 @@ from feddag.federation.rounds import RunLog
 from feddag.folders import publish
 from feddag.pipeline import run
 from feddag.result import AnyResult, Result
+from feddag.results.checks import Checks
 from feddag.results.description import Description
+from feddag.results.effects import Effects
 from feddag.results.folder import check_folder
 from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
@@ -44,6 +46,18 @@ def discover(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Result:
 def describe(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Description:
     """Give the flow of patients and Table 1, from the same sites and keys as `discover`."""
     result: Description = analyse("describe", sites, keys)
+    return result
+
+
+def effect(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Effects:
+    """Estimate the effect of the column `exposure` on the column `outcome`, with intervals."""
+    result: Effects = analyse("effect", sites, keys)
+    return result
+
+
+def check(sites: Sequence[Any] | Any = (), /, **keys: Any) -> Checks:
+    """Test the independences that the diagram `dag` or `dag_path` implies."""
+    result: Checks = analyse("check", sites, keys)
     return result
 
 

@@ -10,6 +10,7 @@ from feddag.analyses.discover.estimate import Estimate
 from feddag.cohort.preparation import column_names, with_knowledge_file
 from feddag.cohort.study import Study
 from feddag.compiling import announce_compilation
+from feddag.diagrams import with_diagram_file
 from feddag.federation.asking import Alongside
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
@@ -28,7 +29,7 @@ from feddag.version import __version__
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> AnyResult:
     """Run the spec's analysis. With the journal of an interrupted run, this resumes it."""
     announce_compilation()
-    spec = with_knowledge_file(spec)
+    spec = with_diagram_file(with_knowledge_file(spec))
     if idle := spec.other_analyses_keys():
         log.notice(f"Passed over, since {spec.analysis!r} does not use them: {listing(idle)}.")
     analysis, federation = analysis_of(spec), Coordinator(link, log, journal)

@@ -10,7 +10,9 @@ from pydantic import ValidationError
 
 from feddag.errors import InputError
 from feddag.findings import Edge, Findings, Participant, Summary
+from feddag.results.checks import Checks
 from feddag.results.description import Description
+from feddag.results.effects import Effects
 from feddag.results.folder import (
     FILES,
     analysis_in,
@@ -25,6 +27,8 @@ __all__ = ["FILES", "Edge", "Participant", "Result", "Summary", "npy_bytes", "ro
 
 TABLE_RESULTS: dict[str, type[TableResult[Any]]] = {
     "describe": Description,
+    "effect": Effects,
+    "check": Checks,
 }
 RESAMPLED_FIELDS = ("stability", "sites", "direction_stability")
 

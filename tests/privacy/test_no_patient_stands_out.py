@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from benchmarks.disclosure import plants
+from benchmarks.disclosure import plants, questions
 from benchmarks.disclosure.trials import BOUNDS, Scenario, excluding, only, read, refreshed
 from feddag.analyses.catalogue import PRIVATE, QUERIES
 
@@ -53,6 +53,10 @@ def small(way, **keys):
     return Scenario(way, rows=200, keys=keys)
 
 
+def asking(runs):
+    return Scenario(plants.twins, rows=200, questions=runs)
+
+
 WAYS = {
     "twin levels": Check(small(plants.required_twins), ("Moments gram",)),
     "gaps": Check(small(plants.two_gaps), ("Regressions", "Counts")),
@@ -70,6 +74,9 @@ RUNS = WAYS | {
         small(plants.required_twins, mechanisms="per-site", stability=3), ("SiteScores",)
     ),
     "subjects with lags": Check(Scenario(plants.twins, rows=150, visits=True), ("Moments",)),
+    "effects of twins": Check(asking(questions.effects), ("Regressions", "Means"), 8),
+    "survival and propensities of twins": Check(asking(questions.survival), ("LifeTable",), 8),
+    "a check of twins": Check(asking(questions.checks), ("Regressions",), 8),
     "linear training": Check(
         small(plants.required_twins, strategy="AS_FedDAG_linear", **BRIEF), ("LocalSteps",)
     ),
@@ -85,7 +92,10 @@ RUNS = WAYS | {
 def test_the_runs_ask_every_query_in_the_catalogue():
     wanted, asked = set(QUERIES.values()) - PRIVATE.queries, set()
     for scenario, *_ in RUNS.values():
-        record = scenario.record(scenario.plant(FIRST_SEED), exact=False)
+        plant = scenario.plant(FIRST_SEED)
+        if scenario.questions:  # one secret shows what they ask
+            plant = replace(plant, secrets={"value0": "value"})
+        record = scenario.record(plant, exact=False)
         asked |= {type(query) for query, _ in record.totals}
     assert asked == wanted
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.analyses.discover.search.stability import Resampled
+from feddag.analyses.effect.queries import LifeTable, Means, Propensities
 from feddag.analyses.output import Output
 from feddag.cohort.comparison import Comparison
 from feddag.cohort.preparation import prepare
@@ -20,9 +21,10 @@ from feddag.federation.interface import Federation, Query
 from feddag.federation.rounds import RunLog
 from feddag.models.formulas import Formulas
 from feddag.models.holders import CompleteRows
+from feddag.models.influence_query import Influences
 from feddag.models.modifiers import Modifiers
 from feddag.models.moments import Moments
-from feddag.models.regression_query import Regressions
+from feddag.models.regression_query import Holdings, Regressions
 from feddag.models.residuals import Residuals
 from feddag.models.site_scores import BlanketVotes, SiteScores
 from feddag.models.sparse_tables import TableFits
@@ -60,6 +62,7 @@ FITTING: Queries = frozenset(
         SiteScores,
     }
 )
+REGRESSING: Queries = frozenset({Holdings, Regressions, Influences})
 SEARCH = Analysis(PREPARING | FITTING | {Resampled}, "feddag.analyses.discover.search.strategy")
 TRAINING = Analysis(
     PREPARING | FITTING | {LocalSteps, EdgeGains, Covariances},
@@ -70,8 +73,18 @@ PRIVATE = Analysis(
     "feddag.analyses.discover.private.strategy",
     prepare_privately,
 )
+
+
+def _on_some_columns(own: set[type[Query]], module: str) -> Analysis:
+    """An analysis by regressions, whose module also has a `prepare` that chooses the columns."""
+    queries = PREPARING | REGRESSING | own
+    return Analysis(queries, module, lambda *run: import_module(module).prepare(*run))
+
+
 TABULAR = {
     "describe": Analysis(PREPARING, "feddag.analyses.describe.analysis"),
+    "effect": _on_some_columns({Propensities, Means, LifeTable}, "feddag.analyses.effect.analysis"),
+    "check": _on_some_columns(set(), "feddag.analyses.check.analysis"),
 }
 
 QUERIES = {

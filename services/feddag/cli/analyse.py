@@ -15,6 +15,8 @@ from feddag.terminal import show_notice, show_round, tell
 COMMANDS = {
     "describe": "Give the flow of patients and Table 1, and compare the sites, in this process.",
     "discover": "Learn a graph from one file per site, in this process.",
+    "check": "Test your own causal diagram against the data, in this process.",
+    "effect": "Estimate the effect of an exposure on an outcome, in this process.",
 }
 
 

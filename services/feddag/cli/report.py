@@ -14,14 +14,14 @@ Folder = Annotated[Path, typer.Argument(help="A result folder.")]
 def report(folder: Folder) -> None:
     """Redraw a result's report, and its figures as PNG and SVG."""
     from feddag.folders import replace_file
-    from feddag.report.files import write_report
+    from feddag.report.files import write_plots, write_report
     from feddag.result import Result
 
     if isinstance(result := Result.load(folder), Result):
         print(*write_report(result, folder), sep="\n")
     else:
         replace_file(page := folder / "report.html", result.report().encode())
-        print(page)
+        print(page, *write_plots(result.plots(), folder), sep="\n")
 
 
 def export(

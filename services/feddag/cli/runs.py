@@ -31,9 +31,10 @@ def submit(
     state_dir: StateDir = None,
 ) -> None:
     """Queue a run, and print its id."""
+    from feddag.diagrams import with_diagram_content
     from feddag.spec.load import collect_keys
 
-    keys = collect_keys(config, settings or ())
+    keys = with_diagram_content(collect_keys(config, settings or ()))
     with _connect(state_dir) as client:
         run = client.submit(keys, idempotency_key=idempotency_key)
         print(run.id, flush=True)

@@ -52,6 +52,10 @@ class Bounds:
     gram: np.ndarray | None
     """Their correlations, if they are wanted."""
 
+    @classmethod
+    def none(cls, rows: int) -> "Bounds":
+        return cls({}, np.ones(rows), np.ones(rows), (), frozenset(), np.zeros((0, 0)))
+
     @cached_property
     def place(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
@@ -72,7 +76,7 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
     columns, scores = _numbers(table, declared, min_count)
     weights = np.ones(table.rows)
     if not columns:
-        return Bounds({}, weights, weights, (), frozenset(), np.zeros((0, 0)))
+        return Bounds.none(table.rows)
     centre, spread, beyond = _standardise(scores, min_count)
     damping = _damping(scores, rows)
     held = ~np.isnan(scores)

@@ -40,9 +40,13 @@ class Protection:
     """Of a Gram matrix."""
     min_count: int = MIN_COUNT
     exact: bool = False
+    verbatim: bool = False
+    """Not even gross outliers are bounded, so that a pooled fit gives the same. Needs `exact`."""
 
     @cached_property
     def bounds(self) -> Bounds:
+        if self.exact and self.verbatim:
+            return Bounds.none(self.reading.table.rows)
         rows = math.inf if self.exact else self.rows
         return bound(self.reading.table, self.reading.declared, self.min_count, rows)
 

@@ -47,6 +47,14 @@ def read_truth(
     return among(truth, spanned, variables)
 
 
+def read_pairs(path: Path) -> list[list[str]]:
+    """Return the rows of a list of edges, whose names are yet to be looked up."""
+    pairs = _edge_list(_read_rows(path))
+    for pair in (pair for pair in pairs if len(pair) != 2):
+        raise InputError(f"{path}: {pair!r} is not a pair [cause, effect].")
+    return pairs
+
+
 def among(truth: np.ndarray, columns: Sequence[str], variables: Sequence[str]) -> np.ndarray:
     """Return the part of a graph over `columns` that joins `variables`."""
     index = VariableIndex(columns)

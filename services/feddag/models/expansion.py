@@ -87,32 +87,45 @@ class Expansion:
 
     @cached_property
     def _spreads(self) -> np.ndarray:
-        """The same for the numbers, whose noise follows their covariance."""
+        """The same for the numbers, whose noise follows their covariance.
+
+        Two variables' curves share only what goes with their lines.
+        """
+        lines, own, at = np.eye(len(self.gram)), np.eye(len(self.gram), dtype=bool), 0
+        for block in self.described:
+            span = slice(first := at, at := at + len(block.loadings))
+            if block.number:
+                own[span, span], lines[span, span] = True, 0
+                lines[span, first] = self.gram[span, first] / max(self.gram[first, first], 1e-9)
+                lines[first, first] = 1
+        covariance = np.where(own, self.gram, lines @ self.gram @ lines.T) / self.weight
         sizes = np.concatenate([np.linalg.norm(b.loadings, axis=1) for b in self.described])
         sizes *= ~self.is_level
-        return np.asarray(self.gram / self.weight * np.outer(sizes, sizes))
+        return np.asarray(covariance * np.outer(sizes, sizes))
 
-    def score_size(self, coefficients: np.ndarray, child: int = 0) -> tuple[float, float]:
+    def _score_size(self, coefficients: np.ndarray, child: np.ndarray) -> tuple[float, float]:
         """The square of what a patient adds to the score: through numbers, and through levels."""
         if self.least_squares:
-            residual = np.append(np.arange(self.lead) == child, -coefficients)
+            residual = np.append(child, -coefficients)
             return residual @ self._spreads @ residual, residual @ self.terms @ residual
-        repeats = float(np.square(self.described[0].loadings).max())
+        repeats = float(np.square(child @ self.described[0].loadings).sum())
         if self.is_level[0]:
             return 0.0, repeats
         return repeats * max(self.squares / self.rows, self.weight / self.rows, LEAST_WEIGHT), 0.0
 
-    def noise(self, coefficients: np.ndarray, child: int = 0) -> np.ndarray:
+    def noise(self, coefficients: np.ndarray, child: np.ndarray | None = None) -> np.ndarray:
         """The covariance that the noise on entries adds to the parents' scores at a fit.
 
-        It leaves out the rows' random weights, which a robust variance shows by itself.
+        `child` combines the child's columns; by default, it is the first. This leaves out the
+        rows' random weights, which a robust variance shows by itself.
         """
         if not self.blocks.layout.blur:
             return np.zeros_like(self.information)
+        child = np.eye(self.lead)[0] if child is None else child
         subset = self.regression.condition(self.blocks)
         kinds = np.array([Kind.THIN if subset else Kind.NUMBER, Kind.LEVEL])
         variances = np.square(pair_amounts(kinds, kinds)).sum(axis=2)
-        by_numbers, by_levels = variances @ self.score_size(coefficients, child)
+        by_numbers, by_levels = variances @ self._score_size(coefficients, child)
         whole = by_numbers * self._spreads + by_levels * self.terms
         return np.asarray(whole[self.lead :, self.lead :])
 

@@ -11,6 +11,7 @@ from feddag.federation.interface import Consortium
 from feddag.models.influence_query import SQUARE_SHARE, Directions, Influences, level_terms
 from feddag.models.newton import Solved
 
+USUAL_EXCESS = 1.0  # of a robust variance over the model's, as a share of that
 NOISE_ALLOWED = 2.0  # standard deviations, by which noise may have shrunk a robust variance
 
 
@@ -51,7 +52,8 @@ def _spread(sums: np.ndarray, solved: Solved, asked: Directions, consortium: Con
         sizes = level_terms(own.described[1:], combinations) + information / own.weight
         flag = own.is_level[0] or own.blocks.layout.variables[own.regression.child].event
         sizes *= 1 if flag else solved.dispersion * own.weight / own.rows
-        robust = guarded(robust, expected, sizes * consortium.rows / consortium.patients)
+        sizes *= SQUARE_SHARE * consortium.rows / consortium.patients
+        robust = guarded(robust, expected, sizes, consortium)
     if not asked.by_site:
         return Spread(expected, robust, None, None)
     _, weights, products, squares, sites = sums
@@ -59,13 +61,19 @@ def _spread(sums: np.ndarray, solved: Solved, asked: Directions, consortium: Con
     return Spread(expected, robust, heterogeneity, np.rint(sites))
 
 
-def guarded(robust: np.ndarray, expected: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Where few patients bear on a variance, the noise on their squares could fake certainty.
+def guarded(
+    robust: np.ndarray, expected: np.ndarray, sizes: np.ndarray, consortium: Consortium
+) -> np.ndarray:
+    """Where few patients bear on a variance, the noise on their squares is large against it.
 
-    So it is as near to the `expected` one as the noise allows. `sizes` are one patient's squares.
+    An excess over the `expected` one then counts only in part, and a shortfall only beyond what
+    the noise can do, since it would fake certainty. `sizes` are those of the noise's terms.
     """
-    doubt = NOISE_ALLOWED * SQUARE_SHARE * FIGURE.variance**0.5 * sizes
-    return np.maximum(robust, np.minimum(expected, robust.clip(0) + doubt))
+    noise = FIGURE.variance**0.5 * sizes
+    plausible = np.square(USUAL_EXCESS * expected * (consortium.rows / consortium.patients) ** 2)
+    excess = (robust - expected) * plausible / (plausible + noise**2).clip(1e-300)
+    floor = np.minimum(expected, robust.clip(0) + NOISE_ALLOWED * noise)
+    return np.where(robust > expected, expected + excess, floor)
 
 
 def sandwich_factor(rows: float, parameters: float, consortium: Consortium) -> float:

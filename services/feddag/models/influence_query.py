@@ -20,8 +20,8 @@ from feddag.models.regression_query import OverRegressions
 from feddag.models.regression_rows import Rows
 from feddag.models.site_columns import SiteColumns
 
-# A square changes by less than the term does: a level that half the patients have adds a quarter.
-SQUARE_SHARE = 0.4
+# A patient who changes level has a square at either, so their sum moves by less than a whole one.
+SQUARE_SHARE = 0.7
 WEIGHT_DOUBT = 0.1  # of a site's weight in Cochran's Q, which a single patient hardly moves
 LIMIT = 1e12
 

@@ -11,9 +11,11 @@ from feddag.federation.asking import Asking
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
 from feddag.models.child import Start
+from feddag.models.curves import LONG_TAIL, value_bounds
 from feddag.models.expansion import Expansion, expand
 from feddag.models.gram_score import curve_precisions
 from feddag.models.likelihoods import LIKELIHOODS
+from feddag.models.priors import PRODUCT_VARIANCES
 from feddag.models.regression_design import Regression
 
 Key = TypeVar("Key", bound=Hashable)
@@ -23,11 +25,14 @@ MOST_ROUNDS = 7
 # is of second order, so far smaller still.
 SETTLED = 1e-2
 SETTLED_AUXILIARY = 1.0
+LAST_STEP = 0.1  # of a log ratio that is reported: other columns' noise must not excuse a long one
+JITTER = 1.5  # times a coefficient's noise, of which a fifth of the variance is new in each round
 FAILED = 1.0  # after the last round
 # Of a coefficient on the scale of log odds or rates: an SD of 2, about as in Gelman et al. (2008).
 WEAK_PRECISION = 0.25
 SMOOTHING_STEPS = 3
 SMOOTHING_RANGE = (0.1, 100.0)  # times the precision of the search's richest basis
+LONGEST_TAIL = 8.0  # times the reach in the bulk
 REACH = 2.0  # standard deviations of the numbers' predictor, within which a step must be modest
 
 
@@ -71,13 +76,28 @@ class Solved:
         own, levels = self.expansion, self.expansion.is_level[self.expansion.lead :]
         if own.least_squares:
             return own.start + self.step
-        numbers = self.step * ~levels
-        spread = np.sqrt(abs(numbers @ own.information @ numbers) / own.weight)
-        lengths = np.where(levels, np.abs(self.step), REACH * spread).clip(1)
+        lengths = np.where(levels, np.abs(self.step), self._reach()).clip(1)
         factors = (1 + np.log(lengths)) / lengths
         # Columns that stand in for each other must move together, or the step may lead downhill.
         kept = factors * self.step
         return own.start + (kept if self._gain(kept) > 0 else factors.min() * self.step)
+
+    def _reach(self) -> float:
+        """How far the step moves the numbers' predictor, out where it can overshoot."""
+        own, regression, blocks = self.expansion, self.expansion.regression, self.expansion.blocks
+        numbers = self.step * ~own.is_level[own.lead :]
+        bulk = REACH * np.sqrt(abs(numbers @ own.information @ numbers) / own.weight)
+        if not LIKELIHOODS[regression.likelihood].log_link:
+            return float(bulk)
+        moves = [
+            numbers[span := regression.span(blocks, v)]
+            @ _range(blocks, v, int(own.rows))[: span.stop - span.start]
+            for v in regression.parents
+            if not blocks.layout.levels[v]
+        ]
+        tails = [np.abs(each - np.median(each)).max() for each in moves]
+        # Numbers that go together cancel in the bulk, and in the tails too.
+        return float(np.clip(np.linalg.norm(tails), bulk, LONGEST_TAIL * bulk))
 
     def _gain(self, step: np.ndarray) -> float:
         curvature = self.expansion.information @ step + self.ridge * step
@@ -88,7 +108,7 @@ class Solved:
         """With the coefficients as its start."""
         regression = self.expansion.regression
         widths = regression.widths(self.expansion.blocks)[1:]
-        start = Start(widths=widths, coefficients=self.coefficients[: widths.sum()])
+        start = Start(widths=widths, coefficients=self.coefficients)
         return regression.changed(start=start)
 
     @cached_property
@@ -104,6 +124,12 @@ class Solved:
         residual = np.append(np.arange(own.lead) == 0, -self.coefficients)
         return max(residual @ own.gram @ residual, 1e-12) / max(own.rows - self.parameters, 1)
 
+    def steps_beyond_noise(self) -> np.ndarray:
+        """Per column, by how much the step is longer than noise could well make it."""
+        noise = self.inverse @ self.expansion.noise(self.coefficients)
+        errors = np.sqrt(np.abs(np.sum(noise * self.inverse, axis=1)))
+        return np.asarray(np.abs(self.step) - JITTER * errors)
+
     def has_settled(self, tolerance: float) -> bool:
         """Part of the noise is new in each round, so steps never fall far below it."""
         own = self.expansion
@@ -112,38 +138,67 @@ class Solved:
         return own.least_squares or bool(self._gain(self.step) <= allowed)
 
 
+def _range(blocks: Blocks, number: int, rows: int) -> np.ndarray:
+    """A number's columns, from the far end of one tail to that of the other."""
+    knots = blocks.knots[[number]]
+    values = np.hstack([knots, LONG_TAIL * value_bounds(knots, rows)])
+    return blocks.columns(values, rows, [number])
+
+
 def prior_unit(expansion: Expansion) -> float:
     """The factor between a prior's precision and the information."""
     known = expansion.least_squares or LIKELIHOODS[expansion.regression.likelihood].unit_dispersion
     return 1.0 if known else expansion.squares / expansion.weight
 
 
+def _owners(expansion: Expansion) -> np.ndarray:
+    """The parent of each column, and -1 for a product."""
+    regression = expansion.regression
+    owners = np.repeat(np.array(regression.parents, int), regression.widths(expansion.blocks)[1:])
+    return np.pad(owners, (0, len(expansion.information) - len(owners)), constant_values=-1)
+
+
+def curve_ridge(expansion: Expansion) -> np.ndarray:
+    """The search's weakest priors on curves and products, and none on the other columns."""
+    owners = _owners(expansion)
+    firsts = np.flatnonzero(np.diff(owners, prepend=-2))
+    slots = np.arange(len(owners)) - np.repeat(firsts, np.diff(firsts, append=len(owners)))
+    curves = curve_precisions(slots * ~expansion.blocks.nominal[owners])[-1]
+    return np.where(owners < 0, 1 / PRODUCT_VARIANCES[-1], curves) * prior_unit(expansion)
+
+
+def noise_ridge(expansion: Expansion) -> np.ndarray:
+    """With this, noise adds no more error than sampling does, however alike the columns are."""
+    noise = expansion.noise(np.zeros(len(expansion.information))).diagonal()
+    return np.asarray(noise / 4 / prior_unit(expansion))
+
+
 def solve(expansion: Expansion, model: Model) -> Solved:
-    regression, lead = expansion.regression, expansion.lead
-    widths = regression.widths(expansion.blocks)[1:]
-    size, parents = len(expansion.information), np.array(regression.parents, int)
-    extra = (0, size - widths.sum())  # products
-    slots = np.pad(np.arange(widths.sum()) - np.repeat(np.cumsum(widths) - widths, widths), extra)
-    owners = np.pad(np.repeat(parents, widths), extra, constant_values=-1)
-    curves = (slots > 0) & ~expansion.blocks.nominal[owners]
-    ridge, levels = np.zeros(size), expansion.is_level[lead:]
+    owners, levels = _owners(expansion), expansion.is_level[expansion.lead :]
+    ridge, usual = np.zeros(len(owners)), curve_ridge(expansion)
+    curves, factors = usual > 0, np.ones(len(owners))
+    least = noise_ridge(expansion) * ~np.isin(owners, model.free)
     if not expansion.least_squares:
-        noise = expansion.noise(ridge).diagonal() / prior_unit(expansion)
-        # Noise can leave the score of a rare level with no root, and makes it weaker evidence.
-        restrained = (model.auxiliary | (levels & (noise > 0))) & ~np.isin(owners, model.free)
-        doubt = 1 + noise / expansion.information.diagonal().clip(1e-9) * model.auxiliary
-        ridge = restrained * WEAK_PRECISION * doubt * prior_unit(expansion)
-    if not model.auxiliary or not curves.any():
+        # Noise can leave the score of a rare level with no root.
+        restrained = (model.auxiliary | (levels & (least > 0))) & ~np.isin(owners, model.free)
+        ridge = restrained * WEAK_PRECISION * prior_unit(expansion)
+    if not model.auxiliary:
         return Solved(expansion, ridge)
-    usual, factors = curve_precisions(slots * curves)[-1] * prior_unit(expansion), np.ones(size)
     groups = np.unique(owners, return_inverse=True)[1]
     # Each parent's curves are as smooth as the evidence says (MacKay 1992).
-    for _ in range(SMOOTHING_STEPS):
-        trial = Solved(expansion, np.where(curves, usual * factors, ridge))
+    for _ in range(SMOOTHING_STEPS * curves.any()):
+        trial = Solved(expansion, np.where(curves, usual * factors, ridge) + least)
         used = np.bincount(groups, curves * (1 - trial.ridge * trial.inverse.diagonal()))
         sizes = np.bincount(groups, usual * (expansion.start + trial.step) ** 2) / trial.dispersion
         factors = (used / sizes.clip(1e-12)).clip(*SMOOTHING_RANGE)[groups]
-    return Solved(expansion, np.where(curves, usual * factors, ridge))
+    return Solved(expansion, np.where(curves, usual * factors, ridge) + least)
+
+
+def _is_done(solved: Solved, model: Model) -> bool:
+    if model.auxiliary or solved.expansion.least_squares:
+        return solved.has_settled(SETTLED_AUXILIARY)
+    free = np.isin(_owners(solved.expansion), model.free)
+    return solved.has_settled(SETTLED) and all(solved.steps_beyond_noise()[free] < LAST_STEP)
 
 
 def fit_models(
@@ -172,11 +227,6 @@ def fit_models(
             key
             for key in waiting
             if (number < auxiliary_rounds or not models[key].auxiliary)
-            and (
-                models[key].weighted_by in waiting
-                or not solved[key].has_settled(
-                    SETTLED_AUXILIARY if models[key].auxiliary else SETTLED
-                )
-            )
+            and (models[key].weighted_by in waiting or not _is_done(solved[key], models[key]))
         ]
     return solved

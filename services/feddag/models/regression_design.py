@@ -23,7 +23,8 @@ class Regression(Value):
     measured: Indices = ()
     """Leave out the rows in which one of these parents is at a limit."""
     start: Start | None = None
-    """A fit of the first parents, at which the likelihood is expanded."""
+    """A fit of the first parents, at which the likelihood is expanded. The products' coefficients
+    may follow theirs."""
     rough: bool = True
     """The start gives only a direction, which each site scales to its rows."""
     within: tuple[tuple[int, int], ...] = ()
@@ -84,7 +85,8 @@ class Regression(Value):
         if (start := self.start) and len(start.widths):
             firsts = np.cumsum(self.widths(blocks))[:-1]
             places = [np.arange(at, at + w) for at, w in zip(firsts, start.widths, strict=False)]
-            coefficients[np.concatenate(places)] = start.coefficients
+            products = np.arange(start.widths.sum() - len(start.coefficients), 0)
+            coefficients[np.concatenate([*places, products])] = start.coefficients
         return coefficients
 
     def described(self, blocks: Blocks, exposure: Exposure) -> list[Block]:

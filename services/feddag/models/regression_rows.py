@@ -41,6 +41,10 @@ class Rows:
         self._size = regression.size(self._blocks)
         self._used = self._usable()
         self.count = self._site.table.rows if self._used is None else len(self._used)
+        # Not lazily: before Python 3.12 all instances share each cached property's lock, and two
+        # sites in one process would wait for each other's `outcome` and `weighting` for ever.
+        self.weighting = self._weighting()
+        """Each row's weight from the regression's `weighting`. Their mean is 1."""
 
     def _usable(self) -> np.ndarray | None:
         """The rows to sum, unless that is all of them."""
@@ -51,17 +55,18 @@ class Rows:
         used = self._holding(regression.needed)
         used &= ~np.any([self._censored(parent) for parent in regression.measured], axis=0)
         for variable, level in regression.within:
-            used &= self._values(variable) == level
+            used &= self.values(variable) == level
         return np.flatnonzero(used & self._site.holds(used))
 
-    def _values(self, variable: int) -> np.ndarray:
+    def values(self, variable: int) -> np.ndarray:
+        """In all of the site's rows, and in the data's units."""
         layout = self._blocks.layout
         return np.asarray(layout.cleaned(self._site).values[layout.source[variable]])
 
     def _holding(self, variables: Sequence[int]) -> np.ndarray:
         held = np.ones(self._site.table.rows, bool)
         for variable in variables:
-            held &= ~np.isnan(self._values(variable))
+            held &= ~np.isnan(self.values(variable))
         return held
 
     @property
@@ -76,7 +81,7 @@ class Rows:
         """Whether these rows can say anything of the first parent's effect."""
         if not self.count:
             return False
-        first = [self._values(parent)[self._rows()] for parent in self._members[1:2]]
+        first = [self.values(parent)[self._rows()] for parent in self._members[1:2]]
         event = self._blocks.layout.variables[self._members[0]].event
         varies = (self.outcome.censored == 0).any() if event else np.ptp(self.outcome.values) > 0
         return bool(varies and all(np.ptp(values) > 0 for values in first))
@@ -98,9 +103,7 @@ class Rows:
     def _factors(self) -> list[np.ndarray]:
         return [self._columns.factors(member) for member in self._regression.crossed]
 
-    @cached_property
-    def weighting(self) -> np.ndarray | None:
-        """Each row's weight from the regression's `weighting`. Their mean is 1."""
+    def _weighting(self) -> np.ndarray | None:
         if not self._regression.weighting or not self.count:
             return None
         weights = np.ones(self.count)
@@ -122,6 +125,13 @@ class Rows:
         """What the start expects of the child in all of the site's rows, at a shifted predictor."""
         fitted = self._likelihood.mean_function(self.outcome, self.predictor[self._rows()])
         return fitted(self.predictor + shift)
+
+    def residuals(self) -> np.ndarray:
+        """The child less its `means`, and 0 in the site's other rows."""
+        residuals, own = np.zeros(self._site.table.rows), self.outcome
+        seen = own.scaled if self._likelihood.least_squares else own.values
+        residuals[self._rows()] = seen - self.means()[self._rows()]
+        return residuals
 
     def influence(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Working]:
         """For combinations of the columns: each row's part in their score, and their information.
@@ -250,6 +260,9 @@ class Rows:
         if start := self._regression.start:
             for block, width in zip(self._plain[1:], start.widths.tolist(), strict=False):
                 predictor += start.coefficients[at : (at := at + width)] @ block[:width]
+            for span in chunks(self.count, CHUNK_ROWS) if at < len(start.coefficients) else ():
+                products = self.columns(span)[at - len(start.coefficients) :]
+                predictor[self._rows(span)] += start.coefficients[at:] @ products
         return predictor
 
 

@@ -2,7 +2,9 @@
 
 import importlib.metadata
 import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from feddag.findings import Findings
 from feddag.folders import publish, replace_file
@@ -10,7 +12,12 @@ from feddag.report.drawing import Drawing
 from feddag.report.figures import draw_figures, figure_names
 from feddag.report.page import render_report
 
+if TYPE_CHECKING:
+    from feddag.report.plots import Plot
+
 FIGURES = "figures"
+KINDS = ("png", "svg")
+PLOTS = ("balance", "overlap", "survival", "forest")  # any result with plots has the last
 PRINT_ZOOM = 300 / 96  # 300 dots an inch
 MOST_PIXELS = 25e6
 
@@ -28,10 +35,23 @@ def write_report(result: Findings, folder: Path) -> list[Path]:
     return [folder / "report.html", *(folder / FIGURES / name for name in files)]
 
 
+def write_plots(plots: Mapping[str, "Plot"], folder: Path) -> list[Path]:
+    """Write each of a table's figures as SVG and PNG under `figures/`."""
+    files = {f"{name}.{kind}": plot.file(kind) for name, plot in plots.items() for kind in KINDS}
+    if files:
+        publish(folder / FIGURES, files, _plot_files())
+    return [folder / FIGURES / name for name in files]
+
+
 def discard_figures(folder: Path) -> None:
     """Remove the figures of a result that has been replaced. Other files stay."""
-    if (folder / FIGURES / _figure_files()[-1]).is_file():
-        publish(folder / FIGURES, {}, _figure_files())
+    for names in (_figure_files(), _plot_files()):
+        if (folder / FIGURES / names[-1]).is_file():
+            publish(folder / FIGURES, {}, names)
+
+
+def _plot_files() -> list[str]:
+    return [f"{name}.{kind}" for name in PLOTS for kind in KINDS]
 
 
 def _figure_files() -> list[str]:

@@ -17,6 +17,8 @@ COMMON_FILES = ("rounds.csv", "report.html", "result.json")
 OWN_FILES = {
     "discover": ("W_final.npy", "W_raw.npy", "edges.csv"),
     "describe": ("table1.csv",),
+    "effect": ("effects.csv",),
+    "check": ("tests.csv",),
 }
 FILES = (*(name for names in OWN_FILES.values() for name in names), *COMMON_FILES)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -11,6 +11,9 @@ from feddag.analyses.output import Output
 from feddag.federation.rounds import Round
 from feddag.findings import RunSummary
 from feddag.results.folder import csv_bytes, read_rounds, rounds_csv, write_folder
+
+if TYPE_CHECKING:
+    from feddag.report.plots import Plot
 
 OutputT = TypeVar("OutputT", bound=Output)
 
@@ -43,6 +46,10 @@ class TableResult(Generic[OutputT]):
     def methods(self) -> str:
         """The report's methods paragraph."""
         raise NotImplementedError
+
+    def plots(self) -> Mapping[str, "Plot"]:
+        """The figures that `feddag report` writes as files, by names that `PLOTS` lists."""
+        return {}
 
     @property
     def output(self) -> OutputT:

@@ -10,6 +10,7 @@ from flwr.serverapp import Grid, ServerApp
 from feddag import pipeline
 from feddag.cohort.preparation import with_knowledge_file
 from feddag.compiling import announce_compilation
+from feddag.diagrams import with_diagram_file
 from feddag.discovery import with_study
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
@@ -52,7 +53,7 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
     try:
         announce_compilation(store.notice)  # to whoever watches; it is no part of the result
         run_log = RunLog(store.round, store.notice)
-        spec = with_knowledge_file(with_study(config.spec(), run_log))
+        spec = with_diagram_file(with_knowledge_file(with_study(config.spec(), run_log)))
         copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
         if copy:
             check_folder(copy, spec.analysis)

@@ -133,6 +133,7 @@ class SiteRun:
             most_columns=consortium.max_columns,
             min_count=consortium.floors.min_count,
             exact=self.spec.exact,
+            verbatim=self.spec.analysis == "effect",
         )
 
     def _check(self, consortium: Consortium) -> None:

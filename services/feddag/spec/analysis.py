@@ -8,6 +8,6 @@ class AnalysisKeys(Keys):
     by: str | None = key(
         None,
         "A discrete column whose levels divide the result.",
-        analyses=("describe",),
+        analyses=("describe", "effect"),
         min_length=1,
     )

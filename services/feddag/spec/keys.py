@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-AnalysisName = Literal["discover", "describe"]
+AnalysisName = Literal["discover", "describe", "effect", "check"]
 ANALYSES: tuple[str, ...] = get_args(AnalysisName)
 DISCOVER = ("discover",)
 

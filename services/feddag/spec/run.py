@@ -9,6 +9,7 @@ from feddag.errors import InputError
 from feddag.names import with_nearest
 from feddag.spec.analysis import AnalysisKeys
 from feddag.spec.data import SERIES_KEYS, DataKeys
+from feddag.spec.effect import EffectKeys
 from feddag.spec.keys import DISCOVER, LINEAR, SEARCH, Keys, Strategy, kebab, key
 from feddag.spec.network import NetworkKeys
 from feddag.spec.privacy import PrivacyKeys
@@ -65,6 +66,7 @@ class RunSpec(
     DataKeys,
     TrainingKeys,
     CoreKeys,
+    EffectKeys,
     AnalysisKeys,
 ):
     """Everything that a user can say about a run."""

@@ -12,6 +12,7 @@ from feddag.spec.run import RunSpec, key_usage, parse_spec
 INSTEAD = {
     "true_dag_path": "; send 'true-edges' instead",
     "knowledge_path": "; send 'tiers', 'forbidden' and 'required' instead",
+    "dag_path": "; send the pairs or dagitty's text as 'dag' instead",
     "output_dir": "; download the result instead",
 }
 EXAMPLES = {

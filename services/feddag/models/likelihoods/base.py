@@ -51,6 +51,8 @@ class Likelihood:
     """Of the likelihoods that suit a column, it gets the highest."""
     least_squares: bool = False
     """The child's own columns enter the moments, so that one round gives the fit."""
+    log_link: bool = False
+    """Weights grow without bound with the predictor, so a step of Newton's can overshoot far."""
     unit_dispersion: bool = False
     """The variance of a score is its weight, and not merely in proportion to it."""
 

@@ -7,9 +7,19 @@ import numpy as np
 from feddag.models.likelihoods.base import Column, Likelihood, Outcome, Working
 
 
+def score_unit(typical: float) -> float:
+    """In standard deviations of a count whose mean is `typical` of them.
+
+    With it a score's square is about its weight, so that noise which goes by either is no larger
+    than it need be; and weights stay within their range.
+    """
+    return max(1 / max(abs(typical), 0.25), abs(typical) / 4)
+
+
 class Count(Likelihood):
     name = "count"
     precedence = 2
+    log_link = True
 
     def suits(self, column: Column) -> bool:
         traits = column.traits
@@ -19,7 +29,7 @@ class Count(Likelihood):
         )
 
     def working(self, outcome: Outcome, predictor: np.ndarray) -> Working:
-        unit, mean = 1 + abs(outcome.typical), self.mean_function(outcome, predictor)(predictor)
+        unit, mean = score_unit(outcome.typical), self.mean_function(outcome, predictor)(predictor)
         return Working((outcome.values.clip(0) - mean) / unit, mean / unit)
 
     def mean_function(

@@ -12,6 +12,7 @@ from feddag.tables.parts import chunks
 class Survival(Likelihood):
     name = "survival"
     precedence = 3
+    log_link = True
     unit_dispersion = True
 
     def suits(self, column: Column) -> bool:

@@ -1,0 +1,1 @@
+"""Does a user's diagram hold in the data?"""

@@ -1,0 +1,166 @@
+"""Test each independence that a diagram implies, and say what would mend those that fail."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import networkx as nx
+import numpy as np
+
+from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Independence, Mend
+from feddag.analyses.check.regressions import Tester
+from feddag.analyses.check.scores import Departure
+from feddag.analyses.question import Question
+from feddag.cohort.study import Study
+from feddag.errors import InputError
+from feddag.federation.asking import ask
+from feddag.federation.interface import Federation
+from feddag.federation.rounds import RunLog
+from feddag.graph import separation
+from feddag.graph.adjustment import BackDoor
+from feddag.graph.diagram import Diagram
+from feddag.names import count, listing
+from feddag.spec.run import RunSpec
+
+MOST_VARIABLES = 70  # recorded ones, which make about 2,400 pairs
+MOST_NODES = 500  # with the latent ones, and one for each hidden common cause
+MOST_MENDS = 5
+MOST_SETS = 100
+ASSUMPTIONS = (
+    "Site is held fixed in every test, and shifts each variable by a constant.",
+    "A cause acts alike at all sites, and the variables that are given are measured without error.",
+    "Whether a value is missing does not depend on both variables of a test.",
+    "A diagram that passes may still be wrong: tests see neither a needless edge nor a hidden "
+    "cause of two linked variables, and other diagrams imply the same independences.",
+)
+
+
+def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
+    question = Question.of(spec, federation)
+    diagram = _diagram(question)
+    if not 2 <= len(diagram.recorded) <= MOST_VARIABLES or len(diagram.dag) > MOST_NODES:
+        raise InputError(
+            f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
+            f"{MOST_NODES} with the hidden ones"
+        )
+    for name in question.ends or ():
+        if name not in diagram.recorded:
+            raise InputError(f"The diagram must have {name!r} as a recorded variable.")
+    return question.prepare(federation, log, diagram.recorded)
+
+
+def fit(study: Study) -> Checked:
+    question = Question.of(study.spec, study.federation)
+    drawn = _diagram(question)
+    unmodelled = [name for name in drawn.recorded if name not in study.layout.names]
+    diagram = drawn.hiding(unmodelled)
+    pairs = list(separation.implied(diagram))
+    (found,) = ask(study.federation, Tester(study).test([way for ways in pairs for way in ways]))
+    tests = _corrected([_worst(ways, found) for ways in pairs])
+    mends = tuple(_mends(diagram, [test for test in tests if test.holds is False]))
+    for notice in _notices(question, unmodelled, tests):
+        study.log.notice(notice)
+    tested = [test.holds for test in tests if test.holds is not None]
+    return Checked(
+        verdict=_verdict(tests, mends),
+        holds=all(tested) if tested else None,
+        variables=diagram.recorded,
+        latent=tuple(node for node in diagram.nodes if node in diagram.latent),
+        arrows=tuple(map(str, diagram.arrows)),
+        tests=tuple(tests),
+        mends=mends,
+        adjustment_sets=tuple(_adjustment_sets(diagram, question.ends)),
+        assumptions=ASSUMPTIONS,
+    )
+
+
+def _diagram(question: Question) -> Diagram:
+    if question.diagram is None:
+        raise InputError("a check needs a diagram: give 'dag' or 'dag-path'")
+    return question.diagram.directed_as_written()
+
+
+def _worst(
+    ways: Sequence[separation.Independence], found: Mapping[separation.Independence, Departure]
+) -> Independence:
+    """A pair's p allows for the choice between its ways."""
+    if not (tested := [way for way in ways if way in found]):
+        return Independence(**ways[0]._asdict())
+    way = min(tested, key=lambda way: (found[way].p, -found[way].strength))
+    p = min(found[way].p * len(tested), 1.0)
+    return Independence(**way._asdict(), strength=found[way].strength, p=p)
+
+
+def _corrected(tests: Sequence[Independence]) -> list[Independence]:
+    """Worst first, by Holm's method (1979)."""
+    tested = sorted(
+        (test for test in tests if test.p is not None), key=lambda t: (t.p, -(t.strength or 0))
+    )
+    scaled = np.array([test.p for test in tested]) * np.arange(len(tested), 0, -1)
+    return [
+        test.model_copy(update={"p_adjusted": p, "holds": p >= LEVEL})
+        for test, p in zip(tested, np.maximum.accumulate(scaled).clip(max=1).tolist(), strict=True)
+    ] + [test for test in tests if test.p is None]
+
+
+def _mends(diagram: Diagram, failed: list[Independence]) -> Iterator[Mend]:
+    """Join the worst pair, and go on with the failures that this leaves unexplained."""
+    dag = diagram.dag.copy()
+    for _ in range(MOST_MENDS):
+        if not failed:
+            return
+        cause, effect = failed[0].a, failed[0].b
+        if nx.has_path(dag, effect, cause):
+            cause, effect = effect, cause
+        reversible = not nx.has_path(dag, cause, effect)
+        dag.add_edge(cause, effect)
+        left = [test for test in failed if separation.separated(dag, test.a, test.b, test.given)]
+        yield Mend(cause=cause, effect=effect, reversible=reversible, mends=len(failed) - len(left))
+        failed = left
+
+
+def _adjustment_sets(diagram: Diagram, ends: tuple[str, str] | None) -> Iterator[AdjustmentSets]:
+    """For the exposure and the outcome, or else for each edge."""
+    edges = [(tail, head) for tail, _, head in diagram.marked("->")]
+    wanted = [pair for pair in ([ends] if ends else edges) if diagram.latent.isdisjoint(pair)]
+    for exposure, outcome in wanted[:MOST_SETS]:
+        door = BackDoor(diagram, exposure, outcome)
+        minimal = tuple(door.minimal())
+        yield AdjustmentSets(
+            exposure=exposure,
+            outcome=outcome,
+            minimal=minimal,
+            most_precise=door.most_precise() if minimal else None,
+            open_path=None if minimal else door.open_path(door.causes),
+        )
+
+
+def _notices(
+    question: Question, unmodelled: Sequence[str], tests: Sequence[Independence]
+) -> Iterator[str]:
+    assert question.diagram
+    if question.diagram.learned:
+        yield "This graph was learned. If that was from these patients, passing says little."
+    if edges := list(map(str, question.diagram.marked("--"))):
+        yield f"Open edges were read from left to right: {listing(edges)}."
+    if hidden := [*unmodelled, *question.withheld.intersection(question.diagram.nodes)]:
+        yield f"Taken as not recorded, since they could not be modelled: {listing(sorted(hidden))}."
+    if untested := [f"{test.a} - {test.b}" for test in tests if test.holds is None]:
+        yield (
+            "Not tested, since too few patients or sites hold their columns, or a fit did not "
+            f"converge: {listing(untested)}."
+        )
+
+
+def _verdict(tests: Sequence[Independence], mends: Sequence[Mend]) -> str:
+    if not tests:
+        return "The diagram implies no independence among recorded variables, so it has no test."
+    tested = sum(test.holds is not None for test in tests)
+    if not tested:
+        return f"None of the diagram's {count(len(tests), 'independence')} could be tested."
+    which = count(tested, "implied independence") + " that could be tested" * (tested < len(tests))
+    if not mends:
+        return f"The data do not contradict the diagram in any of its {which}."
+    failed, (first, *_) = sum(test.holds is False for test in tests), mends
+    return (
+        f"The data contradict the diagram in {failed:,} of its {which}, and adding the edge "
+        f"{first}{', or its reverse,' * first.reversible} would mend the worst."
+    )

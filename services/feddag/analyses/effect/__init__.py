@@ -1,0 +1,1 @@
+"""How large is the effect of one column on another?"""

@@ -1,0 +1,168 @@
+"""An effect's verdict, cautions and assumptions, in plain sentences."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from feddag.analyses.effect.covariates import Adjustment
+from feddag.analyses.effect.group import POOR_OVERLAP, Group
+from feddag.analyses.effect.output import IMBALANCE, Effect, Fault
+from feddag.models.likelihoods import LIKELIHOODS
+from feddag.models.likelihoods.base import Column
+from feddag.names import count, listing, name_key
+from feddag.tables.schema import Variable
+
+FAULTS: dict[Fault, str] = {
+    "too-few-patients": "too few patients, or too few sites, stand behind the comparison",
+    "no-overlap": "there is no overlap: site and covariates all but determine the exposure",
+    "poor-overlap": "overlap is poor: too many patients had almost no chance of one arm",
+    "separation": "there is separation, or nearly: in some arm almost none or all have the event",
+    "not-converged": "the fit did not converge",
+    "out-of-range": "the ratio for one unit is beyond any number; give the exposure a smaller unit",
+}
+GAPS: dict[str, Literal["outcome", "covariates"]] = {"observed": "outcome", "covered": "covariates"}
+LIMITED_OVERLAP = POOR_OVERLAP / 3
+FEW_EFFECTIVE = 30  # patients
+DIFFERING = 0.05
+NOTICED_NOISE = 0.2  # of the variance
+NOTICED_LOSS = 0.1  # of the patients
+
+
+def method_name(method: str) -> str:
+    return method.replace("-", " ")
+
+
+def event(outcome: Variable) -> str | None:
+    flag = outcome.event or outcome
+    return f"{flag.name} = {flag.levels[-1]}" if flag.levels else None
+
+
+def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> str:
+    reasons = [each.fault for each in whole.effects if each.fault and each.method != "crude"]
+    outcome = whole.plan.study.layout.variables[whole.plan.outcome]
+    about = f"{adjustment.exposure} on {event(outcome) or outcome.name}"
+    if not leading:
+        return f"The effect of {about} cannot be estimated, since {FAULTS[reasons[0]]}."
+    measure = f"{method_name(leading[0].method)} {leading[0].measure.replace('-', ' ')}"
+    figures = "; ".join(f"{each.interval} for {each.contrast}" for each in leading)
+    found = f"the {measure} is {figures.replace('for per unit', 'per unit')}"
+    if doubt := adjustment.doubt():
+        return (
+            f"The effect of {about} is not identified, since {doubt}: as an association, {found}."
+        )
+    if whole.lacking > POOR_OVERLAP:
+        why = FAULTS["poor-overlap"]
+        return f"The effect of {about} is in doubt, since {why}. By the model alone, {found}."
+    if adjustment.is_unfounded:
+        return f"If nothing but site confounds the effect of {about}, {found}."
+    return f"For the effect of {about}, {found}."
+
+
+def cautions(
+    whole: Group, groups: Sequence[Group], adjustment: Adjustment, lost: Sequence[str]
+) -> Iterator[str]:
+    if doubt := adjustment.doubt():
+        yield f"The effect is not identified: {doubt}. Read the estimates as associations."
+    for group in (whole, *groups):
+        yield from _withheld(group, group is whole)
+    if lost:
+        yield f"Not adjusted for, since they could not be modelled: {listing(lost)}."
+    if adjustment.is_unfounded:
+        yield (
+            "Nothing but site is adjusted for. Give 'adjust', 'dag' or 'tiers', or list the "
+            "exposure under 'randomised' if it was."
+        )
+    if concurrent := adjustment.concurrent():
+        yield (
+            f"Not adjusted for, since they share the exposure's tier: {listing(concurrent)}. If "
+            "they come before the exposure, give it a later tier."
+        )
+    yield from _sites(whole)
+    yield from _checks(whole)
+
+
+def _withheld(group: Group, is_whole: bool) -> Iterator[str]:
+    methods: dict[Fault, dict[str, None]] = {}
+    for effect in group.effects:
+        if effect.fault:
+            own = method_name(effect.method)
+            several = len(group.plan.contrasts) > 1
+            methods.setdefault(effect.fault, {})[
+                f"{own} ({effect.contrast})" if several else own
+            ] = None
+    where = "" if is_whole else f" in the group {group.plan.group!r}"
+    for fault, named in methods.items():
+        yield f"No {' or '.join(named)} estimate is given{where}, since {FAULTS[fault]}."
+
+
+def _sites(whole: Group) -> Iterator[str]:
+    """No site and no patient drops out unsaid."""
+    study, held = whole.plan.study, whole.counted.held
+    needed = [study.layout.names[v] for v in whole.plan.regressions["regression"].needed]
+    for site in study.federation.describe():
+        has = {name_key(column.name) for column in site.columns if column.look != "empty"}
+        if lacks := [name for name in needed if name_key(name) not in has]:
+            yield f"The adjusted estimates leave out {site.name!r}, which lacks {listing(lacks)}."
+    own, sites = held["regression"], len(study.consortium.sites) - study.consortium.idle
+    if own.informing < sites:
+        yield (
+            f"Only {own.informing} of {count(sites, 'site')} inform the regression. At the others, "
+            "no row is complete, or the exposure or the outcome does not vary."
+        )
+    if whole.means is not None and (used := round(float(whole.means["sites"]))) < sites:
+        yield (
+            f"The doubly robust estimate is for the patients of the {count(used, 'site')} with "
+            "complete rows in both arms."
+        )
+    if own.patients < (1 - NOTICED_LOSS) * study.consortium.patients:
+        yield (
+            f"The regression rests on the {own.patients:,} of {study.consortium.patients:,} "
+            "patients who have a value in each of its columns."
+        )
+
+
+def _checks(whole: Group) -> Iterator[str]:
+    plan, study = whole.plan, whole.plan.study
+    if whole.overlap and whole.overlap.lacking > LIMITED_OVERLAP:
+        grade = "poor" if whole.overlap.lacking > POOR_OVERLAP else "limited"
+        yield (
+            f"Overlap is {grade}: {whole.overlap.lacking:.0%} of the patients had almost no chance "
+            "of one arm, and only the model speaks for them. Narrow the cohort with 'where'."
+        )
+    if whole.balance:
+        share, rows = whole.counted.share, whole.counted.held["arms"].rows
+        chance = 2 / (rows * share * (1 - share)) ** 0.5
+        if left := [b.covariate for b in whole.balance if abs(b.after) > max(IMBALANCE, chance)]:
+            yield f"After weighting, the arms differ by over {IMBALANCE} SD in {listing(left)}."
+    if whole.means and (effective := whole.effective_patients) < FEW_EFFECTIVE:
+        yield (
+            f"After weighting, one arm is worth about {count(round(effective), 'patient')}, so "
+            "the regression says more than the doubly robust estimate."
+        )
+    for test in whole.heterogeneity():
+        if test.p < DIFFERING:
+            yield (
+                f"The effect differs between sites ({test.contrast}: p = {test.p:.2g}, I² = "
+                f"{test.i_squared:.0%}). The estimates are averages over these sites."
+            )
+    if (noise := max(effect.noise_share for effect in whole.effects)) > NOTICED_NOISE:
+        yield (
+            f"The noise that protects patients makes up to {noise:.0%} of an estimate's "
+            "variance. The intervals include it."
+        )
+    outcome = study.layout.variables[plan.outcome]
+    if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
+        Column(outcome, study.traits[plan.outcome], False)
+    ):
+        yield f"{outcome.name!r} may be a count. For a rate ratio, declare its `kind` as count."
+
+
+def assumptions(whole: Group) -> Iterator[str]:
+    plan = whole.plan
+    yield "Within a site, nothing but the covariates causes both the exposure and the outcome."
+    yield "The regression takes numbers to act along lines, and the effect to be alike in all."
+    if plan.kind == "time-to-event":
+        yield "Hazards are proportional, and censoring says nothing of the event."
+    if plan.marginal_measures:
+        yield "The doubly robust estimate needs one of its two additive models to be right."
+    if (plan.study.layout.observed[plan.regressions["regression"].needed] < 1).any():
+        yield "Values are missing at random, given what is recorded."

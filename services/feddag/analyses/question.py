@@ -1,0 +1,95 @@
+"""What `effect` and `check` share: the user's names and diagram, and a study of a few columns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from feddag.cohort.preparation import column_names, prepare
+from feddag.cohort.study import Study
+from feddag.errors import InputError
+from feddag.federation.interface import Federation
+from feddag.federation.rounds import RunLog
+from feddag.graph.dagitty import read_dagitty
+from feddag.graph.diagram import Diagram
+from feddag.graph.lookup import VariableIndex
+from feddag.names import name_key
+from feddag.spec.run import RunSpec
+
+
+@dataclass(frozen=True)
+class Question:
+    """A spec's names, spelt as the sites spell them."""
+
+    spec: RunSpec
+    columns: tuple[str, ...]
+    withheld: frozenset[str]
+    """The columns that the spec leaves out."""
+
+    @classmethod
+    def of(cls, spec: RunSpec, federation: Federation) -> "Question":
+        sites = federation.describe()
+        offered = {name_key(c.name) for s in sites for c in s.columns if c.look != "excluded"}
+        columns = tuple(column_names(spec, sites))
+        return cls(spec, columns, frozenset(c for c in columns if name_key(c) not in offered))
+
+    @cached_property
+    def _times(self) -> dict[str, str]:
+        """An event stands for its time, since the two are one variable."""
+        spelt = {name_key(column): column for column in self.columns}
+        return {
+            name_key(own.event): spelt[name_key(name)]
+            for name, own in reversed(self.spec.columns.items())
+            if own.event and name_key(name) in spelt
+        }
+
+    def meant(self, column: str) -> str:
+        return self._times.get(name_key(column), column)
+
+    @cached_property
+    def _index(self) -> VariableIndex:
+        return VariableIndex(self.columns)
+
+    def column(self, name: str, key: str) -> str:
+        return self.columns[self._index.position(name, f"key {key!r}")]
+
+    def variable(self, name: str, key: str) -> str:
+        return self.meant(self.column(name, key))
+
+    @cached_property
+    def diagram(self) -> Diagram | None:
+        if (given := self.spec.dag) is None:
+            return None
+        drawn = (
+            read_dagitty(given, "key 'dag'") if isinstance(given, str) else Diagram.of_pairs(given)
+        )
+        diagram = drawn.over(self.columns, self.meant)
+        return diagram.hiding(self.withheld.intersection(diagram.nodes))
+
+    @cached_property
+    def ends(self) -> tuple[str, str] | None:
+        """The exposure and the outcome, from their keys or else from the diagram's marks."""
+        named = {
+            key: getattr(self.spec, key) or getattr(self.diagram, key, None)
+            for key in ("exposure", "outcome")
+        }
+        if not all(named.values()):
+            return None
+        exposure, outcome = (self.variable(str(name), key) for key, name in named.items())
+        if exposure == outcome:
+            raise InputError(f"the exposure and the outcome are one variable, {exposure!r}")
+        return exposure, outcome
+
+    def prepare(self, federation: Federation, log: RunLog, variables: Iterable[str]) -> Study:
+        """Model only these. Each row stays as it is, whether or not a patient has several."""
+        spec, wanted = self.spec, set(variables)
+        others = [c for c in self.columns if c in self.withheld or self.meant(c) not in wanted]
+        left_out = set(map(name_key, others))
+        narrow = spec.model_copy(
+            update={
+                "exclude": tuple(others),
+                "columns": {n: c for n, c in spec.columns.items() if name_key(n) not in left_out},
+                "baselines": "keep",
+            }
+            | dict.fromkeys(("tiers", "forbidden", "required"), ())
+        )
+        return replace(prepare(narrow, federation, log), spec=spec, assumptions=())

@@ -1,0 +1,134 @@
+"""Data that support no number get a verdict, and questions that make no sense get an error."""
+
+import numpy as np
+import pytest
+
+import feddag
+from benchmarks.effects.studies import Study
+from feddag import InputError
+
+BINARY = Study("binary", patients=800)
+both = pytest.mark.parametrize("exact", [False, True])
+
+
+def faults(result):
+    return {effect.method: effect.fault for effect in result.effects}
+
+
+def changed(study=BINARY, **columns):
+    random = np.random.default_rng(0)
+    return [
+        f.assign(**{k: make(f, random) for k, make in columns.items()}) for f in study.frames(0)
+    ]
+
+
+def said(result, words):
+    return any(words in notice for notice in result.summary.notices)
+
+
+@both
+@pytest.mark.parametrize(
+    ("study", "event"), [(BINARY, "y"), (Study("count"), "y"), (Study("time-to-event"), "seen")]
+)
+def test_an_arm_without_events_is_separation(study, event, exact):
+    frames = changed(study, **{event: lambda f, _: f[event] * (1 - f.x)})
+    result = feddag.effect(frames, exact=exact, **study.keys)
+    assert set(faults(result).values()) == {"separation"}
+    assert {(e.estimate, e.low, e.high, e.p) for e in result.effects} == {(None,) * 4}
+    assert "cannot be estimated" in result.verdict and not result.output.e_values
+    assert b"nan" not in result.files()["effects.csv"]
+
+
+@both
+def test_a_covariate_that_decides_the_outcome_gives_no_number(exact):
+    result = feddag.effect(changed(y=lambda f, _: 1 * (f.age > 62)), exact=exact, **BINARY.keys)
+    assert not faults(result)["crude"]
+    assert {faults(result)[m] for m in ("regression", "doubly-robust")} <= {
+        "separation",
+        "not-converged",
+    }
+
+
+@both
+def test_a_rare_level_without_events_does_no_harm(exact):
+    frames = changed(ward=lambda f, _: f.ward.where((f.index > 12) | (f.y == 1), "annex"))
+    assert not any(faults(feddag.effect(frames, exact=exact, **BINARY.keys)).values())
+
+
+@both
+@pytest.mark.parametrize("exposure", [lambda f, _: 1 * (f.age > 62), lambda f, _: f.smoker])
+def test_an_exposure_that_covariates_decide_has_no_overlap(exposure, exact):
+    for study in (BINARY, Study()):
+        result = feddag.effect(changed(study, x=exposure), exact=exact, **study.keys)
+        assert faults(result) == {"crude": None} | dict.fromkeys(
+            ("regression", "doubly-robust"), "no-overlap"
+        )
+        assert "no overlap" in result.verdict
+
+
+def test_poor_overlap_withholds_the_weighted_estimate_and_qualifies_the_other():
+    frames = changed(
+        x=lambda f, random: 1 * ((f.age - 62) / 3.5 + random.logistic(size=len(f)) > 0)
+    )
+    result = feddag.effect(frames, **BINARY.keys)
+    assert faults(result) == {"crude": None, "regression": None, "doubly-robust": "poor-overlap"}
+    assert "in doubt, since overlap is poor" in result.verdict
+
+
+def test_a_fit_that_runs_out_of_rounds_gives_no_number(monkeypatch):
+    monkeypatch.setattr("feddag.models.newton.MOST_ROUNDS", 1)
+    result = feddag.effect(changed(x=lambda f, _: f.index % 2), exact=True, **BINARY.keys)
+    assert faults(result)["regression"] == faults(result)["doubly-robust"] == "not-converged"
+
+
+def test_an_exposure_that_varies_at_one_site_alone_is_that_sites_own_estimate():
+    frames = [f.assign(x=at % 2) if at else f for at, f in enumerate(BINARY.frames(0))]
+    result = feddag.effect(frames, **BINARY.keys)
+    assert set(faults(result).values()) == {"no-overlap"}
+    assert "regressions" not in {row.phase for row in result.rounds}
+
+
+def test_no_site_drops_out_unsaid():
+    frames = BINARY.frames(0)
+    frames[0], frames[1] = frames[0].drop(columns="crp"), frames[1].assign(x=0)
+    result = feddag.effect(frames, exact=True, **BINARY.keys)
+    assert said(result, "leave out 'site-1', which lacks 'crp'") and said(
+        result, "Only 2 of 4 sites"
+    )
+    assert [e.patients for e in result.effects[:3]] == [800, 680, 480]
+
+
+def test_a_small_group_gets_no_number_and_spoils_no_other():
+    frames = changed(rare=lambda f, _: np.where(f.index < 4, "all", "rest"))
+    keys = BINARY.keys | {"columns": {"rare": {"levels": ["all", "rest"]}}}
+    result = feddag.effect(frames, exact=True, by="rare", **keys)
+    given = {(e.group, e.method): e.estimate is not None for e in result.effects}
+    assert given["all", "regression"] and given["rest", "doubly-robust"]
+    assert not given["rare = all", "regression"] and said(result, "in the group 'rare = all'")
+
+
+def test_a_covariate_that_cannot_be_modelled_is_named():
+    result = feddag.effect(changed(crp=lambda f, _: 1.0), **BINARY.keys)
+    assert "crp" not in result.output.adjusted and said(result, "could not be modelled: 'crp'")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"outcome": None}, "needs the keys 'exposure' and 'outcome'"),
+        ({"exposure": "smoke"}, "no variable 'smoke'. Did you mean 'smoker'"),
+        ({"exposure": "Y"}, "the same column"),
+        ({"outcome": "ward", "adjust": []}, "Declare its `kind`"),
+        ({"adjust": ["age", "y"]}, "the exposure or the outcome"),
+        ({"by": "age"}, "must be discrete"),
+        ({"exclude": ["age"]}, "'age', which the run leaves out"),
+        ({"exclude": ["x"]}, "leaves out 'x'"),
+        ({"columns": {"crp": {"kind": "time-to-event", "event": "smoker"}}}, "only the outcome"),
+        ({"epsilon": 1}, "'epsilon' go only with analysis 'discover'"),
+        ({"dag": [["x", "y"]], "dag_path": "a"}, "one of 'dag' and 'dag-path'"),
+        ({"dag_path": "nowhere.txt"}, "nowhere.txt"),
+    ],
+)
+def test_a_bad_question_is_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        feddag.effect(BINARY.frames(0), **BINARY.keys | keys)
