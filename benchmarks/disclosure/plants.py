@@ -77,7 +77,8 @@ def twins(random: Generator, rows: int) -> Plant:
     for frame in frames:
         frame["diabetes"] = frame["metformin"] = 1.0 * (random.random(rows) < share)
     frames[0].loc[0, ["diabetes", "metformin"]] = 1, 0
-    return Plant(frames, ("diabetes", "metformin"), {"diabetes": 1, "metformin": -1})
+    marks = "diabetes", "metformin"
+    return Plant(frames, marks, {"diabetes": 1, "metformin": -1}, compared=(marks,))
 
 
 def required_twins(random: Generator, rows: int) -> Plant:
