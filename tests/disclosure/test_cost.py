@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import feddag
+from feddag.models.priors import noise_price
 from tests.studies import skeleton
 
 TRUE = set(map(frozenset, ["ab", "bc", "sc"]))
@@ -71,6 +72,22 @@ def test_rare_flags_are_not_linked_by_chance(exact):
     flags = {f"f{n}": lambda f, random: 1 * (random.random(len(f)) < 0.005) for n in range(6)}
     results = (feddag.discover(clinics(seed, 2000, **flags), exact=exact) for seed in range(4))
     assert sum(len(skeleton(result) - TRUE) for result in results) <= 2  # of 180 pairs
+
+
+def test_noise_links_small_cells_no_more_often_than_chance_does():
+    found = np.zeros(2)
+    for seed in range(300, 360):
+        flags = np.random.default_rng(seed).random((3, 400, 8)) < np.geomspace(0.015, 0.3, 8)
+        runs = (feddag.discover(list(1.0 * flags), exact=x, seed=seed) for x in (False, True))
+        found += [len(result.edges) for result in runs]
+    assert found[0] <= found[1] + 2 * np.sqrt(found[1])
+
+
+@pytest.mark.parametrize("variance", [2, 8])
+def test_the_price_of_noise_restores_the_rate_of_chance_edges(variance):
+    random = np.random.default_rng(0)
+    gains = random.chisquare(2, 10**6) + random.normal(0, variance**0.5, 10**6)
+    assert np.mean(gains - noise_price(variance, 3) > 10) == pytest.approx(np.exp(-5), rel=0.05)
 
 
 def test_independent_skewed_columns_are_no_slip():

@@ -20,7 +20,7 @@ def column_price(rows: float) -> float:
     return math.log(max(rows, 2))
 
 
-def noise_price(variance: np.ndarray | float, most_errors: float) -> np.ndarray:
+def noise_price(variance: np.ndarray | float, most_errors: np.ndarray | float) -> np.ndarray:
     """What a score pays for normal noise on it, so that chance draws no more edges than without.
 
     A chance gain beyond x has odds near exp(-x / 2), which the noise multiplies by
@@ -71,7 +71,9 @@ LEAST_TABLE_PRICE = 3.0
 # A sparse table with noise pays this many standard errors of its score, or the search would pick
 # those that the noise favours. Tuned.
 TABLE_CAUTION = 1.5
-TRIPLE_CAUTION = 3.0
+# For three variables that two clear associations join, and for any others. The former are few, and
+# caution there turns colliders into chains.
+TRIPLE_CAUTION = (1.5, 3.0)
 OWN_TABLES_CAUTION = 2.0
 LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category determines another
 

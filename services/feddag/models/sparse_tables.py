@@ -37,16 +37,20 @@ class TableFits(OverFamilies):
     surprises: np.ndarray
     """Per variable, twice the log of its commonest level's count over its rarest's."""
 
+    def trios(self) -> np.ndarray:
+        """[3, family, pair of parents]: the child and these two. An empty slot ends in -1."""
+        slots = parent_slots(self.families)
+        first, second = (slots[:, each] for each in np.triu_indices(slots.shape[1], 1))
+        return np.array(np.broadcast_arrays(self.families.children[:, None], first, second))
+
     def triples(self) -> tuple[np.ndarray, np.ndarray]:
         """[family, pair of parents]: the label of these two with the child, and a patient's term.
 
         Whoever is alone in a cell of two of them adds the surprise of their level of the third.
         """
-        slots, labels = parent_slots(self.families), self.blocks.layout.labels
-        first, second = (slots[:, each] for each in np.triu_indices(slots.shape[1], 1))
-        trio = np.broadcast_arrays(self.families.children[:, None], first, second)
+        trio, labels = self.trios(), self.blocks.layout.labels
         sizes = [self.narrow[a, b] * self.surprises[c] for a, b, c in permutations(trio)]
-        return labels[np.array(trio)].sum(axis=0), np.max(sizes, axis=0) * (second >= 0)
+        return labels[trio].sum(axis=0), np.max(sizes, axis=0) * (trio[2] >= 0)
 
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         return {"fits": score_field(consortium, len(self.families))}

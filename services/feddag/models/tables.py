@@ -6,11 +6,12 @@ still score alike.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from feddag.disclosure.noise import ALONE, FIGURE
+from feddag.disclosure.noise import ALONE, CELL, FIGURE
 from feddag.federation.asking import Asking, summed
 from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, Family
@@ -18,6 +19,7 @@ from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
 from feddag.models.priors import (
     CHANCE,
+    DECISIVE,
     LEAST_TABLE_PRICE,
     NEARLY_COMPLETE,
     OWN_TABLES_CAUTION,
@@ -38,7 +40,9 @@ from feddag.models.table_queries import (
 )
 
 UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot be had
-NOISY_CELL = 15  # patients on average: with fewer, noise leaves little of a table
+# Standard deviations of the noise that a table must average in a cell. With fewer patients, it
+# hides the cells of one or two, whose cost keeps a large table from winning. Tuned.
+NOISY_CELL = 6.0
 NARROW = 3.0  # standard deviations of the noise, below which a count may be a single patient
 
 
@@ -59,6 +63,13 @@ class Tables:
         self.scores: dict[Family, float] = {}
         self.per_site: set[Family] = set()
         """The families that are best served by a table per site."""
+
+    @cached_property
+    def _associated(self) -> np.ndarray:
+        """Marks the pairs that the moments leave no doubt about, with nothing held fixed."""
+        score = self._pooled.score.with_curves(False)
+        gains = score.gains([(child, ()) for child in range(score.size)])
+        return np.asarray(np.minimum(gains, gains.T) > DECISIVE)
 
     def core(self, family: Family) -> Family:
         """The part of a family that a table holds."""
@@ -94,7 +105,8 @@ class Tables:
             return
         families, sizes = Families.of(listed), sizes[feasible]
         patients = rows[feasible] * consortium.patients // consortium.rows
-        least = max(consortium.floors.min_count, NOISY_CELL * (layout.blur > 0))
+        noise = CELL.variance**0.5 * (layout.blur > 0)
+        least = max(consortium.floors.min_count, NOISY_CELL * noise)
         tabled = (sizes * least <= patients) & (self._mechanisms != "per-site")
         scored = self._uneven[families.children] | ~tabled
         query = Counts(
@@ -146,8 +158,9 @@ class Tables:
                 surprises=self._surprises,
             )
             # Each triple pays for its own noise, so that no further parent is drawn by it.
-            triples = ALONE.variance * query.triples()[1] ** 2
-            doubt = noise_price(triples, TRIPLE_CAUTION).sum(axis=1)
+            trios, variances = query.trios(), ALONE.variance * query.triples()[1] ** 2
+            joined = self._associated[trios, np.roll(trios, 1, axis=0)].sum(axis=0) > 1
+            doubt = noise_price(variances, np.where(joined, *TRIPLE_CAUTION)).sum(axis=1)
             doubt += noise_price(FIGURE.variance, CHANCE) * families.rows[:, 0]
             evidence = constants + doubt + (yield from summed(query))["fits"]
             figures[:2] += evidence - figures[0]
