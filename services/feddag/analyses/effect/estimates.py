@@ -89,7 +89,11 @@ def faults(plan: Plan, solved: Solved) -> list[Fault | None]:
     information = 1 / solved.inverse.diagonal()[:size]
     lacking = information < ALIASED * (own.information.diagonal()[:size] + 1)
     if layout.blur and layout.levels[plan.exposure]:
-        floor = LEVEL_BY_NUMBER.variance * own.weight / own.rows
+        # What the covariates leave of the exposure carries the noise of their levels too.
+        left = solved.inverse[:size] * information[:, None]
+        terms = own.terms[own.lead :, own.lead :]
+        carried = np.einsum("ij,ij->i", left @ terms, left) / terms.diagonal()[:size]
+        floor = LEVEL_BY_NUMBER.variance * carried * own.weight / own.rows
         lacking |= information < DISCERNIBLE * floor
     separated = np.zeros(size, bool)
     if not own.least_squares:
