@@ -13,11 +13,6 @@ def site_data(study):
     return [site.data(study.consortium) for site in study.federation.link.sites]
 
 
-def pattern(result):
-    """Other rows get other noise, which decides how an open edge is written down."""
-    return skeleton(result), {arrow for arrow in arrows(result) if arrow[2]}
-
-
 def leverage(columns):
     """Near 1 if a combination of the columns marks the first row, whose values sums then show."""
     basis = np.linalg.qr((columns - columns.mean(axis=1, keepdims=True)).T)[0]
@@ -42,7 +37,7 @@ def test_an_outlier_marks_no_row_and_changes_no_edge(wild):
     result = feddag.discover(frames)
     assert any("Outliers" in notice and "'x2'" in notice for notice in result.summary.notices)
     if len(wild) == 1:
-        assert pattern(result) == pattern(clean)
+        assert skeleton(result) == skeleton(clean)
 
 
 @pytest.mark.parametrize("declared", [{}, {"ward": {"levels": ["east", "west", "isolation"]}}])

@@ -170,7 +170,7 @@ def test_a_run_scores_itself_and_records_the_keys_that_made_its_data():
     ("keys", "message"),
     [
         ({"traits": ["all"]}, "'traits' needs dataset=clinical"),
-        ({"dataset": "asia", "hidden-nodes": 1}, "'hidden-nodes' needs dataset=clinical"),
+        ({"dataset": "asia", "hidden-nodes": 1}, "'hidden-nodes' needs dataset=simulation"),
         ({"dataset": "clinical", "sem-type": "gp"}, "'sem-type' needs dataset=simulation"),
         ({"dataset": "clinical", "lags": 1, "time-column": "t"}, "'lags' needs"),
         ({"dataset": "clinical", "traits": ["cap"]}, "traits.*'caps'"),

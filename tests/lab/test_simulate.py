@@ -6,6 +6,7 @@ from feddag.errors import InputError
 from feddag.graph.dag import is_dag
 from feddag.lab.mechanisms import NOISES, NONLINEAR, WeightLaw
 from feddag.lab.simulate import simulate
+from feddag.lab.simulation import hidden_effects
 from feddag.spec.run import parse_spec
 
 
@@ -167,3 +168,10 @@ def test_nonlinear_type_alone_selects_the_mechanism():
 def test_impossible_keys_are_refused(keys, message):
     with pytest.raises(InputError, match=message):
         draw(**keys)
+
+
+def test_hidden_causes_add_to_their_childrens_noise():
+    spec = DataKeys(hidden_nodes=2, graph_degree=0, num_nodes=6)
+    acting, rows = hidden_effects(spec), np.vstack(simulate(spec).sites)
+    assert (acting != 0).sum() >= 4
+    np.testing.assert_allclose(np.cov(rows.T), acting.T @ acting + np.eye(6), atol=0.2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from feddag.lab.mechanisms import WeightLaw
 from feddag.lab.random_graphs import random_dag
-from feddag.lab.simulation import Stream
+from feddag.lab.simulation import Stream, hidden_effects
 from feddag.spec.data import DataKeys, Trait
 
 # The shares define the benchmark. Those of the kinds are of all variables, and sum to under 1.
@@ -21,7 +21,6 @@ KIND_SHARES: dict[Trait, float] = {
 TIME_SHARE = 0.1
 BENT_SHARE, LOG_NORMAL_SHARE, UNEVEN_SHARE, ERROR_SHARE, GAPPY_SHARE = 0.3, 0.4, 0.3, 0.3, 1 / 3
 LEVEL_COUNTS = (2, 2, 2, 3, 4, 5)  # half are binary
-HIDDEN_CHILDREN = (2, 3, 4)
 BENDS = ("threshold", "plateau", "u")
 MEASURED = ("continuous", "caps", "detection-limits")
 
@@ -80,7 +79,7 @@ def draw_model(spec: DataKeys) -> ClinicalModel:
     gaps: Trait = "dependent-gaps" if spec.has_trait("dependent-gaps") else "gaps"
     return ClinicalModel(
         effects,
-        _hidden_effects(spec),
+        hidden_effects(spec),
         bends={(int(i), int(j)): s for (i, j), s in zip(np.argwhere(bent), shapes, strict=True)},
         kinds=kinds,
         level_counts=level_counts,
@@ -101,12 +100,3 @@ def _chosen(spec: DataKeys, trait: Trait, eligible: np.ndarray, count: float) ->
         rng = Stream.TRAITS.rng(spec.graph_seed, get_args(Trait).index(trait))
         chosen.flat[rng.permutation(np.flatnonzero(eligible))[: max(round(count), 1)]] = True
     return chosen
-
-
-def _hidden_effects(spec: DataKeys) -> np.ndarray:
-    law = WeightLaw(spec.w_min, spec.w_max, Stream.HIDDEN.rng(spec.graph_seed))
-    effects = np.zeros((spec.hidden_nodes, spec.num_nodes))
-    for row in effects:
-        children = law.rng.permutation(spec.num_nodes)[: law.rng.choice(HIDDEN_CHILDREN)]
-        row[children] = law.draw(len(children))
-    return effects

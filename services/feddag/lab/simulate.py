@@ -12,7 +12,14 @@ from feddag.errors import InputError
 from feddag.graph.dag import topological_order
 from feddag.lab.mechanisms import NOISES, NONLINEAR, WeightLaw, level_scores, standardised
 from feddag.lab.random_graphs import random_dag
-from feddag.lab.simulation import Simulation, Stream, as_sites, check_size, rows_per_site
+from feddag.lab.simulation import (
+    Simulation,
+    Stream,
+    as_sites,
+    check_size,
+    hidden_effects,
+    rows_per_site,
+)
 from feddag.spec.data import DataKeys
 
 # The non-IID benchmark of Gao et al. (2023): a site is linear with probability 1/2.
@@ -43,7 +50,7 @@ class _Population:
 def simulate(spec: DataKeys) -> Simulation:
     """Draw the sites and the true graph that `spec` describes."""
     size, seed = spec.num_nodes, spec.graph_seed
-    check_size(spec, size)
+    check_size(spec, size + spec.hidden_nodes)
     levels = _levels(spec)
     spread = Stream.NOISE_SPREAD.rng(seed).uniform(-1, 1, size)
     model = _Model(
@@ -101,7 +108,8 @@ def _draw(model: _Model, population: _Population) -> tuple[np.ndarray, np.ndarra
     prevalence = Stream.SHIFTS.rng(spec.graph_seed, first + 1)
 
     rows = np.empty((sizes.sum(), spec.num_nodes), order="F")
-    coefficients = np.zeros(model.dag.shape)
+    coefficients, acting = np.zeros(model.dag.shape), hidden_effects(spec)
+    hidden = Stream.HIDDEN_VALUES.rng(spec.data_seed, first).normal(size=(len(rows), len(acting)))
     for node in topological_order(model.dag):
         parents = np.flatnonzero(model.dag[:, node])
         if count := model.level_counts[node]:
@@ -109,12 +117,13 @@ def _draw(model: _Model, population: _Population) -> tuple[np.ndarray, np.ndarra
             for parent in parents:
                 effect = _effect(rows[:, parent], model.level_counts[parent], law)
                 logits += np.outer(effect, level_scores(count, law.rng))
+            logits[:, -1] += hidden @ acting[:, node]
             # The largest logit under Gumbel noise is a draw from the softmax.
             rows[:, node] = (logits + noise.gumbel(size=logits.shape)).argmax(axis=1)
             continue
 
         sd = model.noise_sds[node] * population.noise_factor
-        column = sd * NOISES[spec.noise_type](noise, len(rows))
+        column = sd * NOISES[spec.noise_type](noise, len(rows)) + hidden @ acting[:, node]
         numeric = parents[model.level_counts[parents] == 0]
         for parent in parents[model.level_counts[parents] > 0]:
             column += _effect(rows[:, parent], model.level_counts[parent], law)

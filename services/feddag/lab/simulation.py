@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from feddag.errors import InputError
+from feddag.lab.mechanisms import WeightLaw
 from feddag.names import name_key
 from feddag.spec.data import DataKeys
 from feddag.spec.run import RunSpec
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNIT_DECADES = 1.0  # `rescaled` multiplies a column by 0.1 to 10
+HIDDEN_CHILDREN = (2, 3, 4)
 MAX_CELLS = 200_000_000  # 1.6 GB of floats
 
 
@@ -109,6 +111,16 @@ def rows_per_site(spec: DataKeys) -> list[int]:
     """Share `num-samples` rows for each site among the sites, by `partition-scheme`."""
     total = spec.num_samples * spec.num_clients
     return site_sizes(total, spec.num_clients, spec.partition_scheme)
+
+
+def hidden_effects(spec: DataKeys) -> np.ndarray:
+    """[hidden variable, recorded one]: each acts on two to four."""
+    law = WeightLaw(spec.w_min, spec.w_max, Stream.HIDDEN.rng(spec.graph_seed))
+    effects = np.zeros((spec.hidden_nodes, spec.num_nodes))
+    for row in effects:
+        children = law.rng.permutation(spec.num_nodes)[: law.rng.choice(HIDDEN_CHILDREN)]
+        row[children] = law.draw(len(children))
+    return effects
 
 
 def check_size(spec: DataKeys, variables: int) -> None:

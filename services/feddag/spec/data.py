@@ -28,7 +28,7 @@ Trait = Literal[
 ]
 USUAL_TRAITS = get_args(Trait)[:7]  # what "all" stands for
 SIMULATED = ("simulation", "clinical")
-CLINICAL_KEYS = frozenset({"hidden_nodes", "traits"})
+CLINICAL_KEYS = frozenset({"traits"})
 CLINICAL_DEFAULTS = {
     "num-clients": 6,
     "num-samples": 1000,
@@ -76,7 +76,7 @@ class DataKeys(Keys):
     discrete_share: float = key(0.0, "The share of binary and categorical variables.", ge=0, le=1)
     missing_share: float = key(0.0, "The share of cells missing at random.", ge=0, lt=1)
     absent_share: float = key(0.0, "The share of columns that each site lacks.", ge=0, lt=1)
-    hidden_nodes: int = key(0, "Clinical simulation: unrecorded causes.", ge=0, le=MAX_COLUMNS)
+    hidden_nodes: int = key(0, "Simulated variables that are not recorded.", ge=0, le=MAX_COLUMNS)
     traits: tuple[Literal["all", Trait], ...] = key(
         (), "Clinical simulation: what makes its columns awkward, such as `all` or `counts`."
     )
@@ -140,7 +140,14 @@ class DataKeys(Keys):
         if self.dirichlet_alpha is not None and not self.noniid:
             raise ValueError("key 'dirichletAlpha' needs noniid=1")
         if self.is_network:
-            for name in ("noniid", "per_client_w", "site_shift", "discrete_share", "noise_spread"):
+            for name in (
+                "noniid",
+                "per_client_w",
+                "site_shift",
+                "discrete_share",
+                "noise_spread",
+                "hidden_nodes",
+            ):
                 if getattr(self, name):
                     raise ValueError(f"key {kebab(name)!r} needs dataset=simulation")
             if self.units == "iscm":

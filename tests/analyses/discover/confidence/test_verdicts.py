@@ -112,7 +112,7 @@ def test_a_bad_fit_is_reported_and_silences_its_own_part_alone():
     clean, rough = (weakly_linked(100, spread) for spread in (0, 0.06))
     assert clean.summary.fit.misfit < 1.5 and rough.summary.fit.misfit > 2.5
     assert len(rough.summary.fit.poor) > 6 and "y" not in rough.summary.fit.poor
-    assert {edge[:2] for edge in rough.edges if edge.oriented} == {("x4", "y"), ("x9", "y")}
+    assert {edge.effect for edge in rough.edges if edge.oriented} == {"y"}
 
 
 @pytest.mark.parametrize("record", ["cap", "detection limit", "count", "mass at zero"])

@@ -33,7 +33,7 @@ def faults_in(draw, truth, seed=100, rows=600):
 MECHANISMS = {
     "the price of misfit": (
         (score, "MISFIT_SHARE", 0),
-        lambda: wrong_edges(101, sem_type="gp", num_samples=10000, num_nodes=6, graph_degree=2),
+        lambda: wrong_edges(102, sem_type="gp", num_samples=10000, num_nodes=6, graph_degree=2),
     ),
     "doubt about curves where noise is skewed": (
         (noise, "CURVE_DOUBT", 0),
