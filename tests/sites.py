@@ -11,7 +11,7 @@ from feddag.cohort.preparation import prepare
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
 from feddag.pipeline import run
-from feddag.server.courier import Silence
+from feddag.server.courier import Silence, payload_for
 from feddag.server.link import FlowerLink
 from feddag.server.store import FolderStore
 from feddag.site.audit import Entry
@@ -74,7 +74,10 @@ class Hub:
     def exchange(self, payload, sites, patience, deadline):
         for node in sites:
             site = list(self.sites.values())[node]
-            yield node, site.respond(payload) if site.online else Silence("was offline")
+            yield (
+                node,
+                site.respond(payload_for(payload, node)) if site.online else Silence("was offline"),
+            )
 
     def _link(self, resume, keys):
         self.spec, self.log = parse_spec(keys), RunLog()

@@ -13,8 +13,10 @@ import numpy as np
 
 from benchmarks.disclosure import questions
 from benchmarks.disclosure.recording import Record, Total
+from feddag.analyses.describe.queries import Bins
 from feddag.analyses.discover.feddag.design import Design
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
+from feddag.cohort.checks.consensus import Consensus
 from feddag.cohort.coding import column_owners
 from feddag.cohort.gram import square
 from feddag.federation.interface import Consortium
@@ -74,6 +76,15 @@ def _named(total: Total, consortium: Consortium, known: Collection[str]) -> Iter
         case Modifiers():
             yield from _modifiers(query, sums)
             return
+        case Consensus():
+            first = (query.variables[swap.variable] for swap in query.swaps)
+            swaps: list[Terms] = [((own.name, "swap"),) for own in first]
+            partners = _each((own.name for own in query.variables[: query.partner_count]), "")
+            yield Entries("products", sums["products"], [swaps, partners])
+            sums = {field: sums[field] for field in ("voices", "logs")}
+        case Bins():
+            yield _binned_sums(query, sums["rows"])
+            return
         case Covariances():
             columns = _each(np.array(query.layout.names)[column_owners(query.layout.levels)], "")
             yield Entries("gram", sums["gram"], [columns, columns])
@@ -115,6 +126,18 @@ def _by_shape(
         if sum(name not in known for name in family) < 2:
             own = [_each(family[:1], "child"), *axes[:axis], *axes[axis + 1 :]]
             yield Entries(f"{field} of family", part[None], own, family)
+
+
+def _binned_sums(query: Bins, rows: np.ndarray) -> Entries:
+    """Each group's sum of each number, about a round value, with rows at their bins' middles."""
+    totals = np.zeros(rows.shape[:2])
+    for at in np.ndindex(totals.shape):
+        if len(edges := query.edges[at][np.isfinite(query.edges[at])]):
+            middles = np.convolve(np.pad(edges, 1, mode="edge"), [0.5, 0.5], "valid")
+            totals[at] = rows[at][: len(middles)] @ (middles - round(edges.mean() / 25) * 25)
+    groups: list[Terms] = [(("", str(group)),) for group in range(len(totals))]
+    names = _each((variable.name for variable in query.variables), "")
+    return Entries(f"sums {query.pass_number} by {query.by is not None}", totals, [groups, names])
 
 
 def _each(names: Iterable[str], function: str) -> list[Terms]:

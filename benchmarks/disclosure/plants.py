@@ -33,6 +33,8 @@ class Plant:
     earlier: list[pd.DataFrame] | None = None
     """The tables of a run before the patient came."""
     keys: dict[str, Any] = field(default_factory=dict)
+    earlier_keys: dict[str, Any] = field(default_factory=dict)
+    """Those that the run on the `earlier` tables has in their place."""
     secrets: dict[str, str] = field(default_factory=SECRETS.copy)
     """The kind of each column that is to be read."""
     public: tuple[str, ...] = ("male",)
@@ -84,6 +86,37 @@ def twins(random: Generator, rows: int) -> Plant:
 def required_twins(random: Generator, rows: int) -> Plant:
     plant = twins(random, rows)
     return replace(plant, keys={"required": [(m, s) for m in plant.marks for s in plant.secrets]})
+
+
+def twin_groups(random: Generator, rows: int) -> Plant:
+    """Table 1 by each of two such flags."""
+    plant = twins(random, rows)
+    keys = {"analysis": "describe", "by": "diabetes"}
+    return replace(plant, earlier=plant.frames, keys=keys, earlier_keys={"by": "metformin"})
+
+
+def left_out(random: Generator, rows: int) -> Plant:
+    """A condition leaves out the patient alone, known by a height that is nobody else's."""
+    frames = _population(random, rows)
+    for frame in frames:
+        frame["height"] = random.normal(170, 9, rows).round()
+    frames[0].loc[0, "height"] = height = 170.5 + random.integers(-9, 9)
+    keys = {"exclude": ["height"], "where": ["height > 0"]}
+    return Plant(frames, earlier=frames, keys=keys, earlier_keys={"where": [f"height != {height}"]})
+
+
+def twin_formulas(random: Generator, rows: int, amount: float) -> Plant:
+    """Two formulas agree in all patients but one, and differ in that one by `amount`."""
+    frames = _population(random, rows)
+    for frame in frames:
+        frame["height"], frame["weight"] = random.normal([[170], [75]], 9, (2, rows)).round()
+    frames[0].loc[0, "height"] = 170.5
+    for frame in frames:  # for the reader, who knows the patient's cells of the marks
+        frame["area"] = frame["twin"] = frame["height"] * frame["weight"]
+    spike = f"{amount} / (1 + ((height - 170.5) * 1e9) ** 2)"
+    derive = {"area": "height * weight", "twin": f"height * weight + {spike}"}
+    keys = {"exclude": ["height", "weight"], "derive": derive}
+    return Plant(frames, ("twin", "area"), {"twin": 1, "area": -1}, keys=keys)
 
 
 def refresh(random: Generator, rows: int) -> Plant:

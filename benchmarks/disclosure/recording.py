@@ -71,7 +71,8 @@ def record(
     link = RecordingLink(LocalLink(read_sites(list(frames)), spec))
     if whole:
         try:
-            result = run(spec, link, log)
+            found = run(spec, link, log)
+            result = found if isinstance(found, Result) else None
         except RunError as error:
             # So few rounds of training may well collapse, but their totals have been released.
             if "collapsed" not in str(error):

@@ -88,7 +88,8 @@ class Scenario:
             ]
             totals = [total for run in runs for total in run.totals]
             return replace(runs[0], totals=totals, result=None)
-        return record(frames, plant.keys | {"exact": exact}, partial(_compared, plant), self.whole)
+        keys = plant.keys | (plant.earlier_keys if earlier else {})
+        return record(frames, keys | {"exact": exact}, partial(_compared, plant), self.whole)
 
     def cases(self, seeds: Iterable[int], exact: bool) -> Cases:
         found: Cases = {kind: [] for kind in KINDS}

@@ -1,29 +1,34 @@
 """A run in this process: from files, frames, arrays or generated data to a result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from feddag.cohort.shaping import site_mistakes
+from feddag.cohort.spec_check import refuse_mistakes, unknown_columns, unknown_sites
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.folders import publish
+from feddag.names import listing
 from feddag.pipeline import run
 from feddag.result import AnyResult, Result
 from feddag.results.checks import Checks
 from feddag.results.description import Description
 from feddag.results.effects import Effects
 from feddag.results.folder import check_folder
+from feddag.site.absence import foresee_refusals
 from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
 from feddag.site.rehearsal import Rehearsal
 from feddag.spec.data import DataKeys
+from feddag.spec.definition import Definition
 from feddag.spec.keys import AnalysisName, kebab
 from feddag.spec.load import for_analysis
 from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
 from feddag.tables.read import read_table
 from feddag.tables.series import split_subjects
-from feddag.tables.split import read_data_dir, read_sites
+from feddag.tables.split import read_data_dir, read_sites, split_by_column
 from feddag.tables.table import Table
 
 
@@ -75,7 +80,13 @@ def run_locally(
         check_folder(Path(spec.output_dir), spec.analysis)
     inputs = load_inputs(sources, with_study(spec, log))
     tables, spec = inputs.tables, inputs.spec
-    link = LocalLink(tables, spec) if policy is None else Rehearsal(tables, spec, policy)
+    if policy is None:
+        refuse_mistakes(_mistakes(tables, spec))
+        link = LocalLink(tables, spec)
+        log.hold()
+        foresee_refusals({site.name: site.assured_patients for site in link.sites}, log)
+    else:
+        link = Rehearsal(tables, spec, policy, log)
     try:
         result = run(spec, link, log)
     except RunError as error:
@@ -85,6 +96,19 @@ def run_locally(
     if spec.output_dir:
         result.save(spec.output_dir)
     return result
+
+
+def _mistakes(tables: list[Table], spec: RunSpec) -> Iterator[str]:
+    """With all the files at hand, one message can name what real sites would find one by one."""
+    headers, lacking = {}, dict[str, list[str]]()
+    for table in tables:
+        definition = Definition.of(spec, table.name)
+        headers[table.name] = definition.names(table.columns)
+        for mistake in site_mistakes(definition, table.columns):
+            lacking.setdefault(mistake, []).append(table.name)
+    for mistake, sites in lacking.items():
+        yield f"{'Site' if len(sites) == 1 else 'Each of'} {listing(sites)} {mistake}"
+    yield from unknown_columns(spec, headers)
 
 
 def with_study(spec: RunSpec, log: RunLog) -> RunSpec:
@@ -128,11 +152,16 @@ def load_inputs(sources: Sequence[Any], spec: RunSpec) -> Inputs:
             else "no data: give one file per site, or set 'centralized-data-path', "
             "'data-dir' or 'dataset'"
         )
+    if spec.site_column and not (spec.centralized_data_path or len(sources) == 1):
+        raise InputError("key 'site-column' splits one file; give it as 'centralized-data-path'")
     if generating:
         inputs = _generate(spec.updated(dataset=spec.dataset or "simulation"))
     elif spec.centralized_data_path or (len(sources) == 1 and data_keys):
         table = read_table(spec.centralized_data_path or sources[0])
-        parts = split_subjects(table, spec, spec.num_clients, spec.partition_scheme, spec.seed)
+        if spec.site_column:
+            parts = split_by_column(table, spec.site_column)
+        else:
+            parts = split_subjects(table, spec, spec.num_clients, spec.partition_scheme, spec.seed)
         inputs = Inputs(parts, spec)
     else:
         inputs = Inputs(
@@ -155,4 +184,6 @@ def _chosen(tables: list[Table], spec: RunSpec) -> list[Table]:
     for name in spec.sites or ():
         if name not in names:
             raise InputError(f"key 'sites': there is no site {name!r}, only {', '.join(names)}")
+    if mistakes := list(unknown_sites(spec, names)):
+        refuse_mistakes([*mistakes, *_mistakes(tables, spec)])
     return [table for table in tables if not spec.sites or table.name in spec.sites]

@@ -48,6 +48,10 @@ class Edge(NamedTuple):
 class Participant(BaseModel):
     name: str
     rows: int
+    recorded: int | None = None
+    """The rows before `where`, if the site has one."""
+    idle: bool = False
+    """It had too few rows to take part in a sum."""
 
 
 class RunSummary(BaseModel):
@@ -65,6 +69,8 @@ class RunSummary(BaseModel):
     assumptions: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     columns: tuple[ColumnSummary, ...] = ()
+    handling: tuple[str, ...] = ()
+    """What was left out, merged or bounded, in sentences."""
 
     @field_validator("columns")
     @classmethod

@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 LONGEST_SLIP = 200  # characters; comparing more would let one request keep a server busy
 
@@ -36,6 +36,12 @@ def spreadsheet_text(text: str) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def in_prose(names: Sequence[str], most: int = 12) -> str:
+    """Name a few things in a paragraph: a, b and c."""
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

@@ -11,10 +11,11 @@ from feddag.cohort.preparation import column_names, with_knowledge_file
 from feddag.cohort.study import Study
 from feddag.compiling import announce_compilation
 from feddag.diagrams import with_diagram_file
+from feddag.errors import InputError, RunError
 from feddag.federation.asking import Alongside
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
-from feddag.federation.rounds import RunLog
+from feddag.federation.rounds import Gravity, RunLog
 from feddag.findings import RunSummary
 from feddag.graph.lookup import named_edges
 from feddag.graph.metrics import score_graph
@@ -29,21 +30,39 @@ from feddag.version import __version__
 def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) -> AnyResult:
     """Run the spec's analysis. With the journal of an interrupted run, this resumes it."""
     announce_compilation()
-    spec = with_diagram_file(with_knowledge_file(spec))
+    log.hold()  # until the sites have compared themselves, which finds the gravest things
+    try:
+        return _run(with_diagram_file(with_knowledge_file(spec)), link, log, journal)
+    except (InputError, RunError):
+        log.release()
+        raise
+
+
+def _run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None) -> AnyResult:
     if idle := spec.other_analyses_keys():
-        log.notice(f"Passed over, since {spec.analysis!r} does not use them: {listing(idle)}.")
+        passed = f"Passed over, since {spec.analysis!r} does not use them: {listing(idle)}."
+        log.notice(passed, Gravity.REMARK)
     analysis, federation = analysis_of(spec), Coordinator(link, log, journal)
     study = analysis.prepare(spec, federation, log)
     truth = _truth(spec, [column.name for column in study.columns], federation.describe())
     found = analysis.run(study)
     if isinstance(study.federation, Alongside):
         study.federation.finish()
+    log.release()
     log.report()
     resolved = spec.resolved()
     resolved.pop("true-edges", None)
     common = RunSummary(
         spec=resolved,
-        sites=tuple(Participant(name=site.name, rows=site.rows) for site in federation.describe()),
+        sites=tuple(
+            Participant(
+                name=site.name,
+                rows=site.rows,
+                recorded=site.recorded,
+                idle=site.rows < study.consortium.floors.min_count and not spec.epsilon,
+            )
+            for site in federation.describe()
+        ),
         rounds=len(log.rounds),
         seconds=log.seconds,
         bytes=sum(row.bytes for row in log.rounds),
@@ -55,6 +74,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
         assumptions=found.assumptions + study.assumptions,
         notices=tuple(log.notices),
         columns=study.columns,
+        handling=tuple(log.handling),
     )
     if isinstance(found, Estimate):
         return _graph(spec, study, common, found, truth)

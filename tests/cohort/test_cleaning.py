@@ -101,7 +101,8 @@ def test_another_unit_at_one_site_is_noticed():
     frames = [frame.assign(x1=frame.x1 + 20) for frame in frames]
     frames[2]["x1"] /= 38.7
     (notice,) = feddag.discover(frames).summary.notices
-    assert notice.startswith("At 'site-3', column 'x1' has a spread far")
+    assert notice.startswith("At 'site-3', column 'x1' seems to be in another unit")
+    assert "`at.site-3.columns.x1.factor = 38.67`" in notice
 
 
 def test_a_few_gaps_at_each_site_invent_no_edge():

@@ -41,7 +41,7 @@ def test_flwr_run_with_a_stock_node_beside_ours(tmp_path):
     result = Result.load(tmp_path / "out")
     assert_as_in_one_process(result, files, form="linear", mechanisms="shared")
     assert set(result.summary.true_edges) == set(edges)
-    assert "Scale" in {entry.query for entry in audit_entries(stack.site_folder("stock"))}
+    assert "Support" in {entry.query for entry in audit_entries(stack.site_folder("stock"))}
 
 
 def test_our_nodes_under_flowers_own_superlink_and_superexec(tmp_path):

@@ -5,6 +5,7 @@ six of a common flag and six of a rare one. `python -m benchmarks disclosure` ha
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -77,6 +78,17 @@ RUNS = WAYS | {
     "effects of twins": Check(asking(questions.effects), ("Regressions", "Means"), 8),
     "survival and propensities of twins": Check(asking(questions.survival), ("LifeTable",), 8),
     "a check of twins": Check(asking(questions.checks), ("Regressions",), 8),
+    "Table 1 by twin levels": Check(small(plants.twin_groups), ("GroupTotals", "Bins")),
+    "a condition": Check(small(plants.left_out), ("Scale", "Moments gram")),
+    "Table 1 under a condition": Check(
+        small(plants.left_out, analysis="describe", by="male"), ("GroupTotals",)
+    ),
+    **{
+        f"twin formulas, {amount} apart": Check(
+            small(partial(plants.twin_formulas, amount=amount)), ("Moments gram",)
+        ).changed(whole=False)
+        for amount in (0.5, 10, 600)
+    },
     "linear training": Check(
         small(plants.required_twins, strategy="AS_FedDAG_linear", **BRIEF), ("LocalSteps",)
     ),

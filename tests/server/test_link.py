@@ -42,7 +42,7 @@ def test_min_sites_never_loses_a_site_later_and_a_resume_takes_no_new_one(hub):
     b.online = True
     assert hub.study(resume="1", min_sites=2).consortium.sites == ("a", "b")
     assert "'c'" in hub.log.notices[0]
-    assert [entry.query for entry in a.releases()] == ["describe", "Support", "Scale"]
+    assert [entry.query for entry in a.releases()] == ["describe", "Support", "Scale, Consensus"]
 
 
 def test_a_resume_finds_sites_that_were_registered_anew(hub):

@@ -72,7 +72,7 @@ def test_the_audit_log_holds_the_size_and_digest_of_all_that_was_sent(hub):
     assert [(e.reply_bytes, e.reply_sha256) for e in entries] == [
         (len(reply), hashlib.sha256(reply).hexdigest()) for reply in site.sent
     ]
-    assert [e.query for e in site.releases()] == ["describe", "Support", "Scale"]
+    assert [e.query for e in site.releases()] == ["describe", "Support", "Scale, Consensus"]
 
 
 def test_nothing_is_released_when_the_audit_log_cannot_be_written(hub):

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
+from feddag.analyses.describe.queries import Bins, Coverage, GroupTotals
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.analyses.discover.search.stability import Resampled
 from feddag.analyses.effect.queries import LifeTable, Means, Propensities
 from feddag.analyses.output import Output
-from feddag.cohort.comparison import Comparison
+from feddag.cohort.checks.comparison import Comparison
+from feddag.cohort.checks.consensus import Consensus
 from feddag.cohort.preparation import prepare
 from feddag.cohort.private.preparation import prepare_privately
 from feddag.cohort.private.queries import ClippedMoments, Histograms
@@ -46,7 +48,7 @@ class Analysis:
 
 Queries = frozenset[type[Query]]
 
-PREPARING: Queries = frozenset({Support, Scale, Comparison, Visits, Settle})
+PREPARING: Queries = frozenset({Support, Scale, Consensus, Comparison, Visits, Settle})
 FITTING: Queries = frozenset(
     {
         Moments,
@@ -82,7 +84,9 @@ def _on_some_columns(own: set[type[Query]], module: str) -> Analysis:
 
 
 TABULAR = {
-    "describe": Analysis(PREPARING, "feddag.analyses.describe.analysis"),
+    "describe": Analysis(
+        PREPARING | {Coverage, Bins, GroupTotals}, "feddag.analyses.describe.analysis"
+    ),
     "effect": _on_some_columns({Propensities, Means, LifeTable}, "feddag.analyses.effect.analysis"),
     "check": _on_some_columns(set(), "feddag.analyses.check.analysis"),
 }

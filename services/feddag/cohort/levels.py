@@ -115,8 +115,10 @@ def _homes(backing: Backing, strong: np.ndarray, scale: list[int], min_partners:
 
 def merging_notice(moves: Sequence[str], rule: str) -> Iterator[str]:
     if moves:
-        yield (
-            f"Rare levels were merged, since a level needs {rule}: {'; '.join(moves)}. "
-            "To model a label that is too rare at each site to be named, declare the column's "
-            "`levels`."
-        )
+        remedy = "`map` can merge them in another way."
+        if any(move.startswith("the labels of") for move in moves):
+            remedy = (
+                "To model a label that is too rare at each site to be named, declare the column's "
+                "`levels`."
+            )
+        yield f"Rare levels were merged, since a level needs {rule}: {'; '.join(moves)}. {remedy}"

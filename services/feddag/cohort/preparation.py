@@ -3,20 +3,31 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
+from feddag.cohort.checks.codings import coding_differences, name_differences, views_by_column
+from feddag.cohort.checks.differences import Difference
+from feddag.cohort.checks.verdicts import compare_sites, consensus_query
 from feddag.cohort.coding import model_width
-from feddag.cohort.comparison import compare_sites
 from feddag.cohort.layout import Layout
+from feddag.cohort.notices import (
+    record_left_out,
+    tell_of_codes,
+    tell_of_definition,
+    tell_of_gaps,
+    tell_of_idle_sites,
+)
 from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
+from feddag.cohort.spec_check import refuse_mistakes, unknown_columns
 from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.support import find_support
 from feddag.cohort.traits import SHOWN_SHARE, pooled_traits
 from feddag.disclosure.protection import weight_variance
 from feddag.errors import InputError
-from feddag.federation.asking import Alongside
+from feddag.federation.asking import Alongside, ask, summed
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
@@ -25,13 +36,10 @@ from feddag.graph.tetrad_knowledge import read_tetrad
 from feddag.names import listing, name_key
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, specs_by_key
-from feddag.tables.labels import label_key, label_number
 from feddag.tables.schema import Variable, align, says_which_is_more, with_both_codes
-from feddag.tables.series import at_all_lags, lagged_name
+from feddag.tables.series import at_all_lags, lagged_declarations, lagged_name
 
-NOTICED_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 LEAST_SPREAD = 0.5  # of the sites' typical one: noise can take more from the variance of few rows
-ORDINARY_REACH = 2.2  # times the quantiles at 2 SD: about as far as a site passes codes over
 ROUNDING = 0.5
 HEAPED_RESOLUTION = 15  # distinct values, which allow four curves
 
@@ -52,42 +60,42 @@ def with_knowledge_file(spec: RunSpec) -> RunSpec:
 
 
 def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
-    sites = federation.describe()
+    sites, describing = federation.describe(), spec.analysis == "describe"
     consortium = Consortium.of(sites)
-    present, names, knowledge = agree_on_variables(spec, sites, log)
-    if tiny := [site.name for site in sites if site.rows < consortium.floors.min_count]:
-        log.notice(
-            f"Nothing was learned from {listing(tiny)}: a site needs "
-            f"{consortium.floors.min_count} rows to take part in a sum."
-        )
-    panel = Panel(tuple(map(with_both_codes, present)))
-    if spec.is_longitudinal:
+    agreed = agree_on_variables(spec, sites, log)
+    given, spec, names = spec, agreed.spec, agreed.names
+    tell_of_idle_sites(spec, sites, log)
+    panel = Panel(tuple(map(with_both_codes, agreed.variables)))
+    if spec.is_longitudinal and not describing:
         panel = settle_series(spec, federation, log, panel.variables)
         spec = panel.restrict(spec, log)
 
-    support = find_support(federation, panel.variables, log)
+    support = find_support(federation, panel.variables, log, spec.analysis == "discover")
+    record_left_out(support.left_out, log)
     kept, variables = list(support.kept), tuple(support.kept.values())
-    _check_size(variables, consortium)
+    if not describing:
+        _check_size(variables, consortium)
     gappy, holders = np.flatnonzero(support.gaps[kept]), support.sites[kept]
     recounted = np.flatnonzero(support.unplaced[kept]).tolist()
-    scale = federation.sum(
-        Scale(variables=variables, gappy=gappy.tolist(), holders=holders, recounted=recounted)
-    )
-    typical = np.exp(scale["log_spread"] / holders)
+    scaling = Scale(variables=variables, gappy=gappy.tolist(), holders=holders, recounted=recounted)
+    consensus = consensus_query(variables, sites)
+    scale, totals = ask(federation, summed(scaling), summed(consensus))
+    typical = np.exp(scale["log_spread"] / holders.clip(1))
     layout = _layout(variables, gappy, scale, typical, consortium)
     layout = layout.changed(blur=0.0 if spec.exact else weight_variance(consortium.patients))
-    columns = support.summaries(layout, scale, consortium.rows)
+    columns = with_labels(support.summaries(layout, scale, consortium.rows), spec)
     modelled = [columns[at] for at in kept]
-    _describe_gaps(layout, modelled, scale, consortium, log)
-    _describe_codes(spec, layout, consortium, log)
-    comparison = compare_sites(consortium, log, layout, modelled, typical)
+    tell_of_gaps(spec, layout, modelled, scale, consortium, log)
+    tell_of_codes(spec, layout, consortium, log)
+    differences = agreed.differences
+    comparison = compare_sites(given, sites, (consensus, totals), modelled, differences, log)
     shown = scale["traits"] / scale["rows"].clip(1)[:, None]
     # Beside a heap of equal values lies a stretch with few rows, which fine curves would pick out.
     heaped = (shown[:, :2] > SHOWN_SHARE).any(axis=1)
     most = np.select([[v.was_discrete for v in variables], heaped], [1, HEAPED_RESOLUTION], np.inf)
     layout = layout.changed(resolution=layout.resolution.clip(max=most))
     layout = layout.reordered(_canonical_order(layout, modelled))
-    knowledge = narrowed(knowledge, names, np.array(kept)[layout.source], layout)
+    knowledge = narrowed(agreed.knowledge, names, np.array(kept)[layout.source], layout)
     levelled = [name in panel.levelled for name in layout.names]
     return Study(
         spec,
@@ -99,7 +107,19 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         columns,
         pooled_traits(shown[layout.source], layout.quantiles, levelled),
         panel.design_effect,
-        panel.assumptions + _which_level_counts(layout),
+        panel.assumptions + (_which_level_counts(layout) if spec.analysis == "discover" else ()),
+        differences,
+        agreed.left_out | support.left_out,
+        support.absorbed,
+    )
+
+
+def with_labels(columns: Sequence[ColumnSummary], spec: RunSpec) -> tuple[ColumnSummary, ...]:
+    declared = specs_by_key(lagged_declarations(spec.columns, spec.lags))
+    return tuple(
+        column.model_copy(update={"label": own.label, "unit": own.unit})
+        for column in columns
+        for own in [declared.get(name_key(column.name), UNDECLARED)]
     )
 
 
@@ -113,18 +133,47 @@ def _which_level_counts(layout: Layout) -> tuple[str, ...]:
     return (f"A weight counts these as a rise: {listing(worded, len(worded))}.",) * bool(worded)
 
 
-def agree_on_variables(
-    spec: RunSpec, sites: Sequence[SiteDescription], log: RunLog
-) -> tuple[tuple[Variable, ...], list[str], Knowledge]:
-    """Return the variables of one step, their names at all lags, and the knowledge over those."""
-    schema = align({site.name: site.columns for site in sites}, spec.columns, spec.exclude)
+class Agreement(NamedTuple):
+    spec: RunSpec
+    """With `columns` as they are once the sites have recoded them."""
+    variables: tuple[Variable, ...]
+    """Of one step."""
+    names: list[str]
+    knowledge: Knowledge
+    """These two are at all lags."""
+    left_out: dict[str, str]
+    differences: list[Difference]
+
+
+def agree_on_variables(spec: RunSpec, sites: Sequence[SiteDescription], log: RunLog) -> Agreement:
+    """Settle all that the sites' descriptions can."""
+    refuse_mistakes(unknown_columns(spec, {s.name: [c.name for c in s.columns] for s in sites}))
+    tell_of_definition(spec, sites, log)
+    describing, held = spec.analysis == "describe", set(map(name_key, column_names(spec, sites)))
+    declared = {name: column for name, column in spec.declared.items() if name_key(name) in held}
+    if describing:  # a time and its event each get their rows
+        plain = {"kind": "continuous", "event": None}
+        declared = {n: c.model_copy(update=plain) if c.event else c for n, c in declared.items()}
+    spec = spec.model_copy(update={"columns": declared})
+    exclude = [name for name in spec.exclude if name_key(name) in held]
+    schema = align({site.name: site.columns for site in sites}, declared, exclude, describing)
     for notice in schema.notices:
         log.notice(notice)
-    names = at_all_lags((variable.name for variable in schema.variables), spec.lags)
-    knowledge = with_times_arrow(
-        _knowledge(spec, names, column_names(spec, sites), schema.variables), names, spec.lags
+    record_left_out(schema.left_out, log)
+    places = {name_key(name): at for at, name in enumerate(spec.include or ())}
+    variables = tuple(
+        sorted(schema.variables, key=lambda v: places.get(name_key(v.name), len(held)))
     )
-    return schema.variables, names, knowledge
+    names = at_all_lags((variable.name for variable in variables), spec.lags)
+    knowledge = with_times_arrow(
+        _knowledge(spec, names, column_names(spec, sites), variables), names, spec.lags
+    )
+    views = views_by_column(sites)
+    differences = list(
+        coding_differences(views, {name_key(n) for n in declared if declared[n].levels})
+    )
+    differences += name_differences(views, len(sites)) if describing else ()
+    return Agreement(spec, variables, names, knowledge, schema.left_out, differences)
 
 
 def column_names(spec: RunSpec, sites: Sequence[SiteDescription]) -> list[str]:
@@ -212,54 +261,6 @@ def _persistence(
     lagged = [lagged_name(variable.name, 1) in names for variable in variables]
     alike = (scale["mate_products"] / scale["rows"].clip(1) / mates).clip(0, 1)
     return np.where(lagged, 0, alike * math.sqrt(mates))
-
-
-def _describe_gaps(
-    layout: Layout,
-    columns: Sequence[ColumnSummary],
-    scale: Arrays,
-    consortium: Consortium,
-    log: RunLog,
-) -> None:
-    names = layout.names
-    if bounded := [names[index] for index in np.flatnonzero(scale["bounded"])]:
-        log.notice(
-            f"Outliers, far beyond a site's other values, were bounded in {listing(bounded)}."
-        )
-    if slipped := [names[index] for index in np.flatnonzero(scale["slipped"])]:
-        log.notice(
-            f"A few rows count for little or nothing, since their values of {listing(slipped)} lie "
-            "far off the relation that their site's other rows obey, as a slip in a total does."
-        )
-    for column in np.compress(layout.observed < NOTICED_SHARE, np.array(columns, object)):
-        log.notice(
-            f"Column {column.name!r} has a value in {'about ' * (layout.blur > 0)}{column.rows} of "
-            f"{consortium.rows} rows, at {column.sites} of {len(consortium.sites)} sites. Its "
-            "edges rest on those rows alone, so weak ones will be missed, and they may not hold "
-            "for the other patients."
-        )
-    if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
-        log.notice(f"No edge was sought for {listing(pairs)}: too few sites hold both.")
-
-
-def _describe_codes(spec: RunSpec, layout: Layout, consortium: Consortium, log: RunLog) -> None:
-    """The sites do not say which codes they passed over, since that would tell who has them."""
-    declared, ordinary = specs_by_key(spec.columns), []
-    for index in np.flatnonzero(layout.levels == 0) if layout.blur else ():
-        name, centre, scale = layout.names[index], layout.centre[index], layout.scale[index]
-        low, high = centre + scale * ORDINARY_REACH * layout.quantiles[index, [0, -1]]
-        codes = declared.get(name_key(name), UNDECLARED).missing
-        numbers = (label_number(label_key(code)) for code in codes)
-        ordinary += [
-            f"{name}={x:g}"
-            for x in numbers
-            if x is not None and low < x < high and (x > 0 or centre <= 0)
-        ]
-    if ordinary:
-        log.notice(
-            f"The missing codes {listing(ordinary)} lie among ordinary values, so they count only "
-            f"at sites where {consortium.floors.min_count} patients have them."
-        )
 
 
 def narrowed(knowledge: Knowledge, names: list[str], kept: np.ndarray, layout: Layout) -> Knowledge:

@@ -10,6 +10,7 @@ import numpy as np
 from feddag.cohort.cleaning import clean
 from feddag.cohort.fields import OverVariables, counts, room_for, votes
 from feddag.cohort.marginals import QUANTILE_SCORES, Marginals
+from feddag.cohort.presence import Presence
 from feddag.cohort.traits import SITE_TRAITS, same_patient_pairs, same_patient_products, site_traits
 from feddag.disclosure.labels import label, level_labels, numbered
 from feddag.disclosure.noise import MARGINAL
@@ -67,27 +68,27 @@ class Scale(OverVariables):
 
     def answer(self, site: SiteData) -> Terms:
         cleaned, protection = clean(site, self.variables), site.protection
-        present = np.array([~np.isnan(cleaned.values[index]) for index in self.gappy], bool)
-        present = present.reshape(len(self.gappy), site.table.rows)
+        presence = Presence(site, self.variables, cleaned.values)
+        frank = not presence.is_disguised
         again = [(index, self.variables[index]) for index in self.recounted]
         tallies = [n for at, each in again for n in cleaned.level_counts(at, len(each.levels))]
         named = np.array([own for _, each in again for own in level_labels(each)], np.uint64)
         whole = Votes([cleaned.observed.all()] * 2)
         products = same_patient_products(cleaned.values, site.patients)
         mates = protection.repeats**2 * (site.consortium.subjects is not None)
-        return self._distributions(cleaned.marginals, protection) | {
+        return self._distributions(cleaned.marginals, protection, presence) | {
             "levels": Tally(tallies, scrambled(named)),
-            "bounded": Votes(cleaned.bounded),
+            "bounded": Votes(cleaned.bounded & frank),
             "slipped": Votes(
-                [name_key(v.name) in protection.bounds.slipped for v in self.variables]
+                [frank and name_key(v.name) in protection.bounds.slipped for v in self.variables]
             ),
-            "pairs": Votes(site.patients.together(present, present) >= protection.least),
+            "pairs": Votes(presence.together(list(self.gappy))),
             "whole": Computed(lambda vote: vote * [1, site.table.rows], whole),
             "mate_products": Sums(products, scrambled(self.labels + label("mates")), mates),
             "mates": Public(same_patient_pairs(site.patients)),
         }
 
-    def _distributions(self, own: Marginals, protection: Protection) -> Terms:
+    def _distributions(self, own: Marginals, protection: Protection, presence: Presence) -> Terms:
         measured, size = self.continuous & (own.rows > 0), len(self.variables)
         for index in np.flatnonzero(measured & (np.maximum(-own.low, own.high) > LARGEST)):
             name = self.variables[index].name
@@ -121,7 +122,7 @@ class Scale(OverVariables):
             "log_spread": marginal(log_spread, labels[:, 2], in_mean.clip(max=SPREAD_TERM)),
             "quantiles": by_rows(quantiles),
             "resolution": by_rows(Sums(distinct, labels[:, 3], DISTINCT_TERM * measured)),
-            "traits": by_rows(Votes(site_traits(own))),
+            "traits": by_rows(Votes(site_traits(own, presence.positive(own)))),
         }
 
 

@@ -1,9 +1,10 @@
 """What every analysis starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
+from feddag.cohort.checks.differences import Difference
 from feddag.cohort.layout import Layout
 from feddag.cohort.traits import Traits
 from feddag.federation.interface import Consortium, Federation
@@ -25,6 +26,10 @@ class ColumnSummary(BaseModel):
     """Rows at each level of a discrete variable."""
     examined: bool = True
     """False for a column that was not modelled, so that no edge of it was looked for."""
+    bounded: bool = False
+    """A site said that it had bounded an outlier."""
+    label: str | None = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,3 +49,9 @@ class Study:
     design_effect: float = 1.0
     """What removing baselines costs, as a factor on `layout.design_effects`."""
     assumptions: tuple[str, ...] = ()
+    differences: list[Difference] = field(default_factory=list)
+    """What the check across sites finds. It is complete after the next round."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each column that was wanted is not in the layout, to follow "left out as"."""
+    absorbed: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """By variable and level, the rare levels that it has taken in."""

@@ -14,8 +14,8 @@ from feddag.disclosure.protection import site_floor
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, Floors, SiteDescription
-from feddag.federation.rounds import RunLog
-from feddag.names import listing, name_key
+from feddag.federation.rounds import Gravity, RunLog
+from feddag.names import in_prose, listing, name_key
 from feddag.tables.columns import NUMERIC_KINDS
 from feddag.tables.schema import Variable
 
@@ -30,6 +30,9 @@ class Supported:
     """These three have an entry for every variable."""
     unplaced: np.ndarray
     """Marks those with rare codes that count as the nearest level, which only the sites know."""
+    left_out: dict[str, str]
+    absorbed: dict[tuple[str, str], list[str]]
+    """By variable and level, the named levels that it has taken in."""
 
     def summaries(self, layout: Layout, scale: Arrays, rows: int) -> tuple[ColumnSummary, ...]:
         """The columns with what `Scale` has added. `layout` is in the order of `kept`."""
@@ -46,6 +49,7 @@ class Supported:
                     "mean": layout.centre[index],
                     "sd": layout.scale[index],
                     "sites": int(self.sites[at]),
+                    "bounded": bool(scale["bounded"][index]),
                 }
                 if self.sites[at] < column.sites:  # some sites' values were set aside
                     found["rows"] = round(layout.observed[index] * rows)
@@ -53,13 +57,16 @@ class Supported:
         return tuple(columns)
 
 
-def find_support(federation: Federation, variables: Sequence[Variable], log: RunLog) -> Supported:
+def find_support(
+    federation: Federation, variables: Sequence[Variable], log: RunLog, for_graph: bool = True
+) -> Supported:
     consortium = Consortium.of(described := federation.describe())
     asked, floors = tuple(map(with_other, variables)), consortium.floors
     sums = federation.sum(Support(variables=asked))
     with_column = _sizes_by_column(described, floors)
     backings = _backings(asked, sums, floors)
     kept, columns, moves = {}, [], []
+    absorbed: dict[tuple[str, str], list[str]] = defaultdict(list)
     scarce: list[str] = []
     constant: list[str] = []
     unshared: list[str] = []
@@ -82,6 +89,9 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
             named = dict(zip(found.variable.levels, levels, strict=True))
             column = column.model_copy(update={"kind": found.variable.kind, "levels": named})
             moves += found.moves
+            for level, home in found.variable.merged:
+                if backing.held[variable.levels.index(level)]:
+                    absorbed[variable.name, found.variable.levels[home]].append(level)
         else:
             varies = backing.held.sum() > 1 if variable.levels else holders or variable.event
             few = rows < 2 * floors.min_count * max(sites, 1)  # to tell whether it varies
@@ -90,32 +100,42 @@ def find_support(federation: Federation, variables: Sequence[Variable], log: Run
             column = column.model_copy(update={"examined": False})
         columns.append(column)
     rule = _rule(floors)
-    if len(kept) < 2:
-        left_out = listing([*unshared, *scarce, *constant])
+    if len(kept) < 1 + for_graph:
         raise InputError(
-            f"fewer than two columns can be modelled; {left_out} are constant "
-            f"or empty, or lack two values that each have {rule}"
+            f"{'fewer than two columns' if for_graph else 'no column'} can be modelled; "
+            f"{listing([*unshared, *scarce, *constant])} are constant or empty, or lack two "
+            f"values that each have {rule}"
         )
+    skipped = "No edges were sought for" if for_graph else "No figures are given for"
+    cost = " Whatever such a column confounds stays confounded." * for_graph
     if unshared:
         log.notice(
-            f"No edges were sought for {listing(unshared)}: fewer than {floors.min_partners} sites "
-            "have the column. Whatever it confounds stays confounded."
+            f"{skipped} {listing(unshared)}: fewer than {floors.min_partners} sites have the "
+            f"column.{cost} If another site has it under another name, set `from` there."
         )
     if scarce:
         log.notice(
-            f"No edges were sought for {listing(scarce)}: a column needs two values that each "
-            f"have {rule}. The cost: the graph shows none of such a column's causes or effects, "
-            "and whatever it confounds stays confounded."
+            f"{skipped} {listing(scarce)}: a column needs two values that each have {rule}.{cost} "
+            "If a label is too rare at each site to be named, declare the column's `levels`."
         )
     if constant:
-        log.notice(f"No edges were sought for {listing(constant)}: constant, or nearly so.")
+        log.notice(
+            f"{skipped} {listing(constant)}: constant, or nearly so. `exclude` silences this.",
+            Gravity.REMARK,
+        )
+    left_out = dict.fromkeys(unshared, "held by too few sites")
+    left_out |= dict.fromkeys(scarce, "too rare") | dict.fromkeys(constant, "constant")
+    if moves:
+        log.record(f"Rare levels were merged: {in_prose(moves)}.")
     for notice in merging_notice(moves, rule):
         log.notice(notice)
     unplaced = [
         at in kept and kept[at].nearest and each.held[-1] for at, each in enumerate(backings)
     ]
     holding, gaps = np.rint(sums["variables"]), sums["gaps"] > 0
-    return Supported(kept, holding, gaps, tuple(columns), np.array(unplaced))
+    return Supported(
+        kept, holding, gaps, tuple(columns), np.array(unplaced), left_out, dict(absorbed)
+    )
 
 
 def _rule(floors: Floors) -> str:

@@ -52,9 +52,9 @@ def limits(own: Marginals) -> np.ndarray:
     return heaps(own) & (own.ends[:, :, 0] > LIMIT_RATIO * own.ends[:, :, 1])
 
 
-def site_traits(own: Marginals) -> np.ndarray:
+def site_traits(own: Marginals, positive: np.ndarray) -> np.ndarray:
     """[variable, trait]: those that this site's values show."""
-    shown = *heaps(own).T, limits(own).any(axis=1), own.distinct < own.rows, own.low > 0
+    shown = *heaps(own).T, limits(own).any(axis=1), own.distinct < own.rows, positive
     return np.column_stack([*shown, COARSE_ROWS * own.distinct < own.rows])
 
 

@@ -1,6 +1,6 @@
 """What a strategy may ask, and what a site has at hand to answer."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
@@ -13,6 +13,7 @@ from feddag.disclosure.protection import MIN_COUNT, Protection
 from feddag.disclosure.terms import Terms
 from feddag.federation.codec import Arrays, Codec, Field
 from feddag.spec.run import RunSpec
+from feddag.tables.columns import ColumnSpec
 from feddag.tables.patients import Patients
 from feddag.tables.profile import ColumnProfile
 from feddag.tables.table import Table
@@ -51,6 +52,8 @@ class SiteDescription(Value):
     """The steps of time that a row spans."""
     edition: int = Bounded(0, ge=0, lt=2**40)
     """Changes with the site's rows, under a key of its own."""
+    recorded: int | None = Bounded(None, ge=0)
+    """The rows before `where`, if there is one. `rows` and `subjects` then have noise."""
 
 
 class Consortium(Value):
@@ -97,6 +100,18 @@ class Consortium(Value):
         return min(self.rows, self.patients * self.steps) // self.floors.rows_per_column
 
 
+@dataclass(frozen=True)
+class Origins:
+    """How a spec made a site's table. It is empty where totals have no noise."""
+
+    recorded: Table | None = None
+    """All rows, if `where` chose among them."""
+    declared: Mapping[str, ColumnSpec] = field(default_factory=dict)
+    derived: frozenset[str] = frozenset()
+    classed: frozenset[str] = frozenset()
+    """These two are keys of columns."""
+
+
 @dataclass
 class SiteData:
     """One site's side of one run. Nothing in here leaves the site."""
@@ -109,6 +124,7 @@ class SiteData:
     state: Arrays
     """What must outlive a round, such as private networks. A node stores it with each reply."""
     cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+    origins: Origins = field(default_factory=Origins)
 
     @property
     def index(self) -> int:

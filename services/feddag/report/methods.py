@@ -3,9 +3,11 @@
 from collections import Counter
 
 from feddag.findings import RunSummary, Summary
-from feddag.names import count
+from feddag.names import count, in_prose
+from feddag.report.definition import definition_sentences
 
 _FEDDAG = "with FedDAG (Gao et al., TMLR 2023) under a continuous acyclicity constraint, "
+SURELY_MISSING = 6  # rows: twice the noise on a count
 _STRATEGIES = {
     "search": "by minimising a penalised, decomposable score over orders of the variables",
     "AS_FedDAG_linear": _FEDDAG + "with linear mechanisms shared by all sites",
@@ -46,10 +48,11 @@ def methods_paragraph(summary: Summary) -> str:
         f"(feddag {summary.versions.get('feddag')}, seed {spec.get('seed')}).",
         *cohort_sentences(summary),
     ]
-    if summary.unexamined:
+    if summary.unexamined and not summary.handling:  # as in a result of release 0.2.0
         sentences.append(
             f"Not examined, as they could not be modelled: {', '.join(summary.unexamined)}."
         )
+    sentences += _filling(summary)
     if summary.variable_models:
         sentences += _models(list(summary.variable_models.values()))
     elif strategy == "search":
@@ -91,16 +94,19 @@ def methods_paragraph(summary: Summary) -> str:
 
 
 def who_took_part(summary: RunSummary) -> str:
-    """Such as "920 rows at 4 sites"."""
-    rows = sum(site.rows for site in summary.sites)
-    return f"{count(rows, 'row')} at {count(len(summary.sites), 'site')}"
+    """Such as "920 rows at 4 sites", without the sites from which nothing was learned."""
+    sites = [site for site in summary.sites if not site.idle]
+    blurred = summary.has_noise and any(site.recorded is not None for site in sites)
+    rows = count(sum(site.rows for site in sites), "row")
+    return f"{'about ' * blurred}{rows} at {count(len(sites), 'site')}"
 
 
 def cohort_sentences(summary: RunSummary) -> list[str]:
     """How the sites' tables became the rows and columns that any analysis used."""
-    return [
-        f"The estimate used only sums over the sites, taken in {count(summary.rounds, 'round')}."
-    ]
+    sentences = [f"Only sums over the sites were used, taken in {count(summary.rounds, 'round')}."]
+    if idle := [site.name for site in summary.sites if site.idle]:
+        sentences.append(f"Too few patients took part at {in_prose(idle)} for them to be counted.")
+    return [*sentences, *definition_sentences(summary), *summary.handling]
 
 
 def noise_sentence(summary: RunSummary) -> str:
@@ -114,6 +120,23 @@ def noise_sentence(summary: RunSummary) -> str:
             "of differential privacy."
         )
     return "No noise was added to the sums."
+
+
+def _filling(summary: Summary) -> list[str]:
+    rows = sum(site.rows for site in summary.sites if not site.idle)
+    # A formula, or a `where`, makes a site report gaps that the cohort may not have.
+    scopes = (summary.spec, *summary.spec.get("at", {}).values())
+    if summary.has_noise and any(keys.get("where") or keys.get("derive") for keys in scopes):
+        rows -= SURELY_MISSING
+    gappy = [column.name for column in summary.columns if column.examined and column.rows < rows]
+    if not gappy or summary.spec.get("epsilon"):
+        return []
+    if summary.spec.get("strategy") != "search":
+        return [f"No row was dropped for its missing values in {in_prose(gappy)}."]
+    return [
+        f"Missing values of {in_prose(gappy)} were filled in by expectation-maximisation under a "
+        "normal working model, and their edges were tested again on complete rows."
+    ]
 
 
 def _models(models: list[dict[str, str]]) -> list[str]:

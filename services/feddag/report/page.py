@@ -35,7 +35,7 @@ def render_page(
         summary=summary,
         rounds=rounds,
         methods=methods,
-        total_rows=sum(site.rows for site in summary.sites),
+        total_rows=sum(site.rows for site in summary.sites if not site.idle),
         settings={
             key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for key, value in summary.spec.items()

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
-from feddag.analyses.describe.output import Described, TableRow
+from feddag.analyses.describe.output import ColumnFacts, Described, Flow, TableRow
+from feddag.cohort.checks.differences import Difference
 from feddag.names import count
+from feddag.report import table1
 from feddag.report.methods import cohort_sentences, noise_sentence, who_took_part
 from feddag.results.tabular import TableResult, rows_csv
+
+MOST_LINES_SHOWN = 120
 
 
 class Description(TableResult[Described]):
@@ -16,18 +20,65 @@ class Description(TableResult[Described]):
     def table(self) -> list[TableRow]:
         return list(self.output.table)
 
+    @property
+    def flow(self) -> Flow:
+        return self.output.flow
+
+    @property
+    def columns(self) -> list[ColumnFacts]:
+        return list(self.output.columns)
+
+    @property
+    def differences(self) -> list[Difference]:
+        return list(self.output.differences)
+
+    @property
+    def proposals(self) -> list[str]:
+        """Lines of TOML that would mend the differences, if these are mistakes."""
+        return list(dict.fromkeys(line for each in self.differences for line in each.lines))
+
+    @property
+    def printed(self) -> tuple[list[str], list[table1.Line]]:
+        """Table 1's headings and lines."""
+        return table1.headings(self.output), list(table1.lines(self.output))
+
     def tables(self) -> dict[str, bytes]:
         return {"table1.csv": rows_csv(TableRow, self.table)}
 
     def lines(self) -> Iterator[str]:
-        for row in self.table:
-            if row.level is None:
-                yield f"{row.variable}  {row.mean:.4g} ({row.sd:.3g})"
-            else:
-                yield f"{row.variable} = {row.level}  {row.count} ({row.share:.1%})"
+        flow, (headings, lines) = self.flow, self.printed
+        about = "about " * bool(flow.error)
+        yield (
+            f"{flow.recorded:,} recorded, {about}{flow.eligible:,} eligible, "
+            f"{about}{flow.analysed:,} analysed"
+            + (f", of {about}{count(flow.subjects, 'subject')}" if flow.subjects else "")
+        )
+        shown = [("", *headings)]
+        shown += [("  " * x.indented + x.heading, *x.cells) for x in lines[:MOST_LINES_SHOWN]]
+        widths = [max(len(row[at]) for row in shown if len(row) > 1) for at in range(len(shown[0]))]
+        for heading, *cells in shown:
+            aligned = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=False))
+            yield "  ".join([heading.ljust(widths[0]), *aligned]).rstrip()
+        if len(lines) > MOST_LINES_SHOWN:
+            yield f"... and {len(lines) - MOST_LINES_SHOWN} more lines in report.html"
+        if any(row.bounded for row in self.table):
+            yield "\N{DAGGER} Gross outliers were bounded."
+        if self.proposals:
+            yield "If the sites confirm what the notices suspect, put these at the top of the spec:"
+            yield from self.proposals
 
     def methods(self) -> str:
-        summary = self.summary
+        summary, by = self.summary, self.output.by
         variables = count(len({row.variable for row in self.table}), "variable")
-        first = f"The table describes {variables} in {who_took_part(summary)}."
-        return " ".join([first, *cohort_sentences(summary), noise_sentence(summary)])
+        sentences = [
+            f"The table describes {variables} in {who_took_part(summary)} "
+            f"(feddag {summary.versions.get('feddag')}).",
+            *cohort_sentences(summary),
+            "No missing value was filled in. Quartiles were read from summed histograms.",
+        ]
+        if by:
+            sentences.append(
+                f"Groups are the levels of {by}. A standardised difference is that from the first "
+                "group, over the root of the two groups' mean variance."
+            )
+        return " ".join([*sentences, noise_sentence(summary)])

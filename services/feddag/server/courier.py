@@ -48,6 +48,14 @@ class _Errand:
     crashes: int = 0
 
 
+Payload = bytes | Mapping[int, bytes]
+"""One message for all nodes, or one for each."""
+
+
+def payload_for(payload: Payload, node: int) -> bytes:
+    return payload if isinstance(payload, bytes) else payload[node]
+
+
 class Courier:
     def __init__(
         self,
@@ -83,7 +91,7 @@ class Courier:
             raise Cancelled
 
     def exchange(
-        self, payload: bytes, sites: Mapping[int, str], patience: float, deadline: float
+        self, payload: Payload, sites: Mapping[int, str], patience: float, deadline: float
     ) -> Iterator[tuple[int, bytes | Silence]]:
         """Yield one outcome per node, as they come.
 
@@ -147,13 +155,15 @@ class Courier:
         return None
 
     def _send(
-        self, payload: bytes, errands: dict[int, _Errand], sent: dict[str, int], deadline: float
+        self, payload: Payload, errands: dict[int, _Errand], sent: dict[str, int], deadline: float
     ) -> None:
         now = time.monotonic()
         due = [node for node in errands if node in self._joined and errands[node].due <= now]
-        if not due:
-            return
-        for node, message in self._post.send(payload, due, deadline).items():
+        by_payload: dict[bytes, list[int]] = {}
+        for node in due:
+            by_payload.setdefault(payload_for(payload, node), []).append(node)
+        posted = (self._post.send(each, nodes, deadline) for each, nodes in by_payload.items())
+        for node, message in (pair for ids in posted for pair in ids.items()):
             sent[message] = node
             errand = errands[node]
             if errand.joined is not None:

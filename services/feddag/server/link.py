@@ -10,15 +10,17 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from feddag.cohort.spec_check import refuse_mistakes, unknown_sites
 from feddag.errors import InputError, RunError
 from feddag.federation import wire
 from feddag.federation.interface import Consortium, Query, SiteDescription
-from feddag.federation.rounds import RunLog
+from feddag.federation.rounds import Gravity, RunLog
 from feddag.names import listing
-from feddag.server.courier import REVOKED, ROLL_CALL_SECONDS, Courier, Silence
+from feddag.server.courier import REVOKED, ROLL_CALL_SECONDS, Courier, Payload, Silence
 from feddag.server.refusals import explain_refusal
 from feddag.server.store import RunStore
 from feddag.site import protocol
+from feddag.site.absence import absence, going_on
 from feddag.site.protocol import Acceptance, Agreed, Declined, Description, Member, Term
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
@@ -96,7 +98,7 @@ class FlowerLink:
                 self._store.write(0, digest, self._roster.model_dump_json().encode())
             self.involved |= self._roster.names
             for notice in self._roster.notices:
-                self._log.notice(notice)
+                self._log.notice(notice, Gravity.MISTAKE)
         return self._roster
 
     def describe(self) -> list[SiteDescription]:
@@ -145,7 +147,11 @@ class FlowerLink:
         invited, enough = self._invited(), self._spec.min_sites
         if enough and enough > len(invited):
             raise InputError(f"key 'min-sites' is {enough}, but there are {len(invited)} sites")
-        payload = protocol.pack(offer)
+        payload: Payload = protocol.pack(offer)
+        if self._spec.at:
+            named = {n: "" if name == _unnamed(n) else name for n, name in invited.items()}
+            offers = {n: offer.model_copy(update={"name": name}) for n, name in named.items()}
+            payload = {node: protocol.pack(own) for node, own in offers.items()}
         patience = min(GRACE_SECONDS, self._spec.site_timeout) if enough else None
         answers: dict[int, _Heard[Acceptance]] = {}
         for heard in self._hear(payload, invited, Acceptance, patience):
@@ -171,8 +177,12 @@ class FlowerLink:
             if heard.problem and heard.rule != SPARE
         )
         if len(accepted()) < (enough or 1) or (problems and not enough):
-            raise RunError(" ".join(f"site {p}" for p in problems) or "no site took the run")
-        return accepted(), [f"The run began without one site: {p}" for p in problems]
+            refusals = " ".join(f"site {p}" for p in problems) or "no site took the run"
+            raise RunError(refusals + going_on(len(accepted())))
+        known = {*self._registered.values(), *invited.values(), *self.involved.values()}
+        if self._registered or not (enough or self._spec.sites):  # else some may be out of sight
+            refuse_mistakes(unknown_sites(self._spec, sorted(known)))
+        return accepted(), [absence(problems)] * bool(problems)
 
     def _invited(self) -> dict[int, str]:
         known = dict(self._registered) or self._await_nodes()
@@ -221,7 +231,11 @@ class FlowerLink:
         return {heard.node: (heard.reply, heard.body) for heard in answers if heard.reply}
 
     def _hear(
-        self, payload: bytes, sites: Mapping[int, str], kind: type[R], patience: float | None = None
+        self,
+        payload: Payload,
+        sites: Mapping[int, str],
+        kind: type[R],
+        patience: float | None = None,
     ) -> Iterator[_Heard[R]]:
         patience = patience or self._spec.site_timeout
         outcomes = self._courier.exchange(payload, sites, patience, self._spec.round_timeout)

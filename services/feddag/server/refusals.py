@@ -10,7 +10,7 @@ MEANINGS = {
     "analyses": "its policy does not allow this analysis. Its operator can list it in 'analyses'",
     "strategies": "its policy does not allow this strategy",
     "columns": "its policy allows none of its columns",
-    "min-rows": "it has fewer rows, or subjects, than its policy asks for",
+    "min-rows": "it has fewer rows, subjects or eligible patients than its policy asks for",
     "subject-column": "its patients have several rows, and its policy names their 'subject-column'",
     "repeated-patients": (
         "an identifier or whole rows repeat in its table, and each row would count as a patient. "
@@ -30,6 +30,16 @@ MEANINGS = {
         "its policy does not allow totals without noise. Leave 'exact' out, or ask its operator "
         "to set 'allow-exact'"
     ),
+    "allow-where": "its policy does not allow 'where'. Its operator can set 'allow-where'",
+    "allow-derive": "its policy does not allow 'derive'. Its operator can set 'allow-derive'",
+    "allow-recode": (
+        "its policy does not allow 'from', 'map', 'cuts' or 'factor'. Its operator can set "
+        "'allow-recode'"
+    ),
+    "cohort-columns": (
+        "a column that 'where', 'derive' or its 'from' names is lacking, kept back by its policy, "
+        f"an identifier, or coded otherwise than the condition expects. {_SEE_LOG}"
+    ),
     "allow-fraction-train": "its policy does not allow 'fraction-train' below 1",
     "fraction-train": "a round selected fewer sites than 'fraction-train' says",
     "max-reply-megabytes": "the reply would be larger than its policy allows",
@@ -42,6 +52,10 @@ MEANINGS = {
     "max-variants": (
         "it has lately answered as many variants of its table, 'exclude' and 'columns' as its "
         f"policy allows. {_APPROVE}"
+    ),
+    "max-definitions": (
+        "it has lately answered as many definitions of a cohort, by 'where', 'derive' and "
+        f"recodes, as its policy allows. {_APPROVE}"
     ),
     "table-changed": "its file changed during the run. Submit the run again",
     "policy-changed": "its floors changed during the run. Submit the run again",

@@ -8,19 +8,33 @@ import numpy as np
 
 from feddag.cohort.private.cohort import count_patients, declared_profile
 from feddag.cohort.private.queries import check_kind
-from feddag.cohort.series.queries import SETTLED, profile_series, series_view, site_series
-from feddag.disclosure.codes import honoured
+from feddag.cohort.series.queries import (
+    SETTLED,
+    profile_series,
+    series_view,
+    site_series,
+    without_scarce,
+)
+from feddag.cohort.shaping import Shaped, unwanted
+from feddag.disclosure.cohorts import MARGIN, CohortReading, generator, resized
 from feddag.disclosure.protection import Protection
 from feddag.disclosure.reading import Reading
 from feddag.disclosure.terms import release
 from feddag.errors import Refusal
 from feddag.federation.codec import Arrays
-from feddag.federation.interface import Consortium, Floors, Query, SiteData, SiteDescription
+from feddag.federation.interface import (
+    Consortium,
+    Floors,
+    Origins,
+    Query,
+    SiteData,
+    SiteDescription,
+)
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
 from feddag.tables.profile import ColumnProfile, profile
 from feddag.tables.repeats import refuse_copied_rows, refuse_repeated_identifiers
-from feddag.tables.series import Series, at_all_lags, lagged_declarations, subject_codes
+from feddag.tables.series import Series, at_all_lags, lagged_declarations
 from feddag.tables.table import Table
 
 
@@ -29,12 +43,11 @@ class SiteRun:
         self, name: str, table: Table, spec: RunSpec, floors: Floors, secret: bytes
     ) -> None:
         self.name = name
-        self.table = table
-        if spec.columns and not spec.exact and not spec.epsilon:
-            rows = subject_codes(table, spec) if spec.subject_column else np.arange(table.rows)
-            columns = honoured(table, spec.columns, floors.min_count, rows)
-            spec = spec.model_copy(update={"columns": columns})
-        self.spec = spec
+        self.shaped = Shaped(table, spec, name, floors.min_count, secret)
+        self.table = self.shaped.table
+        """All rows, recoded."""
+        keys = {"columns": self.shaped.declared, "exclude": unwanted(spec, self.table.columns)}
+        self.spec = spec.model_copy(update=keys)
         self.floors = floors
         self.state: Arrays = {}
         """Private state. To resume after a restart, update it with what was stored."""
@@ -44,53 +57,98 @@ class SiteRun:
         self._data: tuple[Hashable, SiteData] | None = None
 
     @cached_property
-    def _series(self) -> Series:
-        return site_series(self.table, self.spec, self.floors.min_count)
+    def _recorded(self) -> Table:
+        """All rows that the run could use: for a series, those that have their earlier steps."""
+        if self.spec.is_longitudinal and not self.spec.epsilon:
+            return site_series(self.table, self.spec, self.floors.min_count)
+        return self.table
+
+    @cached_property
+    def _eligible(self) -> Table:
+        recorded, marks = self._recorded, self.shaped.eligible
+        if marks is None:
+            return recorded
+        rows = np.flatnonzero(np.isin(recorded.row_numbers, self.table.row_numbers[marks]))
+        if isinstance(recorded, Series):
+            return recorded.of_rows(rows, recorded.subjects[rows])
+        return recorded.take(rows, recorded.name)
+
+    @cached_property
+    def cohort(self) -> Table:
+        """The rows that every query sees."""
+        cohort, shaped, floor = self._eligible, self.shaped, self.floors.min_count
+        if shaped.eligible is None:
+            return cohort
+        if shaped.noised:
+            secret = self._secret + self.place.to_bytes(2)
+            lasting, fresh = (generator(secret, key) for key in (shaped.purpose, shaped.digest))
+            cohort = resized(cohort, lasting, fresh, floor)
+        return without_scarce(cohort, floor) if isinstance(cohort, Series) else cohort
+
+    @property
+    def digest(self) -> bytes:
+        """Of the rows as the run reads them. It does not depend on `place`."""
+        return self.shaped.digest if self.shaped.purpose else self.reading.digest
 
     @cached_property
     def reading(self) -> Reading:
-        spec = self.spec
-        table = self._series if spec.is_longitudinal and not spec.epsilon else self.table
+        spec, table, shaped = self.spec, self.cohort, self.shaped
+        declared = lagged_declarations(spec.columns, spec.lags)
         if spec.exact:  # no noise needs to stay the same, so a column that is left out has no say
             left_out = set(map(name_key, at_all_lags(spec.exclude, spec.lags)))
             kept = (column for column in table.data if name_key(column.name) not in left_out)
-            table = replace(table, data=tuple(kept))
-        return Reading(table, lagged_declarations(spec.columns, spec.lags))
+            return Reading(replace(table, data=tuple(kept)), declared)
+        if shaped.purpose:
+            return CohortReading(table, declared, shaped.stored, shaped.purpose)
+        return Reading(table, declared)
 
     @property
     def patients(self) -> int:
         """The patients whose rows the run can use."""
-        if self.spec.epsilon:
-            return count_patients(self.table, self.spec)
-        return self._series.count_subjects() if self.spec.is_longitudinal else self.table.rows
+        return count_patients(self.table, self.spec) if self.spec.epsilon else _count(self.cohort)
+
+    @property
+    def assured_patients(self) -> int:
+        """What a floor is held against: never more than there are, yet seldom the true number."""
+        if self.shaped.eligible is None or not self.shaped.noised:
+            return self.patients
+        return max(min(_count(self._eligible), self.patients - MARGIN), 0)
 
     def describe(self) -> SiteDescription:
         table, spec, min_count = self.table, self.spec, self.floors.min_count
         if spec.subject_column is None:
-            refuse_repeated_identifiers(table, spec.columns)
-            # A series may stand still. Under `epsilon`, no refusal may turn on measured values.
-            if not spec.lags and not spec.epsilon:
-                refuse_copied_rows(table)
+            self._refuse_repeats()
         if spec.epsilon:
-            rows, columns = self.patients, declared_profile(table, spec)
-        elif spec.is_longitudinal:
-            rows, columns = self._series.rows, profile_series(table, self._series, spec, min_count)
+            columns = declared_profile(table, spec)
+        elif isinstance(self._recorded, Series):
+            columns = profile_series(table, self._recorded, spec, min_count)
         else:
-            rows, columns = table.rows, profile(table, spec.columns, spec.exclude, min_count)
+            lenient = spec.analysis == "describe"
+            columns = profile(table, spec.columns, spec.exclude, min_count, lenient)
         edition = 0
-        if not spec.exact and not spec.epsilon:
+        if not spec.epsilon:
+            columns = tuple(map(self.shaped.disguised, columns))
+        if self.shaped.noised:
             edition = self.reading.edition(self._secret)
             columns = tuple(map(self._with_edition, columns))
         repeated = spec.subject_column and not spec.epsilon
         return SiteDescription(
             name=self.name,
-            rows=rows,
+            rows=self.patients if spec.epsilon else self.cohort.rows,
             columns=columns,
             floors=self.floors,
             subjects=self.patients if repeated else None,
             steps=spec.lags + 1,
             edition=edition,
+            recorded=None if self.shaped.eligible is None else table.rows,
         )
+
+    def _refuse_repeats(self) -> None:
+        stored, spec = self.shaped.stored, self.spec
+        refuse_repeated_identifiers(stored.table, stored.declared)
+        # A series may stand still. Under `epsilon`, no refusal may turn on measured values.
+        if not spec.lags and not spec.epsilon:
+            refuse_copied_rows(stored.table)
 
     def _with_edition(self, column: ColumnProfile) -> ColumnProfile:
         if column.look not in ("continuous", "codes", "unclear", "labels"):
@@ -112,12 +170,25 @@ class SiteRun:
         key = (consortium, SETTLED in self.state)
         if self._data is None or self._data[0] != key:
             self._check(consortium)
-            protection = self._protection(consortium)
-            data = SiteData(self.name, self.table, self.spec, consortium, protection, self.state)
-            if self.spec.is_longitudinal and not self.spec.epsilon:
-                data = series_view(self._series, data)
+            protection, cohort = self._protection(consortium), self.cohort
+            data = SiteData(self.name, cohort, self.spec, consortium, protection, self.state)
+            data.origins = self._origins()
+            if isinstance(cohort, Series):
+                data = series_view(cohort, data)
             self._data = key, data
         return self._data[1]
+
+    def _origins(self) -> Origins:
+        definition, lags = self.shaped.definition, self.spec.lags
+        if not self.shaped.noised:
+            return Origins()
+        derived = frozenset(map(name_key, at_all_lags(definition.derive, lags)))
+        return Origins(
+            recorded=None if self.shaped.eligible is None else self._recorded,
+            declared=self.reading.declared,
+            derived=derived,
+            classed=frozenset(at_all_lags(definition.made, lags)) - derived,
+        )
 
     def _protection(self, consortium: Consortium) -> Protection:
         return Protection(
@@ -142,3 +213,7 @@ class SiteRun:
                 raise Refusal(rule.replace("_", "-"), f"this site's floor is {floor}")
         if len(consortium.sites) < self.floors.min_partners:
             raise Refusal("min-partners", f"a run needs {self.floors.min_partners} sites")
+
+
+def _count(table: Table) -> int:
+    return table.count_subjects() if isinstance(table, Series) else table.rows

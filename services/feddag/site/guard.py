@@ -12,6 +12,7 @@ from feddag.errors import Refusal
 from feddag.federation.interface import Consortium, Query
 from feddag.names import listing, name_key
 from feddag.site.policy import Policy
+from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.table import Table
 
@@ -33,7 +34,7 @@ def permitted(policy: Policy, table: Table) -> Table:
     return replace(table, data=kept)
 
 
-def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
+def check_run(policy: Policy, table: Table, spec: RunSpec, site: str = "") -> None:
     """Refuse a run for what it asks, or for the size of the table."""
     if policy.paused:
         raise Refusal("paused", "the policy pauses this site")
@@ -41,11 +42,21 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
         raise Refusal("analyses", f"the policy does not allow {spec.analysis}")
     if spec.analysis == "discover" and spec.strategy not in policy.strategies:
         raise Refusal("strategies", f"the policy does not allow {spec.strategy}")
+    definition = Definition.of(spec, site)
+    asked = {
+        "allow-where": definition.where and not policy.allow_where,
+        "allow-derive": definition.derive and not policy.allow_derive,
+        "allow-recode": definition.has_recodes and not policy.allow_recode,
+    }
+    for rule in filter(asked.get, asked):
+        raise Refusal(rule, "the policy does not allow these keys of the cohort")
+    stored = {name_key(new): old for new, old in definition.sources(table.columns).items()}
+    subject = name_key(spec.subject_column or "")
     if policy.subject_column and name_key(policy.subject_column) != name_key(
-        spec.subject_column or ""
+        stored.get(subject, "")
     ):
         raise Refusal("subject-column", f"runs must count subjects by {policy.subject_column!r}")
-    if lacking := [name for name in spec.index_columns if not table.has_column(name)]:
+    if lacking := [name for name in spec.index_columns if name_key(name) not in stored]:
         raise Refusal("index-columns", f"{table.source} has no permitted column {listing(lacking)}")
     if spec.epsilon is None and (policy.require_privacy or policy.epsilon_budget):
         raise Refusal("require-privacy", "the run sets no epsilon")
@@ -62,7 +73,7 @@ def check_run(policy: Policy, table: Table, spec: RunSpec) -> None:
 def check_patients(policy: Policy, patients: int) -> None:
     """Refuse a run that can use too few patients, however many rows they have."""
     if patients < policy.min_rows:
-        raise Refusal("min-rows", f"{patients} usable subjects are fewer than {policy.min_rows}")
+        raise Refusal("min-rows", f"{patients} usable patients are fewer than {policy.min_rows}")
 
 
 def check_site_count(policy: Policy, sites: int) -> None:

@@ -20,12 +20,12 @@ class LocalLink:
         # One person holds all these files, so the sites' keys need only be repeatable.
         secret = spec.seed.to_bytes(32, "little")
         self.sites = [SiteRun(table.name, table, spec, floors, secret) for table in tables]
+        # By the rows, so that neither the files' names nor their order matter.
+        noisy = [site for site in self.sites if site.shaped.noised]
+        for place, site in enumerate(sorted(noisy, key=lambda site: site.digest)):
+            site.place = place
 
     def describe(self) -> list[SiteDescription]:
-        # By the rows, so that neither the files' names nor their order matter.
-        noisy = [site for site in self.sites if not (site.spec.exact or site.spec.epsilon)]
-        for place, site in enumerate(sorted(noisy, key=lambda site: site.reading.digest)):
-            site.place = place
         return [site.describe() for site in self.sites]
 
     def collect(self, number: int, query: Query, consortium: Consortium) -> list[bytes]:

@@ -47,6 +47,8 @@ class Remembered(Stored):
     last_variant: Parts = Field(default_factory=dict)
     counted: list[datetime] = Field(default_factory=list)
     """When each variant of the present allowance first ran."""
+    definitions: list[str] = Field(default_factory=list)
+    counted_definitions: list[datetime] = Field(default_factory=list)
     approved: list[str] = Field(default_factory=list)
     waiting: list[Change] = Field(default_factory=list)
 
@@ -57,13 +59,23 @@ class Memory:
         self._audit = audit
 
     def admit(
-        self, run: str, holdings: Holdings, spec: RunSpec, partners: Partners, remember: bool
+        self,
+        run: str,
+        holdings: Holdings,
+        spec: RunSpec,
+        partners: Partners,
+        remember: bool,
+        site: str = "",
     ) -> None:
         """Refuse a run unless all that it changes is harmless or approved.
 
         Checking and remembering share a lock, or two first runs at once could both pass.
         """
-        variant, reading = variants.variant(holdings, spec), variants.reading(holdings, spec)
+        variant, reading = (
+            variants.variant(holdings, spec, site),
+            variants.reading(holdings, spec, site),
+        )
+        definition = variants.digest(own) if (own := variants.definition(spec, site)) else None
         with self._open() as state:
             if not state.exact_readings and (self._folder / "readings").exists():
                 state.exact_readings.append({})  # release 0.2.0 did not record its runs' keys
@@ -72,6 +84,7 @@ class Memory:
                 *self._few_rows(state, run, holdings, spec),
                 *(_other_reading(state, run, reading) if spec.exact else ()),
                 *_many_variants(state, run, holdings.policy, variant),
+                *_many_definitions(state, run, holdings.policy, definition),
             ]
             self._require_approval(holdings.policy, state, changes)
             if not remember:
@@ -82,7 +95,10 @@ class Memory:
                 state.exact_readings.append(reading)
             if (name := variants.digest(variant)) not in state.variants:
                 state.variants.append(name)
-                state.counted = [*_recent(state), datetime.now(UTC)]
+                state.counted = [*_recent(state.counted), datetime.now(UTC)]
+            if definition and definition not in state.definitions:
+                state.definitions.append(definition)
+                state.counted_definitions = [*_recent(state.counted_definitions), datetime.now(UTC)]
             state.last_variant = variant
             self._remember_table(state, holdings.print, spec.exact)
 
@@ -164,6 +180,8 @@ class Memory:
             state.approved.append(change.id)
             if change.rule == "max-variants":
                 state.counted = []
+            if change.rule == "max-definitions":
+                state.counted_definitions = []
         state.waiting = [change for change in state.waiting if change.id not in state.approved]
 
 
@@ -197,13 +215,13 @@ def _other_reading(state: Remembered, run: str, reading: Parts) -> Iterator[Chan
     yield _change("reading-changed", variants.digest(reading), run, text)
 
 
-def _recent(state: Remembered) -> list[datetime]:
+def _recent(times: list[datetime]) -> list[datetime]:
     since = datetime.now(UTC) - timedelta(days=VARIANT_DAYS)
-    return [time for time in state.counted if time > since]
+    return [time for time in times if time > since]
 
 
 def _many_variants(state: Remembered, run: str, policy: Policy, variant: Parts) -> Iterator[Change]:
-    used = len(_recent(state))
+    used = len(_recent(state.counted))
     if used < policy.max_variants or variants.digest(variant) in state.variants:
         return
     changed = variants.differences(variant, state.last_variant)
@@ -216,6 +234,19 @@ def _many_variants(state: Remembered, run: str, policy: Policy, variant: Parts) 
     )
     # One request stands for all runs that find this allowance spent.
     yield _change("max-variants", str(len(state.variants)), run, text)
+
+
+def _many_definitions(
+    state: Remembered, run: str, policy: Policy, definition: str | None
+) -> Iterator[Change]:
+    used = len(_recent(state.counted_definitions))
+    if definition and definition not in state.definitions and used >= policy.max_definitions:
+        text = (
+            f"{count(used, 'definition')} of a cohort ran within {VARIANT_DAYS} days, and this run "
+            "has another `where`, `derive` or recode. Many that mean nearly the same can single "
+            f"out a patient; see the audit log. Approving allows {policy.max_definitions} more."
+        )
+        yield _change("max-definitions", str(len(state.definitions)), run, text)
 
 
 def _change(rule: str, subject: str, run: str, text: str) -> Change:

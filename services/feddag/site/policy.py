@@ -16,7 +16,10 @@ from feddag.spec.run import explain
 
 VARIANT_DAYS = 30
 # An operator who listed `strategies` chose from what release 0.2.0 could do, and from no more.
-UNLESS_LISTED = {"analyses": ["discover"]}
+UNLESS_LISTED = {
+    "analyses": ["discover"],
+    **dict.fromkeys(("allow-where", "allow-derive", "allow-recode"), False),
+}
 
 Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
@@ -60,6 +63,13 @@ class Policy(Keys):
         ge=1,
         le=100,
     )
+    max_definitions: int = _rule(
+        20,
+        f"Definitions of a cohort, by `where`, `derive` and recodes, that may run within "
+        f"{VARIANT_DAYS} days. One more waits for approval.",
+        ge=1,
+        le=20,
+    )
     partners: tuple[Fingerprint, ...] | None = _rule(
         None,
         "Sum only with these sites, by the fingerprints that their `feddag site check` prints.",
@@ -77,6 +87,11 @@ class Policy(Keys):
     )
     allow_exact: bool = _rule(
         False, "Allow `exact = true`, where totals have no noise and can single out a patient."
+    )
+    allow_where: bool = _rule(True, "Allow `where`. If `strategies` is set, false by default.")
+    allow_derive: bool = _rule(True, "Allow `derive`. If `strategies` is set, false by default.")
+    allow_recode: bool = _rule(
+        True, "Allow `from`, `map`, `cuts` and `factor`. If `strategies` is set, false by default."
     )
     require_privacy: bool = _rule(False, "Take part only in runs that set `epsilon`.")
     epsilon_budget: float | None = _rule(

@@ -43,6 +43,8 @@ class AboutRun(Frame):
 class Offer(AboutRun):
     kind: Literal["offer"] = "offer"
     spec: dict[str, Any]
+    name: str = ""
+    """What the spec's `at` calls this site. If empty, it goes by the name that it gives itself."""
 
 
 class Propose(AboutRun):

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from feddag.cohort.private.queries import run_rho
 from feddag.errors import InputError, Refusal
 from feddag.federation.interface import Consortium, Query
+from feddag.federation.rounds import Gravity, RunLog
 from feddag.site import guard
+from feddag.site.absence import absence, going_on
 from feddag.site.ledger import check_budget
 from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
@@ -17,20 +19,27 @@ from feddag.tables.table import Table
 class Rehearsal(LocalLink):
     """Every site has the same policy, and meets the run as its first: nothing is remembered."""
 
-    def __init__(self, tables: Sequence[Table], spec: RunSpec, policy: Policy) -> None:
+    def __init__(self, tables: Sequence[Table], spec: RunSpec, policy: Policy, log: RunLog) -> None:
         self._policy = policy
         self._spec = spec
-        permitted = []
+        willing, refusals = [], []
         for table in tables:
-            with _naming(table.name):
-                permitted.append(guard.permitted(policy, table))
-                guard.check_run(policy, table, spec)
-                guard.check_site_count(policy, len(tables))
+            try:
+                permitted = guard.permitted(policy, table)
+                guard.check_run(policy, permitted, spec, table.name)
                 check_budget(policy, run_rho(spec) if spec.epsilon else 0)
-        super().__init__(permitted, spec, policy.floors)
-        for site in self.sites:
-            with _naming(site.name):
-                guard.check_patients(policy, site.patients)
+                (site,) = LocalLink([permitted], spec, policy.floors).sites
+                guard.check_patients(policy, site.assured_patients)
+                willing.append(permitted)
+            except Refusal as refusal:
+                refusals.append(f"site {table.name!r} {refusal}".removesuffix(".") + ".")
+        if refusals and len(willing) < (spec.min_sites or len(tables)):
+            raise InputError(" ".join(refusals) + going_on(len(willing), policy.min_partners))
+        with _naming(willing[0].name):
+            guard.check_site_count(policy, len(willing))
+        if refusals:
+            log.notice(absence(refusals), Gravity.MISTAKE)
+        super().__init__(willing, spec, policy.floors)
 
     def collect(self, number: int, query: Query, consortium: Consortium) -> list[bytes]:
         with _naming(consortium.sites[0]):

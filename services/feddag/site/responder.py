@@ -128,9 +128,10 @@ class Responder:
         except InputError as error:
             raise Refusal("protocol", str(error)) from None
         holdings = self._holdings()
-        guard.check_run(holdings.policy, holdings.table, spec)
-        run = SiteRun("", holdings.table, spec, holdings.policy.floors, self._secret.draws)
-        guard.check_patients(holdings.policy, run.patients)
+        name = offer.name or self._name
+        guard.check_run(holdings.policy, holdings.table, spec, name)
+        run = SiteRun(name, holdings.table, spec, holdings.policy.floors, self._secret.draws)
+        guard.check_patients(holdings.policy, run.assured_patients)
         record = RunRecord(
             spec=spec.given(),
             table=holdings.print.ordered_digest,
@@ -147,13 +148,13 @@ class Responder:
             if not again:
                 folder.start(record)
         entry.note = spec.model_dump_json(by_alias=True, exclude_unset=True)
-        log.info("run %r: accepted, with strategy %s", offer.run, spec.strategy)
+        log.info("run %r: accepted, to %s", offer.run, spec.analysis)
         return pack(Acceptance(keys=keys, name=self._name, trial=self._trial_keys is not None))
 
     def _unchanged(self, record: RunRecord) -> Holdings:
         """Return the table and the policy, if the run may go on with them."""
         holdings = self._holdings()
-        guard.check_run(holdings.policy, holdings.table, parse_spec(record.spec))
+        guard.check_run(holdings.policy, holdings.table, parse_spec(record.spec), record.site)
         if holdings.print.ordered_digest != record.table:
             raise Refusal("table-changed", "the table is not the one that the run began with")
         if holdings.policy.floors != record.description.floors:
@@ -173,7 +174,7 @@ class Responder:
         guard.check_partners(holdings.policy, partners)
         releasing = isinstance(request, Describe)
         if not (spec := parse_spec(record.spec)).is_protected:
-            self._memory.admit(request.run, holdings, spec, partners, releasing)
+            self._memory.admit(request.run, holdings, spec, partners, releasing, record.site)
         entry.note = "Partners: " + ", ".join(f"{n!r} ({key})" for key, n in partners.items())
         if not releasing:
             return pack(Agreed())

@@ -30,6 +30,11 @@ class RunRecord(Stored):
     members: tuple[Member, ...] = ()
     """Empty until the site has described itself."""
 
+    @property
+    def site(self) -> str:
+        """The name under which the site took the keys of `at`."""
+        return self.description.name
+
 
 @dataclass(frozen=True)
 class Answered:

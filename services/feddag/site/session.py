@@ -39,9 +39,9 @@ class Session:
         self.answered = folder.answered()
         self._folder = folder
         self._record = record
-        self._run = SiteRun(
-            name, holdings.table, parse_spec(record.spec), holdings.policy.floors, secret.draws
-        )
+        spec, floors = parse_spec(record.spec), holdings.policy.floors
+        self._run = SiteRun(record.site, holdings.table, spec, floors, secret.draws)
+        self._run.name = name  # which the hub gives a node that has none
         self._run.state.update(folder.state())
         keys = [member.keys for member in record.members]
         self._masker = Masker(secret.identity, bytes.fromhex(record.private_key), keys)

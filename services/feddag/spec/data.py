@@ -51,6 +51,9 @@ class DataKeys(Keys):
     dataset: str | None = key(None, "`simulation`, `clinical`, a network's name, or a BIF file.")
     num_clients: int = key(2, "Sites to generate, or to split one file into.", ge=1, le=MAX_SITES)
     partition_scheme: Literal["equal", "unequal"] = key("equal", "How rows are dealt to sites.")
+    site_column: str | None = key(
+        None, "The column of centres, by which one file is split into sites.", min_length=1
+    )
     num_samples: int = key(10000, "Rows per site; their mean under `unequal`.", ge=1)
     num_nodes: int = key(10, "Simulated variables.", ge=2, le=MAX_COLUMNS)
     graph_type: Literal["ER", "SF"] = key("ER", "Erdos-Renyi or scale-free (Barabasi-Albert).")

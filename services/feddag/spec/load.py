@@ -1,7 +1,9 @@
 """Run-spec keys from a TOML file, `--set` and the environment."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,14 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from feddag.errors import InputError
 from feddag.folders import read_text
 from feddag.spec.keys import kebab
+
+_PATHS = (
+    r"(at)\.(.+?)\.((?:columns|derive)(?:\..+)?|missing|where)",
+    r"(columns)\.(.+)\.(map)\.(.+)",
+    r"""(columns)\.(["'][^"']+["'])""",
+    r"(columns)\.(.+)\.([^.]+)",
+    r"(columns|derive|at)\.(.+)",
+)
 
 
 class PathEnvironment(BaseSettings):
@@ -62,16 +72,18 @@ def collect_keys(config: Path | None, settings: Iterable[str] = ()) -> dict[str,
         name, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"--set {setting!r} is not of the form KEY=VALUE")
-        name, value = name.strip(), parse_value(text)
-        # Column names may hold dots, so only the last dot starts the column's own key.
-        column, dot, attribute = name.removeprefix("columns.").rpartition(".")
-        if not name.startswith("columns."):
-            keys[kebab(name)] = value
-        elif dot:
-            _table(_table(keys, "columns"), column.strip("\"'"))[attribute] = value
-        else:
-            _table(keys, "columns")[attribute.strip("\"'")] = value
+        *tables, last = _path(name.strip())
+        reduce(_table, tables, keys)[last] = parse_value(text)
     return keys
+
+
+def _path(name: str) -> list[str]:
+    """Split a dotted key. Names of columns and sites may hold dots, so only some dots divide."""
+    for pattern in _PATHS:
+        if match := re.fullmatch(pattern, name):
+            parts = [part.strip("\"'") for part in match.groups()]
+            return [*parts[:2], *_path(match[3])] if pattern == _PATHS[0] else parts
+    return [kebab(name)]
 
 
 def _table(parent: dict[str, Any], name: str) -> dict[str, Any]:

@@ -1,14 +1,17 @@
 """The run spec: one set of keys for files, `--set`, REST, Flower and Python."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import ValidationError, model_validator
 
 from feddag.errors import InputError
-from feddag.names import with_nearest
+from feddag.names import name_key, with_nearest
 from feddag.spec.analysis import AnalysisKeys
+from feddag.spec.cohort import CohortKeys
 from feddag.spec.data import SERIES_KEYS, DataKeys
+from feddag.spec.definition import Definition, declarations
 from feddag.spec.effect import EffectKeys
 from feddag.spec.keys import DISCOVER, LINEAR, SEARCH, Keys, Strategy, kebab, key
 from feddag.spec.network import NetworkKeys
@@ -20,7 +23,8 @@ from feddag.tables.columns import ColumnSpec
 
 Pairs = tuple[tuple[str, str], ...]
 MAX_RESAMPLES = 1000
-SPLIT_KEYS = frozenset({"num_clients", "partition_scheme"})
+MOST_MISTAKES = 20  # that one message names
+SPLIT_KEYS = frozenset({"num_clients", "partition_scheme", "site_column"})
 
 
 class CoreKeys(Keys):
@@ -42,8 +46,6 @@ class CoreKeys(Keys):
     forbidden: Pairs = key((), "[cause, effect] pairs that must not be edges.")
     required: Pairs = key((), "[cause, effect] pairs that must be edges.")
     knowledge_path: str | None = key(None, "Knowledge in Tetrad's format.", path=True)
-    exclude: tuple[str, ...] = key((), "Columns to leave out.")
-    columns: dict[str, ColumnSpec] = key({}, "A column's kind, levels, missing codes and bounds.")
     stability: int = key(
         0,
         "Resamples in which to look for each edge again.",
@@ -65,6 +67,7 @@ class RunSpec(
     TimeKeys,
     DataKeys,
     TrainingKeys,
+    CohortKeys,
     CoreKeys,
     EffectKeys,
     AnalysisKeys,
@@ -100,12 +103,18 @@ class RunSpec(
             raise ValueError("key 'equal-variance' needs a linear form and shared mechanisms")
         if self.true_edges is not None and self.true_dag_path:
             raise ValueError("give one of 'true-edges' and 'true-dag-path'")
-        if any(column.event for column in self.columns.values()) and (self.lags or self.epsilon):
+        if any(column.event for column in self.declared.values()) and (self.lags or self.epsilon):
             raise ValueError("a time-to-event column does not go with 'lags' or 'epsilon'")
         if self.analysis != "discover" and (self.lags or self.epsilon):
             raise ValueError("keys 'lags' and 'epsilon' go only with analysis 'discover'")
+        _check_cohort(self)
         _check_privacy(self)
         return self
+
+    @property
+    def declared(self) -> dict[str, ColumnSpec]:
+        """What is declared of each column as the run sees it, with all sites' recodes done."""
+        return declarations(self)
 
     @property
     def names_data(self) -> bool:
@@ -145,6 +154,24 @@ class RunSpec(
         return parse_spec(self.given() | {kebab(name): value for name, value in keys.items()})
 
 
+def _check_cohort(spec: RunSpec) -> None:
+    """Raise `ValueError` for cohort keys that no table could satisfy."""
+    placing = set(map(name_key, spec.index_columns))
+    for site in ("", *spec.at):
+        definition = Definition.of(spec, site)
+        mapped = {name_key(name) for name, column in definition.columns.items() if column.map}
+        subject = name_key(spec.subject_column or "")
+        if subject in mapped or placing & definition.made:
+            raise ValueError(
+                "key 'subject-column' or 'time-column' names a column that is derived or recoded; "
+                "it may only have `from`, and for a time `map` or `factor`"
+            )
+    if both := set(map(name_key, spec.include or ())) & set(map(name_key, spec.exclude)):
+        raise ValueError(f"key 'include' and key 'exclude' both name {min(both)!r}")
+    if spec.site_column and spec.model_fields_set & {"num_clients", "partition_scheme"}:
+        raise ValueError("key 'site-column' does not go with 'num-clients' or 'partition-scheme'")
+
+
 def _check_privacy(spec: RunSpec) -> None:
     """Raise `ValueError` for a key that the guarantee would not cover."""
     if spec.epsilon is None:
@@ -180,20 +207,56 @@ def key_usage(name: str) -> dict[str, Any]:
 
 
 def parse_spec(keys: Mapping[str, Any]) -> RunSpec:
-    """Validate keys in either spelling, or raise one message that names the bad ones."""
-    try:
-        return RunSpec.model_validate(keys)
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
+    """Validate keys in either spelling, or raise one message that names all the bad ones."""
+    keys, found, dropped = dict(keys), list[str](), list[str]()
+    while len(found) < MOST_MISTAKES:
+        try:
+            spec = RunSpec.model_validate(keys)
+        except ValidationError as error:
+            # A mistake hides those that are checked later, so the rest is tried without its key.
+            mistakes = _mistakes(error)
+            found += [text for text in mistakes if not _is_about(text, dropped)]
+            blamed = {_first_key(text, keys) for text in mistakes} - {None}
+            dropped += (kebab(str(name)) for name in blamed)
+            keys = {name: value for name, value in keys.items() if name not in blamed}
+            if not blamed:
+                break
+        else:
+            if not found:
+                return spec
+            break
+    raise InputError(_joined(found))
 
 
 def explain(error: ValidationError) -> str:
     """Word a validation failure for the person who typed the keys."""
+    return _joined(_mistakes(error))
+
+
+def _joined(mistakes: list[str]) -> str:
+    return "; ".join(mistakes[:MOST_MISTAKES]) + "; and more" * (len(mistakes) > MOST_MISTAKES)
+
+
+def _mistakes(error: ValidationError) -> list[str]:
     problems: dict[str, str] = {}
     for problem in error.errors():
         message = problem["msg"].removeprefix("Value error, ")
         place = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
         if place:
             message = f"key {place!r}: {message[0].lower()}{message[1:]}"
-        problems.setdefault(place, message)
-    return "; ".join(list(problems.values())[:5])
+        # A list whose item is wrong is also said to be too short.
+        if not any(known.startswith(f"{place}.") for known in problems):
+            problems.setdefault(place, message)
+    return list(problems.values())
+
+
+def _first_key(mistake: str, keys: Mapping[str, Any]) -> str | None:
+    spellings = {kebab(str(name)): name for name in keys}
+    quoted = (kebab(word) for word in re.findall(r"'([^'.]*)[^']*'", mistake))
+    return next((spellings[word] for word in quoted if word in spellings), None)
+
+
+def _is_about(mistake: str, keys: list[str]) -> bool:
+    """Whether a mistake may only follow from the absence of these keys."""
+    stated = mistake.partition("did you mean")[0]
+    return any(re.search(rf"('|by |needs ){re.escape(name)}\b", stated) for name in keys)

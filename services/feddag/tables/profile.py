@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from feddag.errors import LimitError
+from feddag.errors import InputError, LimitError
 from feddag.names import name_key
 from feddag.tables import identifiers
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
@@ -29,6 +30,7 @@ Look = Literal[
     "text",
     "date",
     "empty",
+    "mixed",  # cells that do not fit the column, such as text among numbers
     "excluded",  # the column exists, and nothing else is said of it
 ]
 
@@ -55,16 +57,32 @@ def profile(
     declared: Mapping[str, ColumnSpec],
     exclude: Collection[str],
     min_count: int = 5,
+    lenient: bool = False,
 ) -> tuple[ColumnProfile, ...]:
-    """Describe each column, naming only labels with at least `min_count` rows behind them."""
+    """Describe each column, naming only labels with at least `min_count` rows behind them.
+
+    If `lenient`, a column that cannot be read looks `mixed`, and is no error.
+    """
     specs = specs_by_key(declared)
     excluded = {name_key(name) for name in exclude}
-    return tuple(
-        ColumnProfile(name=column.name, look="excluded")
-        if (key := name_key(column.name)) in excluded
-        else _profile_column(table, column, specs.get(key, UNDECLARED), min_count)
-        for column in table.data
-    )
+
+    def described(column: Column) -> ColumnProfile:
+        if (key := name_key(column.name)) in excluded:
+            return ColumnProfile(name=column.name, look="excluded")
+        try:
+            return _profile_column(table, column, specs.get(key, UNDECLARED), min_count)
+        except InputError:
+            if not lenient:
+                raise
+            return ColumnProfile(name=column.name, look="mixed")
+
+    return tuple(map(described, table.data))
+
+
+def identifies(table: Table, column: Column) -> bool:
+    """Whether a column seems to hold identifiers or free text, whatever a run declares."""
+    (seen,) = profile(replace(table, data=(column,)), {}, (), lenient=True)
+    return seen.look in ("identifier", "text")
 
 
 def _profile_column(
@@ -84,7 +102,9 @@ def _profile_column(
     for number, count in zip(distinct[: MAX_LEVELS + 1], repeats.tolist(), strict=False):
         counts[label_text(float(number))] += count
 
-    look = _private_look(column.name, distinct, int(repeats.sum()), words, counts)
+    # By the name in the file: a new one cannot make a column of surnames one of labels.
+    header = column.stored_name or column.name
+    look = _private_look(header, distinct, int(repeats.sum()), words, counts)
     if look and spec.levels:
         # The declared levels are used, but a declaration never draws such values out of a site.
         return ColumnProfile(name=column.name, look="labels")
@@ -97,7 +117,7 @@ def _profile_column(
                 "for a discrete column. Merge levels, or declare the column continuous."
             )
         look = "labels" if words else "codes"
-    elif look is None and identifiers.named_as_code(column.name):
+    elif look is None and identifiers.named_as_code(header):
         look = _word_look(counts, min_count)  # However many, and though they look like numbers.
     elif look is None and not words:
         look = _number_look(counts, min_count)

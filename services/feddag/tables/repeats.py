@@ -36,7 +36,9 @@ def refuse_repeated_identifiers(table: Table, declared: Mapping[str, ColumnSpec]
         spec = specs.get(name_key(column.name), UNDECLARED)
         if column.fault or spec.kind or spec.levels or spec.bounds:
             continue  # A declaration says that the column is a variable.
-        fewest = identifiers.fewest_patients(column.name, column.labels, table.rows)
+        fewest = identifiers.fewest_patients(
+            column.stored_name or column.name, column.labels, table.rows
+        )
         if fewest is None:
             continue
         column = without_missing(column, spec)

@@ -15,8 +15,10 @@ from feddag.tables.profile import MAX_CODES, ColumnProfile, Look
 
 Views = dict[str, ColumnProfile]  # One column, as each site that has it sees it.
 
+MOST_LISTED = 30
 _FLAGS = (("0", "1"), ("false", "true"), ("False", "True"), ("FALSE", "TRUE"))
 _LEFT_OUT: dict[Look, str] = {"date": "dates", "identifier": "identifiers", "text": "free text"}
+_UNNAMED, _UNREADABLE, _UNLIKE = "too rare", "unreadable", "coded unlike from site to site"
 
 
 class Variable(BaseModel):
@@ -48,14 +50,20 @@ class Schema(BaseModel):
 
     variables: tuple[Variable, ...]
     notices: tuple[str, ...] = ()
+    left_out: dict[str, str] = {}
+    """Why each column that was wanted is no variable, to follow "left out as"."""
 
 
 def align(
     profiles: Mapping[str, Sequence[ColumnProfile]],
     declared: Mapping[str, ColumnSpec],
     exclude: Collection[str],
+    lenient: bool = False,
 ) -> Schema:
-    """Match the sites' columns by name, and settle each one's kind and levels."""
+    """Match the sites' columns by name, and settle each one's kind and levels.
+
+    If `lenient`, a column on which the sites disagree is left out, and one variable is enough.
+    """
     check_site_count(len(profiles))
     columns: dict[str, Views] = {}
     for site, site_columns in profiles.items():
@@ -66,30 +74,43 @@ def align(
     _check_names(columns, "exclude", exclude)
 
     specs, excluded = specs_by_key(declared), {name_key(name) for name in exclude}
-    variables, notices = [], []
+    variables, notices, mistakes = [], [], []
+    reasons: dict[str, tuple[str, list[str]]] = {}
     for key, views in columns.items():
         spec = specs.get(key, UNDECLARED)
         if key in excluded or all(view.look == "excluded" for view in views.values()):
             continue
-        if notice := _reason_to_leave_out(views, spec):
-            notices.append(notice)
-        else:
-            edition = {"edition": sum(view.edition for view in views.values())}
-            variables.append(variable := _variable(views, spec).model_copy(update=edition))
-            if spec.levels and len(variable.levels) > len(spec.levels):
-                notices.append(
-                    f"Column {variable.name!r} has labels beyond its declared `levels`, and is "
-                    f"modelled with {listing(variable.levels, MAX_LEVELS)}."
-                )
+        try:
+            if reason := _reason_to_leave_out(views, spec):
+                reasons[_name(views)] = reason
+                continue
+            variable = _variable(views, spec)
+        except InputError as error:
+            mistakes.append(str(error))
+            reasons[_name(views)] = _UNLIKE, []
+            continue
+        edition = {"edition": sum(view.edition for view in views.values())}
+        variables.append(variable.model_copy(update=edition))
+        if spec.levels and len(variable.levels) > len(spec.levels):
+            notices.append(
+                f"Column {variable.name!r} has labels beyond its declared `levels`, and is "
+                f"modelled with {listing(variable.levels, MAX_LEVELS)}. `map` can recode them."
+            )
+    if mistakes and not lenient:
+        raise InputError(" ".join(mistakes))
+    notices = [*notices, *_left_out(reasons)]
     variables = _with_events(variables, specs)
-    if len(variables) < 2:
+    if len(variables) < 2 - lenient:
         found = f"only {variables[0].name!r}" if variables else "none"
-        problem = f"A graph needs two variables, and {listing(profiles)} gave {found}."
-        raise InputError(" ".join([problem, *notices]))
+        needed = "A table needs a variable" if lenient else "A graph needs two variables"
+        problem = f"{needed}, and {listing(profiles)} gave {found}."
+        raise InputError(" ".join([problem, *mistakes, *notices]))
     used = [columns[name_key(variable.name)] for variable in variables]
-    _check_overlap(profiles, used)
-    notices += [*_near_twins(used), *_doubtful_levels(variables, specs)]
-    return Schema(variables=tuple(variables), notices=tuple(notices))
+    if not lenient:
+        _check_overlap(profiles, used)
+    notices += [*(mistakes if lenient else _near_twins(used)), *_doubtful_levels(variables, specs)]
+    left_out = {name: reason for name, (reason, _) in reasons.items()}
+    return Schema(variables=tuple(variables), notices=tuple(notices), left_out=left_out)
 
 
 def with_both_codes(variable: Variable) -> Variable:
@@ -172,7 +193,7 @@ def _near_twins(used: list[Views]) -> Iterator[str]:
         if twin.keys().isdisjoint(views):
             yield (
                 f"{_name(twin)!r} at {listing(twin)} and {_name(views)!r} at {listing(views)} are "
-                "taken as two variables. If they are one, give the columns the same name."
+                "taken as two variables. If they are one, set `from` for the sites of one."
             )
 
 
@@ -203,32 +224,49 @@ def _may_be_a_tick(label: str) -> bool:
     return key == "1" or not (_is_code(label) or re.match(r"(0|no?)(\b|_)", key))
 
 
-def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> str | None:
-    name = _name(views)
+def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> tuple[str, list[str]] | None:
+    """The reason, and the sites at which it holds unless that is all."""
     if _sites(views, "text") and _sites(views, "continuous", "codes"):
         raise _numbers_and_words(views, _sites(views, "text"))
+    if sites := _sites(views, "mixed"):
+        return _UNREADABLE, sites
     for look, content in _LEFT_OUT.items():
         if sites := _sites(views, look):
-            where = "" if len(sites) == len(views) else f" at {listing(sites)}"
-            return (
-                f"Column {name!r} is left out: it seems to hold {content}{where}. If it is a "
-                "variable, declare its `levels`, or for numbers the kind `continuous`."
-            )
+            return content, sites * (len(sites) < len(views))
     numbers = _sites(views, "continuous", "codes", "unclear")
     unnamed = not spec.levels and not any(view.labels for view in views.values())
     if unnamed and (spec.discrete or (_sites(views, "labels") and not numbers)):
-        return (
-            f"Column {name!r} is left out: no site has enough rows of any one label to name it. "
-            "Declare its `levels` to use it."
-        )
+        return _UNNAMED, []
     return None
+
+
+def _left_out(reasons: Mapping[str, tuple[str, list[str]]]) -> Iterator[str]:
+    """One notice for all the columns of one kind."""
+    for kind in dict.fromkeys(reason for reason, _ in reasons.values() if reason != _UNLIKE):
+        own = {name: sites for name, (reason, sites) in reasons.items() if reason == kind}
+        sites = dict.fromkeys(site for each in own.values() for site in each)
+        where, it = f" at {listing(sites)}" * bool(sites), "it" if len(own) == 1 else "each"
+        why = {
+            _UNNAMED: f"no site has enough rows of any one label of {it} to name it. Declare its "
+            "`levels` to use it.",
+            _UNREADABLE: f"{it} has cells that do not fit it{where}, such as text among numbers. "
+            "List them under `missing`, or recode them with `map`; `feddag site check` or "
+            "`feddag discover` on the site's file names the first.",
+        }.get(
+            kind,
+            f"{it} seems to hold {kind}{where}. If it is a variable, declare its `levels`, or for "
+            "numbers the kind `continuous`.",
+        )
+        subject = "Column {} is" if len(own) == 1 else "Columns {} are"
+        yield f"{subject.format(listing(own, MOST_LISTED))} left out: {why}"
 
 
 def _numbers_and_words(views: Views, word_sites: list[str]) -> InputError:
     return InputError(
         f"Column {_name(views)!r} holds numbers at "
         f"{listing(_sites(views, 'continuous', 'codes', 'unclear'))} but words at "
-        f"{listing(word_sites)}. Code it the same way at every site, or exclude it."
+        f"{listing(word_sites)}. Code it the same way at every site, with `map` or `cuts`, "
+        "or exclude it. `feddag describe` proposes the lines."
     )
 
 

@@ -62,6 +62,12 @@ class Series(Table):
     def count_subjects(self, rows: NDArray[np.bool_] | slice = slice(None)) -> int:
         return len(np.unique(self.subjects[rows]))
 
+    def of_rows(self, rows: NDArray[np.intp], subjects: NDArray[np.integer]) -> "Series":
+        """Return these rows, with the subject of each. The subjects must be in order."""
+        taken = Table.take(self, rows, self.name)
+        numbered = np.unique(subjects, return_inverse=True)[1]
+        return replace(self, data=taken.data, row_numbers=taken.row_numbers, subjects=numbered)
+
     def row_hashes(self) -> NDArray[np.uint64]:
         """Return one hash for all rows of a subject, so that changes are counted in subjects."""
         return self._by_subject(super().row_hashes())

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,10 +12,14 @@ import numpy as np
 
 from feddag.errors import InputError
 from feddag.names import name_key
+from feddag.tables.columns import UNDECLARED
+from feddag.tables.labels import label_text
 from feddag.tables.limits import check_site_count
 from feddag.tables.packed import table_name
 from feddag.tables.read import Source, read_table
-from feddag.tables.table import Table
+from feddag.tables.table import NO_LABEL, Table
+from feddag.tables.times import cell_codes
+from feddag.tables.values import without_missing
 
 Scheme = Literal["equal", "unequal"]
 
@@ -43,6 +48,29 @@ def split_table(table: Table, count: int, scheme: Scheme, seed: int) -> list[Tab
     order = np.random.default_rng(seed).permutation(np.argsort(table.rank_hashes()))
     parts = np.split(order, np.cumsum(sizes)[:-1])
     return [table.take(rows, f"site-{number}") for number, rows in enumerate(parts, start=1)]
+
+
+def split_by_column(table: Table, name: str) -> list[Table]:
+    """Make a site of each centre that a column names. The column itself goes."""
+    column = without_missing(table.column(name), UNDECLARED)
+    centres = cell_codes(column, table.rows)
+    if (centres == NO_LABEL).any():
+        place = table.place(column, int(centres.argmin()))
+        raise InputError(f"{place}: the row names no centre. Fill it in, or remove the row.")
+    found, first = np.unique(centres, return_index=True)
+    check_site_count(len(found))
+    rest = replace(table, data=tuple(c for c in table.data if c is not table.column(name)))
+
+    def spelling(row: int) -> str:
+        if column.codes is not None and column.codes[row] != NO_LABEL:
+            return column.labels[column.codes[row]]
+        assert column.numbers is not None
+        return label_text(float(column.numbers[row]))
+
+    return [
+        rest.take(np.flatnonzero(centres == centre), spelling(row))
+        for centre, row in zip(found, first, strict=True)
+    ]
 
 
 def read_sites(sources: Iterable[Source]) -> list[Table]:

@@ -36,6 +36,8 @@ class Column:
     """The code behind each label that came from a file's value labels."""
     fault: str = ""
     """Why the column has no cells. It stops only a run that uses the column."""
+    stored_name: str = ""
+    """Its name in the file, if a run has given it another."""
 
     @classmethod
     def unusable(cls, name: str, rows: int, fault: str) -> "Column":

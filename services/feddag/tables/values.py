@@ -57,7 +57,7 @@ def without_missing(column: Column, spec: ColumnSpec, levels: Iterable[str] = ()
         given = column.per_row([numbers.get(label, np.nan) for label in column.labels], np.nan)
         held = given if column.numbers is None else np.fmax(given, column.numbers)
         column = replace(column, numbers=held)
-    return _without_labels(column, missing | set(numbers))
+    return without_labels(column, missing | set(numbers))
 
 
 def numbers_of(table: Table, column: Column) -> NDArray[np.float64]:
@@ -142,7 +142,7 @@ def _with_blanks_named(column: Column) -> Column:
     return replace(column, codes=named, labels=(*column.labels, BLANK))
 
 
-def _without_labels(column: Column, dropped: Collection[str]) -> Column:
+def without_labels(column: Column, dropped: Collection[str]) -> Column:
     if not dropped:
         return column
     kept = np.array([label not in dropped for label in column.labels])

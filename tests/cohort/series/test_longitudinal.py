@@ -68,6 +68,15 @@ def test_habits_in_yes_no_columns_are_baselines_too():
     assert pairs(discover(frames, **KEYS)) == TRUTH
 
 
+def test_a_lab_with_many_gaps_is_not_said_to_stand_still():
+    frames = clinics()
+    for frame in frames:
+        visit = frame.sort_values("day").groupby("patient").cumcount()
+        frame["lab"] = frame.dose.where(visit % 3 == 0) + np.sin(frame.index)
+    notices = " ".join(discover(frames, **KEYS).summary.notices)
+    assert "'lab' are too seldom recorded" in notices and "do not change" not in notices
+
+
 def test_fixed_and_steadily_rising_columns_have_no_lags():
     frames = clinics()
     for frame in frames:

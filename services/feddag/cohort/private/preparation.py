@@ -9,7 +9,7 @@ import numpy as np
 from feddag.cohort.coding import model_width
 from feddag.cohort.layout import Layout
 from feddag.cohort.marginals import QUANTILE_SCORES
-from feddag.cohort.preparation import agree_on_variables, narrowed
+from feddag.cohort.preparation import agree_on_variables, narrowed, with_labels
 from feddag.cohort.private.cohort import middle_and_reach
 from feddag.cohort.private.queries import MAX_COLUMNS, rows_for_baselines
 from feddag.cohort.private.release import CLEAR, Outline, Release, outline, release
@@ -48,7 +48,7 @@ def prepare_privately(spec: RunSpec, federation: Federation, log: RunLog) -> Pri
     sites = federation.describe()
     consortium = Consortium.of(sites)
     _check_declared(sites)
-    present, names, knowledge = agree_on_variables(spec, sites, log)
+    spec, present, names, knowledge, *_ = agree_on_variables(spec, sites, log)
     _check_usable(spec, present, sites)
     _warn(spec, consortium, log)
 
@@ -61,11 +61,13 @@ def prepare_privately(spec: RunSpec, federation: Federation, log: RunLog) -> Pri
             f"Only about {max(usable, 0):,.0f} of {consortium.rows:,} patients could be used. "
             "Under 'epsilon' a row counts only if every cell is a number or a declared level; "
             "'exclude' columns with many gaps."
+            + " Patients who do not meet `where` count among the others."
+            * any(k.where for k in spec.scopes)
         )
 
     variables = with_lagged(present, spec.lags)
     layout, units = _layout(spec, present, variables, released)
-    columns = _summaries(layout, first, released, consortium)
+    columns = with_labels(_summaries(layout, first, released, consortium), spec)
     # By name, so that the order of the files' columns has no effect.
     order = np.argsort(layout.names)
     owners = np.repeat(np.arange(len(variables)), [model_width(v) for v in variables])

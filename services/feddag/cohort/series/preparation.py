@@ -11,9 +11,9 @@ from feddag.cohort.traits import SHOWN_SHARE
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation
-from feddag.federation.rounds import RunLog
+from feddag.federation.rounds import Gravity, RunLog
 from feddag.graph.knowledge import Knowledge
-from feddag.names import listing
+from feddag.names import in_prose, listing
 from feddag.spec.run import RunSpec
 from feddag.tables.schema import Variable
 from feddag.tables.series import lagged_name
@@ -91,14 +91,12 @@ def settle_series(
     copies = spec.baselines == "auto" and not spec.lags and varies.sum() < 2
     length = consortium.rows / float(visits["subjects"])
     removing = not copies and _removes_baselines(spec, length, log)
-    if fixed := [v.name for v, moves in zip(present, varies, strict=True) if not moves]:
-        if removing:
-            log.notice(
-                f"The columns {listing(fixed)} do not change within subjects, so they are part of "
-                "the baselines. To find their edges, set 'baselines' to keep."
-            )
-        elif spec.lags:
-            log.notice(f"The columns {listing(fixed)} do not change in time, so they have no lags.")
+    fixed = [v.name for v, moves in zip(present, varies, strict=True) if not moves]
+    if removing or spec.lags:
+        # Only what was measured again, and was the same, is known not to change.
+        steady = ~varies & (visits["repeated"] > 0) & (visits["moves"] == 0)
+        known = [v.name for v, same in zip(present, steady, strict=True) if same]
+        _report_fixed(known, [name for name in fixed if name not in known], removing, log)
 
     variables = with_lagged(present, spec.lags)
     usable = np.concatenate([varies | (not removing), *[varies & wanders] * spec.lags])
@@ -124,6 +122,20 @@ def settle_series(
     )
 
 
+def _report_fixed(steady: list[str], sparse: list[str], removing: bool, log: RunLog) -> None:
+    cost = "they have no lags."
+    if removing:
+        cost = "they are part of the baselines. To find their edges, set 'baselines' to keep."
+    if steady:
+        span = "within subjects" if removing else "in time"
+        log.notice(f"The columns {listing(steady)} do not change {span}, so {cost}")
+    if sparse:
+        log.notice(
+            f"The columns {listing(sparse)} are too seldom recorded at two steps in a row to show "
+            f"their changes, so {cost} A longer 'time-step' may help."
+        )
+
+
 def _report_visits(spec: RunSpec, visits: Arrays, consortium: Consortium, log: RunLog) -> None:
     mean, square = visits["log_step"] / len(consortium.sites)
     if square - mean**2 > STEP_TOLERANCE**2:
@@ -133,18 +145,21 @@ def _report_visits(spec: RunSpec, visits: Arrays, consortium: Consortium, log: R
         )
     subjects = f" of {visits['subjects']:,.0f} subjects" * bool(spec.subject_column)
     lacks = "a subject, a time or an earlier step" if spec.lags else "a subject or a time"
+    lacks += ", or do not meet `where`" * any(keys.where for keys in spec.scopes)
     used = f"Of {visits['rows_read']:,.0f} rows, {consortium.rows:,}{subjects} are modelled"
     log.notice(
         used
         + f"; the others lack {lacks}" * (round(float(visits["rows_read"])) > consortium.rows)
-        + "."
+        + ".",
+        Gravity.REMARK,
     )
     if spec.lags and not spec.time_column:
         log.notice("With no 'time-column', rows are taken as consecutive steps, in file order.")
     elif spec.lags and not spec.time_step:
         log.notice(
             f"One lag is {math.exp(mean):.3g} in the unit of {spec.time_column!r} (days, for "
-            "dates), the usual time between rows. 'time-step' sets another."
+            "dates), the usual time between rows. 'time-step' sets another.",
+            Gravity.REMARK,
         )
 
 
@@ -166,10 +181,10 @@ def _has_a_scale(variable: Variable) -> bool:
 
 
 def _report_discrete(discrete: Sequence[Variable], log: RunLog) -> None:
-    for variable in filter(_has_a_scale, discrete):
+    if scaled := [f"{v.name!r} ({listing(v.levels)})" for v in discrete if _has_a_scale(v)]:
         log.notice(
-            f"To remove its baselines, {variable.name!r} is read as a number: "
-            f"{listing(variable.levels)} count from 0."
+            f"To remove baselines, these are read as a number that counts their levels from 0: "
+            f"{in_prose(scaled)}. 'baselines' = keep leaves them as they are."
         )
     if unordered := [v.name for v in discrete if not _has_a_scale(v)]:
         log.notice(

@@ -44,6 +44,10 @@ def site_series(table: Table, spec: RunSpec, min_count: int) -> Series:
         raise Refusal(
             "min-count", f"{table.source} has {subjects} {unit}{history}, and needs {min_count}"
         )
+    return without_scarce(series, min_count)
+
+
+def without_scarce(series: Series, min_count: int) -> Series:
     return replace(
         series,
         data=tuple(
@@ -61,7 +65,9 @@ def profile_series(
     """Describe the file's own columns, naming only labels that `min_count` subjects hold."""
     variables = replace(table, data=measured(table, spec))
     described = []
-    for column in profile(variables, spec.columns, spec.exclude, min_count):
+    for column in profile(
+        variables, spec.columns, spec.exclude, min_count, spec.analysis == "describe"
+    ):
         if column.labels:
             declared = specs_by_key(spec.columns).get(name_key(column.name), UNDECLARED)
             cells = without_missing(series.column(column.name), declared, column.labels)
@@ -112,6 +118,8 @@ class Visits(OverVariables):
             "subjects": Field((), consortium.rows),
             "rows_read": Field((), 2**40),
             "log_step": Field((2,), 1e6),
+            "repeated": votes(len(self.variables)),
+            "moves": votes(len(self.variables)),
             "varies": votes(len(self.variables)),
             "wanders": votes(len(self.variables)),
             "heaped": votes(len(self.variables)),
@@ -120,15 +128,18 @@ class Visits(OverVariables):
     def answer(self, site: SiteData) -> Terms:
         series, min_count = _series(site), site.consortium.floors.min_count
         order = series.subjects if site.spec.subject_column else np.zeros(series.rows)
-        varies, wanders, heaped = [], [], []
+        varies, wanders, heaped, repeated, moves = [], [], [], [], []
         for variable in self.variables:
             (now,) = encode(series, [variable], site.spec.columns)
             heaped.append(heaps(marginals(now[None], min_count)).any())
+            ever = _changes(now, order)
+            repeated.append(series.count_subjects(~np.isnan(ever)))
+            moves.append(series.count_subjects(np.abs(ever) > 0))
             if site.spec.lags:
                 earlier = variable.model_copy(update={"name": lagged_name(variable.name, 1)})
                 change = now - encode(series, [earlier], site.spec.columns)[0]
             else:
-                change = _changes(now, order)
+                change = ever
             varies.append(series.count_subjects(np.abs(change) > 0))
             usual = np.median(known) if len(known := change[~np.isnan(change)]) else 0.0
             wanders.append(series.count_subjects(np.abs(change - usual) > STEADY * abs(usual)))
@@ -136,6 +147,8 @@ class Visits(OverVariables):
             "subjects": Public(series.count_subjects()),
             "rows_read": Public(series.rows_read),
             "log_step": Public(math.log(series.step) ** np.array([1, 2])),
+            "repeated": Votes(np.array(repeated) >= min_count),
+            "moves": Votes(np.array(moves) >= min_count),
             "varies": Votes(np.array(varies) >= site.protection.least),
             "wanders": Votes(np.array(wanders) >= min_count),
             "heaped": Votes(heaped),

@@ -43,7 +43,7 @@ class WatchedLink(LocalLink):
     def collect(self, number, query, consortium):
         self.consortium = consortium
         replies = super().collect(number, query, consortium)
-        if query.phase == "train":
+        if query.questions[0].phase == "train":
             self.queries.append(query)
             self.replies.append([query.codec(consortium).decode(reply) for reply in replies])
             self.states.append([dict(site.state) for site in self.sites])

@@ -61,7 +61,7 @@ def test_heart_disease(shared_data):
     assert (columns["age"].rows, columns["chol"].sites) == (920, 3)
     assert "At 'switzerland', column 'chol' holds one value" in notices
     assert "At 'va', column 'chol' repeats one value" in notices
-    assert "Column 'ca' has a value in about 3" in notices
+    assert "a value in under half of the rows: 'ca' (3" in notices
     assert len(result.edges) > 5
     assert not [
         edge for edge in result.edges if edge.effect in ("age", "sex") and edge.cause in later

@@ -1,0 +1,160 @@
+"""What preparing a cohort tells the user, and what it records for the methods paragraph."""
+
+from collections.abc import Mapping, Sequence
+from itertools import compress
+
+import numpy as np
+
+from feddag.cohort.layout import Layout
+from feddag.cohort.study import ColumnSummary
+from feddag.disclosure.cohorts import MARGIN
+from feddag.errors import InputError
+from feddag.federation.codec import Arrays
+from feddag.federation.interface import Consortium, SiteDescription
+from feddag.federation.rounds import Gravity, RunLog
+from feddag.names import in_prose, listing, name_key, nearest
+from feddag.spec.definition import Definition
+from feddag.spec.run import RunSpec
+from feddag.tables.columns import UNDECLARED, specs_by_key
+from feddag.tables.labels import label_key, label_number
+
+NOTICED_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
+ORDINARY_REACH = 2.2  # times the quantiles at 2 SD: about as far as a site passes codes over
+
+
+def tell_of_idle_sites(spec: RunSpec, sites: Sequence[SiteDescription], log: RunLog) -> None:
+    """Refuse a run that `where` leaves with too few sites."""
+    floors = Consortium.of(list(sites)).floors
+    if not (idle := [site for site in sites if site.rows < floors.min_count]):
+        return
+    selected = any(site.recorded is not None for site in idle)
+    need = f"{floors.min_count} {'eligible ' * selected}rows"
+    if selected and not spec.exact:
+        need = f"about {floors.min_count + MARGIN} eligible patients"
+    names = listing((site.name for site in idle), len(idle))
+    if selected and len(sites) - len(idle) < floors.min_partners:
+        raise InputError(
+            f"key 'where': too few patients are eligible at {names}. A run needs "
+            f"{floors.min_partners} sites with {need} each; check the conditions, or widen them"
+        )
+    log.notice(
+        f"Nothing was learned from {names}: a site needs {need} to take part in a sum. "
+        + ("Check that `where` fits its coding." if selected else "Only more rows can mend that."),
+        Gravity.MISTAKE if selected else Gravity.LOSS,
+    )
+
+
+def tell_of_definition(spec: RunSpec, sites: Sequence[SiteDescription], log: RunLog) -> None:
+    """Formulas that a site cannot work out, and words of a condition that seem misspelt."""
+    lacking: dict[str, list[str]] = {}
+    labels: dict[str, set[str]] = {}
+    for column in (column for site in sites for column in site.columns):
+        labels.setdefault(name_key(column.name), set()).update(column.labels)
+    for site in sites:
+        definition, held = Definition.of(spec, site.name), {name_key(c.name) for c in site.columns}
+        for name in definition.derive:
+            if name_key(name) not in held:
+                lacking.setdefault(name, []).append(site.name)
+        for condition in definition.where:
+            known = labels.get(name_key(condition.column), set())
+            for word in () if condition.is_order or not known else condition.constants:
+                if label_key(word) not in map(label_key, known):
+                    hint = f" Did you mean {near!r}?" if (near := nearest(word, known)) else ""
+                    log.notice(
+                        f"`where` names {word!r}, but no site has that often in "
+                        f"{condition.column!r}, whose labels are {listing(sorted(known))}.{hint}",
+                        Gravity.MISTAKE if near else Gravity.LOSS,
+                    )
+    if lacking:
+        where = "; ".join(f"{name!r} at {listing(sites)}" for name, sites in lacking.items())
+        log.notice(
+            f"A formula's column is lacking, so there is no {where}. If it has another name there, "
+            "set its `from`."
+        )
+
+
+def record_left_out(reasons: Mapping[str, str], log: RunLog) -> None:
+    """`reasons` complete "left out as ...", by column."""
+    for reason in dict.fromkeys(reasons.values()):
+        names = in_prose([name for name in reasons if reasons[name] == reason])
+        log.record(f"Left out as {reason}: {names}.")
+
+
+def tell_of_gaps(
+    spec: RunSpec,
+    layout: Layout,
+    columns: Sequence[ColumnSummary],
+    scale: Arrays,
+    consortium: Consortium,
+    log: RunLog,
+) -> None:
+    names = layout.names
+    if bounded := [names[index] for index in np.flatnonzero(scale["bounded"])]:
+        log.notice(
+            f"Outliers, far beyond a site's other values, were bounded in {listing(bounded)}. If "
+            "they are codes for a missing cell, list those under `missing`."
+        )
+        log.record(f"Gross outliers were bounded in {in_prose(bounded)}.")
+    if slipped := [names[index] for index in np.flatnonzero(scale["slipped"])]:
+        log.notice(
+            f"A few rows count for little or nothing, since their values of {listing(slipped)} lie "
+            "far off the relation that their site's other rows obey, as a slip in a total does. "
+            "The sites can look for such rows."
+        )
+        log.record(f"Rows that broke a relation among {in_prose(slipped)} were down-weighted.")
+    if layout.blur and any(keys.where or keys.derive for keys in spec.scopes):
+        log.record(
+            "Any gross outlier was bounded, and any row that broke a relation down-weighted."
+        )
+    if spec.analysis != "discover":
+        return
+    thin = list(compress(columns, layout.observed < NOTICED_SHARE))
+    _tell_of_thin_columns(thin, layout, consortium, log)
+    if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
+        log.notice(
+            f"No edge was sought for {listing(pairs)}: too few sites hold both. Only another site "
+            "that records both can mend that."
+        )
+
+
+def _tell_of_thin_columns(
+    thin: Sequence[ColumnSummary], layout: Layout, consortium: Consortium, log: RunLog
+) -> None:
+    if not thin:
+        return
+    if len(thin) == 1:
+        first = (
+            f"Column {thin[0].name!r} has a value in {'about ' * (layout.blur > 0)}{thin[0].rows} "
+            f"of {consortium.rows} rows, at {thin[0].sites} of {len(consortium.sites)} sites. Its"
+        )
+    else:
+        ranked = sorted(thin, key=lambda column: column.rows)
+        shares = [f"{each.name!r} ({each.rows / consortium.rows:.0%})" for each in ranked]
+        first = (
+            f"{len(thin)} columns have a value in under half of the rows: {in_prose(shares)}. Their"
+        )
+    log.notice(
+        f"{first} edges rest on those rows alone, so weak ones will be missed, and they may not "
+        "hold for the other patients. `exclude` what the study does not need."
+    )
+
+
+def tell_of_codes(spec: RunSpec, layout: Layout, consortium: Consortium, log: RunLog) -> None:
+    """The sites do not say which codes they passed over, since that would tell who has them."""
+    declared, ordinary = specs_by_key(spec.columns), []
+    for index in np.flatnonzero(layout.levels == 0) if layout.blur else ():
+        name, centre, scale = layout.names[index], layout.centre[index], layout.scale[index]
+        low, high = centre + scale * ORDINARY_REACH * layout.quantiles[index, [0, -1]]
+        codes = (*declared.get(name_key(name), UNDECLARED).missing, *spec.missing)
+        numbers = dict.fromkeys(label_number(label_key(code)) for code in codes)
+        ordinary += [
+            f"{name}={x:g}"
+            for x in numbers
+            if x is not None and low < x < high and (x > 0 or centre <= 0)
+        ]
+    if ordinary:
+        log.notice(
+            f"The missing codes {listing(ordinary)} lie among ordinary values, so they count only "
+            f"at sites where {consortium.floors.min_count} patients have them. Check that they "
+            "are no true values."
+        )

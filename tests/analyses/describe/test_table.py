@@ -1,0 +1,116 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feddag
+from benchmarks.cohort.accuracy import misses
+from benchmarks.cohort.hospitals import hospital
+from feddag.analyses.describe.queries import GroupTotals
+from feddag.federation.rounds import RunLog
+from feddag.pipeline import run
+from feddag.site.local import LocalLink
+from feddag.spec.run import parse_spec
+from feddag.tables.split import read_sites
+
+FRAMES = [hospital(np.random.default_rng(seed), 400).drop(columns="crp") for seed in range(3)]
+POOLED = pd.concat(FRAMES, ignore_index=True)
+BREAST_CANCER = """
+include = ["age", "meno", "size", "grade", "log_nodes", "hormon", "time"]
+derive.log_nodes = "log(1 + nodes)"
+by = "hormon"
+[columns]
+time = { kind = "time-to-event", event = "relapse", label = "Relapse-free time", unit = "days" }
+[at.rotterdam.columns]
+time = { from = "rtime" }
+relapse = { from = "recur" }
+[at.gbsg.columns]
+time = { from = "rfstime" }
+relapse = { from = "status" }
+size = { cuts = [20, 50], levels = ["<=20", "20-50", ">50"] }
+"""
+
+
+def test_without_noise_it_is_pandas():
+    result = feddag.describe(FRAMES, by="diabetes", exact=True)
+    found = list(misses(result, POOLED))
+    assert len(result.rounds) <= 5 and len(found) > 150
+    assert max(miss.size for miss in found if miss.figure != "quartile") < 1e-9
+    assert max(miss.size for miss in found) < 0.04 and all(miss.within for miss in found)
+    rows = {(row.variable, row.level, row.group): row for row in result.table}
+    groups = POOLED.groupby("diabetes")
+    means, variances = groups.glucose.mean(), groups.glucose.var()
+    assert rows["glucose", None, "1"].smd == pytest.approx(
+        np.diff(means)[0] / variances.mean() ** 0.5
+    )
+    shares = groups.smoker.mean()
+    spread = (shares * (1 - shares)).mean() ** 0.5
+    assert rows["smoker", "1", "1"].smd == pytest.approx(np.diff(shares)[0] / spread)
+    assert rows["smoker", "1", "0"].missing == pytest.approx(
+        groups.get_group(0).smoker.isna().mean()
+    )
+
+
+def test_with_noise_the_stated_errors_hold_and_are_not_idle():
+    results = [feddag.describe(FRAMES, by="diabetes", seed=seed) for seed in range(8)]
+    found = pd.DataFrame([miss for result in results for miss in misses(result, POOLED)])
+    assert (found.groupby("figure").within.mean() > 0.9).all()
+    assert found[found.figure == "mean"].within.mean() < 1
+    assert found[found.figure == "mean"]["size"].max() < 0.2
+    assert "19 times in 20" in results[0].report()
+
+
+def test_a_group_and_a_column_that_one_site_alone_holds_together_are_not_summed():
+    frames = [frame.copy() for frame in FRAMES]
+    frames[0]["stage"] = frames[0].stage.clip(upper=3)
+    frames[1] = frames[1].drop(columns="sbp")
+
+    class Watched(LocalLink):
+        def collect(self, number, query, consortium):
+            asked.extend(part for part in query.questions if isinstance(part, GroupTotals))
+            return super().collect(number, query, consortium)
+
+    spec, asked = parse_spec({"analysis": "describe", "by": "stage"}), []
+    result = run(spec, Watched(read_sites(frames), spec), RunLog())
+    assert {row.group for row in result.table if row.variable == "sbp"} == {"all", "1", "2", "3"}
+    assert not asked[0].shown[3, [v.name for v in asked[0].variables].index("sbp")]
+
+
+def test_it_goes_on_where_a_graph_would_be_refused_and_text_stays_text():
+    frames = [frame[["age", "sex", "weight"]].astype({"weight": object}) for frame in FRAMES]
+    frames[0].loc[3, "weight"] = "70 kg"
+    columns = {"age": {"label": "=cmd()<script>", "unit": "<b>"}}
+    result = feddag.describe(frames, columns=columns, include=["age", "weight"])
+    assert [(c.name, c.left_out) for c in result.columns] == [
+        ("age", None),
+        ("weight", "unreadable"),
+    ]
+    files = result.files()
+    assert not any(b"70 kg" in content for content in files.values())
+    assert b"<script>" not in files["report.html"]
+    assert next(csv.DictReader(io.StringIO(files["table1.csv"].decode())))["label"].startswith("'=")
+
+
+def test_both_breast_cancer_cohorts_as_they_come(shared_data, command, tmp_path):
+    files = sorted((shared_data / "breast-cancer").glob("*.csv"))
+    assert "columns.size.cuts = [20, 50]" in command("describe", *files)[1]
+    (tmp_path / "study.toml").write_text(BREAST_CANCER)
+    code, shown, _ = command("describe", *files, "--config", "study.toml", "--output-dir", "out")
+    assert code == 0 and "Relapse-free time, days" in shown
+    rows = {(r.variable, r.level, r.group): r for r in feddag.Result.load(tmp_path / "out").table}
+    gbsg, rotterdam = map(pd.read_csv, files)
+    small = (gbsg["size"] <= 20).sum() + (rotterdam["size"] == "<=20").sum()
+    assert rows["size", "<=20", "all"].count == pytest.approx(small, abs=9)
+    assert ("grade", "1 or 2", "1") in rows
+    assert rows["log_nodes", None, "all"].missing < 0.003
+
+
+@pytest.mark.parametrize("study", ["stroke", "periodontal", "rhc"])
+def test_real_studies_as_they_come_with_few_notices(shared_data, study):
+    result = feddag.describe(sorted((shared_data / study).glob("*.csv")))
+    assert len(result.rounds) <= 5 and len(result.summary.notices) <= 20
+    if study == "stroke":
+        assert "rows at 35 sites" in result.methods()
+        assert any("'min-sites' to 33" in notice for notice in result.summary.notices)
