@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 import feddag
 from benchmarks.cohort.hospitals import hospitals
-from feddag.cohort.checks.differences import Difference
+from feddag.cohort.differences import Difference
 
 
 class Mistake(NamedTuple):

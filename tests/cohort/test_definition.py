@@ -31,7 +31,9 @@ def ward(seed, rows=200):
 
 def figures(frames, **keys):
     table = feddag.describe(frames, **{"exact": True} | keys).table
-    return {(row.variable, row.level): (row.patients, row.count or 0, row.mean or 0) for row in table}
+    return {
+        (row.variable, row.level): (row.patients, row.count or 0, row.mean or 0) for row in table
+    }
 
 
 def assert_alike(found, expected):
@@ -145,6 +147,22 @@ def test_a_graph_of_the_eligible_with_a_derived_column_and_its_methods():
     page = result.files()["report.html"].decode()
     for words in ("rows at 2 sites", "at site-3 for them", "age &gt;= 18", "Derived: bmi = weight"):
         assert words in page
+
+
+def test_an_effect_in_a_defined_cohort_is_that_in_its_rows():
+    export = FRAMES[1].rename(columns={"weight": "wt"})
+    keys = {"exposure": "sex", "outcome": "bmi", "adjust": ["age"], "exact": True}
+    found = feddag.effect(
+        [FRAMES[0], export],
+        include=["age"],
+        where="age >= 40",
+        derive={"bmi": "weight / (height / 100) ** 2"},
+        at={"site-2": {"columns": {"weight": {"from": "wt"}}}},
+        **keys,
+    )
+    tidy = [f.query("age >= 40").eval("bmi = weight / (height / 100) ** 2") for f in FRAMES]
+    expected = feddag.effect(tidy, **keys).effects
+    assert [e.estimate for e in found.effects] == pytest.approx([e.estimate for e in expected])
 
 
 def test_earlier_steps_need_not_be_eligible_and_a_subject_counts_once():

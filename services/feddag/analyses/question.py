@@ -38,7 +38,7 @@ class Question:
         spelt = {name_key(column): column for column in self.columns}
         return {
             name_key(own.event): spelt[name_key(name)]
-            for name, own in reversed(self.spec.columns.items())
+            for name, own in reversed(self.spec.declared.items())
             if own.event and name_key(name) in spelt
         }
 
@@ -83,13 +83,8 @@ class Question:
         """Model only these. Each row stays as it is, whether or not a patient has several."""
         spec, wanted = self.spec, set(variables)
         others = [c for c in self.columns if c in self.withheld or self.meant(c) not in wanted]
-        left_out = set(map(name_key, others))
         narrow = spec.model_copy(
-            update={
-                "exclude": tuple(others),
-                "columns": {n: c for n, c in spec.columns.items() if name_key(n) not in left_out},
-                "baselines": "keep",
-            }
+            update={"exclude": tuple(others), "baselines": "keep"}
             | dict.fromkeys(("tiers", "forbidden", "required"), ())
         )
         return replace(prepare(narrow, federation, log), spec=spec, assumptions=())

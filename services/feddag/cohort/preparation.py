@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from feddag.cohort.checks.codings import coding_differences, name_differences, views_by_column
-from feddag.cohort.checks.differences import Difference
 from feddag.cohort.checks.verdicts import compare_sites, consensus_query
 from feddag.cohort.coding import model_width
+from feddag.cohort.differences import Difference
 from feddag.cohort.layout import Layout
 from feddag.cohort.notices import (
     record_left_out,
@@ -168,7 +168,7 @@ def agree_on_variables(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
     knowledge = with_times_arrow(
         _knowledge(spec, names, column_names(spec, sites), variables), names, spec.lags
     )
-    views = views_by_column(sites)
+    views = views_by_column(sites, exclude)
     differences = list(
         coding_differences(views, {name_key(n) for n in declared if declared[n].levels})
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from feddag.cohort.checks.differences import Difference
+from feddag.cohort.differences import Difference
 from feddag.cohort.layout import Layout
 from feddag.cohort.traits import Traits
 from feddag.federation.interface import Consortium, Federation

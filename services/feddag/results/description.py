@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from feddag.analyses.describe.output import ColumnFacts, Described, Flow, TableRow
-from feddag.cohort.checks.differences import Difference
+from feddag.cohort.differences import Difference
 from feddag.names import count
 from feddag.report import table1
 from feddag.report.methods import cohort_sentences, noise_sentence, who_took_part

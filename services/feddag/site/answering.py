@@ -204,7 +204,7 @@ class SiteRun:
             most_columns=consortium.max_columns,
             min_count=consortium.floors.min_count,
             exact=self.spec.exact,
-            verbatim=self.spec.analysis == "effect",
+            verbatim=self.spec.analysis in ("describe", "effect"),
         )
 
     def _check(self, consortium: Consortium) -> None:

@@ -11,8 +11,3 @@ class AnalysisKeys(Keys):
         analyses=("describe", "effect"),
         min_length=1,
     )
-
-    @property
-    def named_columns(self) -> tuple[str, ...]:
-        """The columns that the analysis needs, which `include` need not list."""
-        return (self.by,) if self.by and self.analysis != "discover" else ()

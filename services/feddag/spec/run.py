@@ -117,6 +117,12 @@ class RunSpec(
         return declarations(self)
 
     @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns that the analysis asks for by name, which `include` need not list."""
+        named = (self.by, self.exposure, self.outcome, *(self.adjust or ()))
+        return () if self.analysis == "discover" else tuple(filter(None, named))
+
+    @property
     def names_data(self) -> bool:
         """Whether a key says where the rows come from."""
         return bool(self.dataset or self.centralized_data_path or self.data_dir)

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 from feddag.analyses.output import Output
-from feddag.cohort.checks.differences import Difference
+from feddag.cohort.differences import Difference
 
 ALL = "all"
 

@@ -3,9 +3,9 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from feddag.cohort.checks.differences import Difference, as_value, spec_line
+from feddag.cohort.differences import Difference, as_value, spec_line
 from feddag.federation.interface import SiteDescription
 from feddag.names import listing, name_key
 from feddag.tables.labels import PLAIN_NUMBER, label_key, label_number
@@ -28,13 +28,16 @@ _CLASS = re.compile(
 Views = dict[str, ColumnProfile]
 
 
-def views_by_column(sites: Sequence[SiteDescription]) -> dict[str, Views]:
+def views_by_column(
+    sites: Sequence[SiteDescription], exclude: Iterable[str] = ()
+) -> dict[str, Views]:
     """Each column under its first spelling, as each site that uses it sees it."""
     found: dict[str, Views] = defaultdict(dict)
     spellings: dict[str, str] = {}
+    excluded = set(map(name_key, exclude))
     for site in sites:
         for column in site.columns:
-            if column.look != "excluded":
+            if column.look != "excluded" and name_key(column.name) not in excluded:
                 found[spellings.setdefault(name_key(column.name), column.name)][site.name] = column
     return dict(found)
 

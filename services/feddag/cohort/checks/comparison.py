@@ -8,9 +8,9 @@ import numpy as np
 
 from feddag.cohort.checks.codings import USUAL_CODES
 from feddag.cohort.checks.consensus import FULL_VOICE, MOST_LEVELS, Compared
-from feddag.cohort.checks.differences import Kind
 from feddag.cohort.checks.swaps import balance_evidence, opposition, swapped_levels
 from feddag.cohort.cleaning import Cleaned, clean
+from feddag.cohort.differences import Kind
 from feddag.disclosure.terms import Computed, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData

@@ -8,8 +8,8 @@ import numpy as np
 from feddag.cohort.checks.codings import USUAL_CODES
 from feddag.cohort.checks.comparison import DETAILS, FLAGS, RATIO_STEP, Comparison
 from feddag.cohort.checks.consensus import MOST_LEVELS, Consensus
-from feddag.cohort.checks.differences import Difference, Kind, announce, as_value, spec_line
 from feddag.cohort.checks.units import is_fahrenheit, likely_factor
+from feddag.cohort.differences import Difference, Kind, announce, as_value, spec_line
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.asking import Asking, summed
 from feddag.federation.codec import Arrays
