@@ -79,6 +79,10 @@ class Pair(NamedTuple):
 class Participant(BaseModel):
     name: str
     rows: int
+    recorded: int | None = None
+    """The rows before `where`, if the site has one."""
+    idle: bool = False
+    """It had too few rows to take part in a sum."""
 
 
 class RunSummary(BaseModel):
@@ -96,6 +100,8 @@ class RunSummary(BaseModel):
     assumptions: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     columns: tuple[ColumnSummary, ...] = ()
+    handling: tuple[str, ...] = ()
+    """What was left out, merged or bounded, in sentences."""
 
     @field_validator("columns")
     @classmethod

@@ -7,6 +7,7 @@ from feddag.graph.dag import is_dag
 from feddag.lab.mechanisms import NOISES, NONLINEAR, WeightLaw
 from feddag.lab.simulate import simulate
 from feddag.lab.simulation import hidden_effects
+from feddag.spec.data import DataKeys
 from feddag.spec.run import parse_spec
 
 

@@ -26,7 +26,7 @@ MOST_PERSISTENT = 0.9  # the spectral radius, to which the lagged weights are sh
 BURN_IN = 100  # steps: 0.9 ** 100 of the start is left
 UNUSED_KEYS = (
     *("num_samples", "partition_scheme", "sem_type", "noise_spread"),
-    *("noniid", "per_client_w", "site_shift", "discrete_share"),
+    *("noniid", "per_client_w", "site_shift", "discrete_share", "hidden_nodes"),
 )
 
 

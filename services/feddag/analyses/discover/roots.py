@@ -8,6 +8,7 @@ import numpy as np
 from feddag.cohort.preparation import column_names
 from feddag.cohort.study import Study
 from feddag.errors import InputError
+from feddag.federation.rounds import Gravity
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.patterns import Patterns
 from feddag.names import listing, name_key
@@ -25,7 +26,8 @@ def with_roots(study: Study) -> Study:
         if chosen := sorted(np.compress(roots & ~assigned & ~past(study), names).tolist()):
             study.log.notice(
                 f"No other column is taken to cause {listing(chosen)}. "
-                "Set no-causes = [] if one may."
+                "Set no-causes = [] if one may.",
+                Gravity.REMARK,
             )
         spec = spec.model_copy(update={"no_causes": tuple(chosen)})
     else:
