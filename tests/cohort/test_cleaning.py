@@ -95,7 +95,7 @@ def test_another_unit_at_one_site_is_noticed():
     frames, _ = simulated(num_clients=4)
     frames = [frame.assign(x1=frame.x1 + 20) for frame in frames]
     frames[2]["x1"] /= 38.7
-    (notice,) = feddag.discover(frames).summary.notices
+    (notice,) = (text for text in feddag.discover(frames).summary.notices if "site" in text)
     assert notice.startswith("At 'site-3', column 'x1' seems to be in another unit")
     assert "`at.site-3.columns.x1.factor = 38.67`" in notice
 

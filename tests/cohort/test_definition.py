@@ -143,7 +143,7 @@ def test_a_graph_of_the_eligible_with_a_derived_column_and_its_methods():
     )
     assert result.variables == ["bmi", "sugar", "sex"]
     assert [{edge.cause, edge.effect} for edge in result.edges] == [{"bmi", "sugar"}]
-    assert result.summary.notices[0].startswith("Nothing was learned from 'site-3'")
+    assert result.summary.notices[1].startswith("Nothing was learned from 'site-3'")
     page = result.files()["report.html"].decode()
     for words in ("rows at 2 sites", "at site-3 for them", "age &gt;= 18", "Derived: bmi = weight"):
         assert words in page

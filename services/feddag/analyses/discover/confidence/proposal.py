@@ -1,18 +1,34 @@
 """A strategy's graph, with what its own fits know of it beyond the moments."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from feddag.analyses.discover.search.directions import leads_by
-from feddag.analyses.discover.search.graphs import Graphs
+from feddag.cohort.study import Study
+from feddag.models.derived import Derived
+from feddag.models.gram_score import GramScore
+
+
+class Screened(Protocol):
+    """What the moments have shown."""
+
+    study: Study
+    derived: Derived
+
+    @property
+    def score(self) -> GramScore: ...
+    @property
+    def plain(self) -> np.ndarray: ...
+    @property
+    def curved(self) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
 class Proposal:
     """Matrices are [cause, effect], and evidence is in 2 log likelihood."""
 
-    graphs: Graphs
+    graphs: Screened
     dag: np.ndarray
     gains: np.ndarray
     """What the strategy's own model of the effect owes to each edge. 0 where that is not known."""
@@ -28,21 +44,3 @@ class Proposal:
     """Marks the variables whose noise is not known to be normal."""
     equal_variance: bool = False
     """Whether the leads rest on that assumption, which is the user's to make."""
-
-    @classmethod
-    def of(cls, graphs: Graphs, dag: np.ndarray) -> "Proposal":
-        """A graph of which nothing more is known."""
-        nothing, nobody = np.zeros(dag.shape), np.zeros(len(dag), bool)
-        leads = leads_by(graphs.score.scores, dag) * graphs.bends.curved
-        return cls(graphs, dag, nothing, leads, nothing > 0, nothing > 0, nobody, ~nobody)
-
-    def changed_to(self, dag: np.ndarray) -> "Proposal":
-        """What is known of the edges still holds among unchanged families."""
-        same, fresh = (dag == self.dag).all(axis=0), Proposal.of(self.graphs, dag)
-        return replace(
-            self,
-            dag=dag,
-            gains=self.gains * same,
-            leads=np.where(np.outer(same, same), self.leads, fresh.leads * ~self.apart),
-            doubtful=(self.doubtful | self.doubtful.T) & dag,
-        )

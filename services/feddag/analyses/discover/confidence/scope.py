@@ -41,7 +41,7 @@ def scope_of(proposal: Proposal, evidence: Evidence) -> Scope:
     barred[*study.layout.withheld.T] = True
     confoundable = np.outer(free, free) & ~barred & ~barred.T
     # The moments do not give the error of a formula, of the past, or of strongly joint effects.
-    joint = graphs.bends.curved & ((evidence.credit * dag).sum(axis=0) > DECISIVE)
+    joint = graphs.curved & ((evidence.credit * dag).sum(axis=0) > DECISIVE)
     unknown = formulas.any(axis=0) | past(study) | joint
     misfit = np.minimum.outer(*[evidence.misfit.own] * 2).clip(1)
     return Scope(misfit, unfit, confoundable, confoundable & ~unfit & ~_either(unknown))

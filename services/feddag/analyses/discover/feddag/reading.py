@@ -15,6 +15,7 @@ from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates
 from feddag.analyses.discover.search.directions import leads_by
 from feddag.analyses.discover.search.noise import EqualVariance
+from feddag.analyses.discover.search.proposals import propose
 from feddag.analyses.discover.search.screen import Screen
 from feddag.cohort.study import Study
 from feddag.errors import RunError
@@ -119,8 +120,8 @@ def proposal(
     design: Design, dag: np.ndarray, gains: np.ndarray, beginning: Beginning, screen: Screen
 ) -> Proposal:
     """A network picks a direction even where the data cannot tell, so its choice is no lead."""
-    graphs, start = screen.graphs, beginning.proposal
-    found = start.changed_to(dag) if start else Proposal.of(graphs, dag)
+    graphs = screen.graphs
+    found = propose(graphs, dag, beginning.proposal)
     found = replace(found, gains=np.maximum(found.gains, gains))
     if (design.published or graphs.study.spec.equal_variance) and not design.networks:
         numbers = design.levels == 0

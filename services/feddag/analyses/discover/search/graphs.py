@@ -79,6 +79,10 @@ class Graphs:
         bends = find_bends(self._given, self.rules, self.linear, flexible, self.additive)
         return replace(bends, curved=flexible) if self.study.spec.form == "nonlinear" else bends
 
+    @property
+    def curved(self) -> np.ndarray:
+        return self.bends.curved
+
     @cached_property
     def score(self) -> GramScore:
         """The additive score. Where no curve is allowed, the lines give the same sooner."""

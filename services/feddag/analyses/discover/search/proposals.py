@@ -1,0 +1,25 @@
+"""Graphs that were found by other means than `search`, made ready to be weighed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.analyses.discover.search.directions import leads_by
+from feddag.analyses.discover.search.graphs import Graphs
+
+
+def propose(graphs: Graphs, dag: np.ndarray, start: Proposal | None = None) -> Proposal:
+    """What `search` knew of the edges of its `start` still holds among unchanged families."""
+    leads = leads_by(graphs.score.scores, dag) * graphs.curved
+    if start is None:
+        nothing, nobody = np.zeros(dag.shape), np.zeros(len(dag), bool)
+        return Proposal(graphs, dag, nothing, leads, nothing > 0, nothing > 0, nobody, ~nobody)
+    same = (dag == start.dag).all(axis=0)
+    return replace(
+        start,
+        dag=dag,
+        gains=start.gains * same,
+        leads=np.where(np.outer(same, same), start.leads, leads * ~start.apart),
+        doubtful=(start.doubtful | start.doubtful.T) & dag,
+    )
