@@ -16,6 +16,7 @@ from feddag.models.priors import DECISIVE, HIDDEN_SHARE
 # A chain can stay in one explanation, so more of them make fewer wrong claims. A small table of
 # mixed kinds takes long enough to search for more to be affordable.
 CHAINS, MORE_CHAINS, SMALL = 4, 10, 50
+TURNING = 0.8  # of a link: the moments are about to orient it
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     guessed = _by_prior(link, direction, scope.confoundable)
 
     # Curves and noise that may not settle a direction may still keep the moments from turning it.
-    disputed = dag & (proposal.leads > DECISIVE) & (link / 2 < sampled.ancestor.T)
+    disputed = dag & (proposal.leads > DECISIVE) & (TURNING * link < sampled.ancestor.T)
     beside = dag & (disputed | disputed.T).any(axis=0)
     doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, formulas)
     doubted = (doubted | doubted.T) & ~knowledge.required & ~knowledge.required.T
