@@ -3,9 +3,13 @@
 from pydantic import BaseModel, ConfigDict
 
 
-class Output(BaseModel):
-    """Each analysis adds its own fields. They are stored in result.json, under `output`."""
+class Item(BaseModel):
+    """A part of an output, such as a row of its table."""
 
     model_config = ConfigDict(frozen=True)
+
+
+class Output(Item):
+    """Each analysis adds its own fields. They are stored in result.json, under `output`."""
 
     assumptions: tuple[str, ...] = ()

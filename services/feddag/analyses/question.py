@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import networkx as nx
+
 from feddag.cohort.preparation import column_names, prepare
 from feddag.cohort.study import Study
 from feddag.errors import InputError
@@ -12,8 +14,10 @@ from feddag.federation.rounds import RunLog
 from feddag.graph.dagitty import read_dagitty
 from feddag.graph.diagram import Diagram
 from feddag.graph.lookup import VariableIndex
+from feddag.graph.patterns import Patterns
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
+from feddag.tables.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,41 @@ class Question:
 
     def variable(self, name: str, key: str) -> str:
         return self.meant(self.column(name, key))
+
+    def variables(self, names: Iterable[str], key: str) -> list[str]:
+        """Each once. A name may hold `*`."""
+        patterns = Patterns(self.columns)
+        spelt = (self.variable(match, key) for name in names for match in patterns.matches(name))
+        return list(dict.fromkeys(spelt))
+
+    @cached_property
+    def tiers(self) -> dict[str, int]:
+        """The number of each variable that has one."""
+        found: dict[str, int] = {}
+        for number, tier in enumerate(Patterns(self.columns).tiers(self.spec.tiers)):
+            for name in (self.column(name, "tiers") for name in tier):
+                if found.setdefault(name, number) != number:
+                    raise InputError(f"tiers: {name!r} is in two tiers.")
+        # A time and its event are known once the later of them is.
+        return {self.meant(name): number for name, number in found.items()}
+
+    def allows(self, cause: str, effect: str) -> bool:
+        """Whether the knowledge leaves room for this edge."""
+        return not ({cause, effect} <= self.tiers.keys() and self.tiers[cause] > self.tiers[effect])
+
+    @cached_property
+    def _formulas(self) -> nx.DiGraph:
+        uses = nx.DiGraph()
+        for name, text in (item for keys in self.spec.scopes for item in keys.derive.items()):
+            uses.add_edges_from((name_key(x), name_key(name)) for x in Formula.parse(text).columns)
+        return uses
+
+    def inputs(self, name: str) -> set[str]:
+        """The variables from which `derive` makes this one, at any site and by any steps."""
+        used = (
+            nx.ancestors(self._formulas, key) if (key := name_key(name)) in self._formulas else ()
+        )
+        return {self.variable(each, "derive") for each in used if each in self._index}
 
     @cached_property
     def diagram(self) -> Diagram | None:

@@ -40,7 +40,9 @@ def spreads(
         directions=tuple(directions for _, directions in asked),
     )
     sums = yield from summed(query)
-    return [_spread(sums[str(at)], *each, consortium) for at, each in enumerate(asked)]
+    return [
+        _spread(sums[str(at)].astype(float), *each, consortium) for at, each in enumerate(asked)
+    ]
 
 
 def _spread(sums: np.ndarray, solved: Solved, asked: Directions, consortium: Consortium) -> Spread:

@@ -23,7 +23,6 @@ from feddag.models.site_columns import SiteColumns
 # A patient who changes level has a square at either, so their sum moves by less than a whole one.
 SQUARE_SHARE = 0.7
 WEIGHT_DOUBT = 0.1  # of a site's weight in Cochran's Q, which a single patient hardly moves
-LIMIT = 1e12
 
 
 class Directions(Value):
@@ -58,7 +57,7 @@ class Influences(OverRegressions):
     def fields(self, consortium: Consortium) -> dict[str, Field]:
         """Per direction: the summed squares; and the sums of w, w x, w x^2 and 1 over the sites."""
         return {
-            str(at): Field((5 if each.by_site else 1, len(each.columns)), LIMIT)
+            str(at): Field.wide(5 if each.by_site else 1, len(each.columns))
             for at, each in enumerate(self.directions)
         }
 

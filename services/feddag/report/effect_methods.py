@@ -65,7 +65,7 @@ def _sentences(summary: RunSummary, output: Estimated) -> Iterator[str]:
     if output.e_values:
         yield "Sensitivity to unrecorded confounding is given as an E-value."
     if output.curves:
-        how = "weighted by the inverse propensity" if output.curves_weighted else "not adjusted"
+        how = "with overlap weights" if output.curves_weighted else "not adjusted"
         yield f"Survival curves are life tables on coarse intervals, {how}."
     yield noise_sentence(summary)
     if output.noise_share:

@@ -27,7 +27,7 @@ def effect_plots(output: Estimated) -> dict[str, Plot]:
     plots = {"forest": Plot("Effects", caption, partial(_forest, output))}
     if output.curves:
         how = (
-            "Each arm is weighted to stand for all patients."
+            "Both are weighted towards the patients who could have had either arm."
             if output.curves_weighted
             else "Not adjusted."
         )
@@ -111,7 +111,7 @@ def _ratio_ticks(axes: Axes) -> None:
     """Round ratios on an axis of their logarithms."""
     low, high = axes.get_xlim()
     if high - low < 0.7:
-        ticks = np.asarray(MaxNLocator(4).tick_values(10**low, 10**high))
+        ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5]).tick_values(10**low, 10**high))
     else:
         decades = np.arange(np.floor(low), high + 1, np.ceil((high - low) / 5)).clip(-300, 300)
         ticks = np.outer(10**decades, (1, 2, 5) if high - low < 2.2 else (1,)).ravel()

@@ -104,6 +104,12 @@ def test_a_u_shape_and_a_product_are_told_apart_from_nothing():
     assert [{mend.cause, mend.effect} for mend in result.mends] == [{"a", "u"}]
 
 
+def test_a_copy_of_a_given_column_adds_nothing():
+    frames = [frame.assign(copy=2 * frame.a) for frame in sites(chain)]
+    (test,) = feddag.check(frames, dag="a -> {copy b}").tests
+    assert test.holds and test.strength < 0.05
+
+
 def test_a_patients_rows_count_once():
     def visits(noise, *_):
         lasting = {name: np.repeat(noise()[:60], 10) + 0.2 * noise() for name in "abcdefgh"}

@@ -55,7 +55,7 @@ def fit(study: Study) -> Checked:
     pairs = list(separation.implied(diagram))
     (found,) = ask(study.federation, Tester(study).test([way for ways in pairs for way in ways]))
     tests = _corrected([_worst(ways, found) for ways in pairs])
-    mends = tuple(_mends(diagram, [test for test in tests if test.holds is False]))
+    mends = tuple(_mends(diagram, question, [test for test in tests if test.holds is False]))
     for notice in _notices(question, unmodelled, tests):
         study.log.notice(notice)
     tested = [test.holds for test in tests if test.holds is not None]
@@ -101,19 +101,20 @@ def _corrected(tests: Sequence[Independence]) -> list[Independence]:
     ] + [test for test in tests if test.p is None]
 
 
-def _mends(diagram: Diagram, failed: list[Independence]) -> Iterator[Mend]:
+def _mends(diagram: Diagram, question: Question, failed: list[Independence]) -> Iterator[Mend]:
     """Join the worst pair, and go on with the failures that this leaves unexplained."""
     dag = diagram.dag.copy()
     for _ in range(MOST_MENDS):
         if not failed:
             return
-        cause, effect = failed[0].a, failed[0].b
-        if nx.has_path(dag, effect, cause):
-            cause, effect = effect, cause
-        reversible = not nx.has_path(dag, cause, effect)
+        pair = failed[0].a, failed[0].b
+        possible = [(a, b) for a, b in (pair, pair[::-1]) if not nx.has_path(dag, b, a)]
+        (cause, effect), *reverse = [e for e in possible if question.allows(*e)] or possible
         dag.add_edge(cause, effect)
         left = [test for test in failed if separation.separated(dag, test.a, test.b, test.given)]
-        yield Mend(cause=cause, effect=effect, reversible=reversible, mends=len(failed) - len(left))
+        yield Mend(
+            cause=cause, effect=effect, reversible=bool(reverse), mends=len(failed) - len(left)
+        )
         failed = left
 
 

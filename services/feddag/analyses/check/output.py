@@ -1,14 +1,8 @@
 """What `check` finds."""
 
-from pydantic import BaseModel, ConfigDict
-
-from feddag.analyses.output import Output
+from feddag.analyses.output import Item, Output
 
 LEVEL = 0.05  # the chance that a true diagram fails
-
-
-class Item(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class Independence(Item):
@@ -28,7 +22,7 @@ class Mend(Item):
     cause: str
     effect: str
     reversible: bool
-    """The diagram would allow the other direction too."""
+    """The diagram and the knowledge would allow the other direction too."""
     mends: int
     """How many of the failed independences it would no longer imply."""
 

@@ -14,7 +14,7 @@ from scipy.special import chdtrc
 from feddag.federation.asking import Asking
 from feddag.federation.interface import Consortium
 from feddag.models.expansion import Expansion
-from feddag.models.influence import Spread, spreads
+from feddag.models.influence import spreads
 from feddag.models.influence_query import Directions
 from feddag.models.newton import Solved, curve_ridge, noise_ridge
 
@@ -91,9 +91,9 @@ class Tested:
         scores = own.targets - own.information @ fits
         return [(scores @ each, own.noise(fits @ each, each)) for each in whitening.T]
 
-    def departures(self, spread: Spread) -> Iterator[Departure]:
-        # Few patients can make either variance too small, but seldom both.
-        ratios, at = np.maximum(spread.robust / spread.expected, 1), 0
+    def departures(self, ratios: np.ndarray) -> Iterator[Departure]:
+        """`ratios` are those of each direction's variance to the model's."""
+        at = 0
         for directions, _, lead in self._all:
             inflation = ratios[at : (at := at + len(lead))]
             line = self._test(directions[lead], inflation[lead])
@@ -120,5 +120,11 @@ class Tested:
 
 
 def departures(consortium: Consortium, tested: Sequence[Tested]) -> Asking[list[list[Departure]]]:
-    found = yield from spreads(consortium, [(each.null, each.directions) for each in tested])
-    return [list(each.departures(own)) for each, own in zip(tested, found, strict=True)]
+    asked = [each for each in tested if len(each.directions.columns)]
+    found = yield from spreads(consortium, [(each.null, each.directions) for each in asked])
+    # Few patients can make either variance too small, but seldom both.
+    ratios = {
+        each: np.maximum(own.robust / own.expected, 1)
+        for each, own in zip(asked, found, strict=True)
+    }
+    return [list(each.departures(ratios.get(each, np.ones(0)))) for each in tested]

@@ -15,7 +15,7 @@ from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.asking import ask
 from feddag.federation.interface import Federation
-from feddag.federation.rounds import RunLog
+from feddag.federation.rounds import Gravity, RunLog
 from feddag.names import listing
 from feddag.spec.run import RunSpec
 from feddag.tables.schema import Variable
@@ -50,9 +50,11 @@ def fit(study: Study) -> Estimated:
     by = question.variable(study.spec.by, "by") if study.spec.by else None
     plans = [plan, *(_groups(plan, _modelled(study, by, "by")) if by else ())]
     whole, *groups = ask(study.federation, *map(estimate, plans))
-    lost = [name for name in intended.adjusted if name in adjustment.unusable]
+    lost = [name for name in intended.adjusted if name in unusable - question.withheld]
     verdict = wording.verdict(whole, adjustment, _leading(whole))
-    for notice in wording.cautions(whole, groups, adjustment, lost):
+    for notice in wording.doubts(whole, groups, adjustment):
+        study.log.notice(notice, Gravity.MISTAKE)
+    for notice in wording.cautions(whole, adjustment, lost):
         study.log.notice(notice)
     return Estimated(
         verdict=verdict,

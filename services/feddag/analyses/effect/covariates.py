@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import networkx as nx
 
@@ -11,8 +12,8 @@ from feddag.analyses.question import Question
 from feddag.errors import InputError
 from feddag.graph.adjustment import BackDoor
 from feddag.graph.diagram import Arrow, Diagram
-from feddag.graph.patterns import Patterns
-from feddag.names import listing
+from feddag.names import listing, name_key
+from feddag.tables.condition import parse_conditions
 
 UNPLACED = "it is not known to come before the exposure"
 EARLIER = "the tiers place it before the exposure"
@@ -40,19 +41,9 @@ class Adjustment:
         """Nothing is adjusted for, and nothing says that this will do."""
         return self.source == "nothing"
 
-    @cached_property
-    def _tiers(self) -> dict[str, int]:
-        question, found = self.question, dict[str, int]()
-        for number, tier in enumerate(Patterns(question.columns).tiers(question.spec.tiers)):
-            for name in (question.column(name, "tiers") for name in tier):
-                if found.setdefault(name, number) != number:
-                    raise InputError(f"tiers: {name!r} is in two tiers.")
-        # A time and its event are known once the later of them is.
-        return {question.meant(name): number for name, number in found.items()}
-
     def _when(self, name: str) -> int | None:
         """How many tiers after the exposure a column is, if both have a tier."""
-        tiers = self._tiers
+        tiers = self.question.tiers
         return tiers[name] - tiers[self.exposure] if {name, self.exposure} <= tiers.keys() else None
 
     @cached_property
@@ -71,7 +62,7 @@ class Adjustment:
     def _settled(self, arrow: Arrow) -> Arrow:
         """The tiers settle an open edge, and overrule the direction of a learned one."""
         assert self.question.diagram
-        tail, head = (self._tiers.get(name) for name in (arrow.tail, arrow.head))
+        tail, head = (self.question.tiers.get(name) for name in (arrow.tail, arrow.head))
         learned = self.question.diagram.learned
         if tail is None or head is None or tail == head or arrow.mark == "<->":
             return arrow
@@ -84,14 +75,24 @@ class Adjustment:
     def _door(self) -> BackDoor | None:
         return BackDoor(self._diagram, self.exposure, self.outcome) if self._diagram else None
 
+    @cached_property
+    def _paths(self) -> dict[str, list[str]]:
+        """From the exposure, along the edges that are sure: those drawn, and those required."""
+        sure = nx.DiGraph([a[::2] for a in self._diagram.marked("->")] if self._diagram else [])
+        sure.add_node(self.exposure)
+        for causes, effects in self.question.spec.required:
+            sure.add_edges_from(
+                product(*(self.question.variables([x], "required") for x in (causes, effects)))
+            )
+        return dict(nx.single_source_shortest_path(sure, self.exposure))
+
     def consequence(self, name: str) -> str | None:
         """How a column is known to follow the exposure."""
         diagram, when = self._diagram, self._when(name)
-        if diagram and not (diagram.learned and when is not None and when < 0):
-            sure = nx.DiGraph([(tail, head) for tail, _, head in diagram.marked("->")])
-            if self.exposure in sure and name in nx.descendants(sure, self.exposure):
-                path = " -> ".join(nx.shortest_path(sure, self.exposure, name))
-                return f"it is a consequence of the exposure ({path})"
+        if name in self._paths and not (diagram and diagram.learned and (when or 0) < 0):
+            return f"it is a consequence of the exposure ({' -> '.join(self._paths[name])})"
+        for end in sorted({self.exposure, self.outcome} & self.question.inputs(name)):
+            return f"it is derived from {end!r}"
         if when is not None and when > 0:
             return "the tiers place it after the exposure, so it may be a consequence"
         return None
@@ -99,13 +100,13 @@ class Adjustment:
     def check(self) -> None:
         """Refuse a question that the knowledge contradicts."""
         exposure, outcome, spec = self.exposure, self.outcome, self.question.spec
-        if self.source == "tiers" and exposure not in self._tiers:
+        if self.source == "tiers" and exposure not in self.question.tiers:
             raise InputError(f"the exposure {exposure!r} is in no tier; place it, or give 'adjust'")
         drawn = self._diagram if self._diagram and not self._diagram.learned else None
         if (self._when(outcome) or 0) < 0 or (drawn and nx.has_path(drawn.dag, outcome, exposure)):
             raise InputError(f"the outcome {outcome!r} comes before the exposure {exposure!r}")
         for key, names in (("adjust", spec.adjust or ()), ("by", [spec.by] if spec.by else ())):
-            for name in self._named(names, key):
+            for name in self.question.variables(names, key):
                 if name in (exposure, outcome):
                     raise InputError(f"key {key!r} names {name!r}, the exposure or the outcome")
                 if name in self.question.withheld:
@@ -116,11 +117,6 @@ class Adjustment:
                         f"effect of {exposure!r}; leave it out."
                     )
 
-    def _named(self, names: Collection[str], key: str) -> list[str]:
-        patterns = Patterns(self.question.columns)
-        spelt = (self.question.variable(x, key) for name in names for x in patterns.matches(name))
-        return list(dict.fromkeys(spelt))
-
     @cached_property
     def _uncertain(self) -> set[str]:
         """The columns that the exposure may cause, through directed and open edges."""
@@ -129,15 +125,18 @@ class Adjustment:
         for tail, _, head in self._diagram.marked("--"):
             paths.add_edges_from([(tail, head), (head, tail)])
         paths.remove_nodes_from(nx.ancestors(self._diagram.dag, self.exposure))
-        paths.remove_nodes_from(n for n in self._tiers if (self._when(n) or 0) < 0)
+        paths.remove_nodes_from(n for n in self.question.tiers if (self._when(n) or 0) < 0)
         return set(nx.descendants(paths, self.exposure))
 
     @cached_property
     def _chosen(self) -> dict[str, str]:
         """Each covariate, with its reason."""
-        earlier = [name for name in self._tiers if (self._when(name) or 0) < 0]
+        placed = (name for name in self.question.tiers if (self._when(name) or 0) < 0)
+        earlier = [name for name in placed if not self.consequence(name)]
         if (listed := self.question.spec.adjust) is not None:
-            return dict.fromkeys(self._named(listed, "adjust"), "it is listed in 'adjust'")
+            return dict.fromkeys(
+                self.question.variables(listed, "adjust"), "it is listed in 'adjust'"
+            )
         if not (diagram := self._diagram) or not (door := self._door):
             return dict.fromkeys(earlier, EARLIER)
         if diagram.learned or diagram.marked("--"):
@@ -160,7 +159,7 @@ class Adjustment:
             harmless = (
                 name not in diagram.nodes or door.is_valid(drawn) or not door.is_valid(chosen)
             )
-            if harmless and name not in diagram.latent and not self.consequence(name):
+            if harmless and name not in diagram.latent:
                 found.setdefault(name, EARLIER)
         return found
 
@@ -177,7 +176,7 @@ class Adjustment:
     def covariates(self) -> Iterator[Covariate]:
         """Each column that the knowledge speaks of."""
         drawn = self.question.diagram.nodes if self.question.diagram else ()
-        for name in dict.fromkeys((*self._chosen, *drawn, *self._tiers)):
+        for name in dict.fromkeys((*self._chosen, *drawn, *self.question.tiers)):
             if name in self.adjusted:
                 yield Covariate(name=name, adjusted=True, reason=self._chosen[name])
             elif name not in (self.exposure, self.outcome):
@@ -231,4 +230,17 @@ class Adjustment:
         if self.source != "tiers":
             return []
         ends = (self.exposure, self.outcome)
-        return [name for name in self._tiers if self._when(name) == 0 and name not in ends]
+        return [name for name in self.question.tiers if self._when(name) == 0 and name not in ends]
+
+    def selected(self) -> list[str]:
+        """The outcome and the consequences of the exposure that `where` speaks of."""
+        texts = (text for keys in self.question.spec.scopes for text in keys.where)
+        conditions = [condition for text in texts for condition in parse_conditions(text)]
+        known = set(map(name_key, self.question.columns))
+        names = [
+            c.column for c in conditions if c.test != "recorded" and name_key(c.column) in known
+        ]
+        spoken = self.question.variables(names, "where")
+        return [
+            x for x in spoken if x == self.outcome or (x != self.exposure and self.consequence(x))
+        ]

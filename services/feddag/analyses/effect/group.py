@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from feddag.analyses.effect import checks, estimates
 from feddag.analyses.effect.estimates import Figure
 from feddag.analyses.effect.output import (
@@ -149,11 +151,15 @@ def estimate(plan: Plan) -> Asking[Group]:
             observed=solved["observed"].regression if "observed" in solved else None,
             sharing=counted.held["compared"].informing,
         )
-        steps["means"] = summed(means)
+        steps["means"] = _floats(means)
     if whole and plan.kind == "time-to-event" and "crude" in solved:
         steps["curves"] = checks.curves(counted, solved["crude"], weights)
     found = yield from together(*steps.values())
     return Group(counted, solved, **dict(zip(steps, found, strict=True)))
+
+
+def _floats(query: Means) -> Asking[Arrays]:
+    return {name: np.asarray(own, float) for name, own in (yield from summed(query)).items()}
 
 
 def _spreads(counted: Counted, solved: dict[str, Solved]) -> Asking[dict[str, Spread]]:

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
-from feddag.analyses.output import Output
+from feddag.analyses.output import Item, Output
 
 Measure = Literal[
     "mean-difference", "risk-difference", "risk-ratio", "odds-ratio", "rate-ratio", "hazard-ratio"
@@ -17,10 +15,6 @@ Fault = Literal[
 Source = Literal["adjust", "diagram", "result", "tiers", "nothing"]
 ALL = "all"
 IMBALANCE = 0.1  # standard deviations: the usual limit (Austin 2009)
-
-
-class Item(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class EffectRow(Item):

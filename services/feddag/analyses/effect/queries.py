@@ -14,7 +14,7 @@ from feddag.disclosure.terms import Sums, Tally, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks
-from feddag.models.influence_query import LIMIT, WEIGHT_DOUBT, by_patient
+from feddag.models.influence_query import WEIGHT_DOUBT, by_patient
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.regression_design import Regression
 from feddag.models.regression_rows import HEAVIEST, Rows, reach_of
@@ -85,6 +85,17 @@ class Arms:
         weights *= self.eligible / weights.sum(axis=1, keepdims=True)
         return np.asarray(weights.clip(max=HEAVIEST / self.shares[:, None]))
 
+    def overlap_weights(self) -> np.ndarray:
+        """Each row's chance of the other arm, against the usual one (Li, Morgan and Zaslavsky 2018).
+
+        They make the arms alike even where overlap is poor, and are 0 at a site with one arm.
+        """
+        weights, marks = np.zeros(len(self.exposure)), self.rows.marks
+        if self.rows.count:
+            other = 1 - self.exposure[marks].astype(int)
+            weights[marks] = np.abs(self.rows.residuals()[marks]) / self.shares[other]
+        return weights.clip(max=HEAVIEST)
+
     def reach(self, weights: np.ndarray) -> float:
         usual = self.shares @ weights
         return reach_of(usual[usual > 0])
@@ -127,11 +138,11 @@ class Means(OverArms):
         return {
             "rows": counts(consortium),
             "sites": votes(),
-            "overall": Field((), LIMIT),
-            "difference": Field((), LIMIT),
-            "squares": Field((3,), LIMIT),
-            "weights": Field((2,), LIMIT),
-            "sizes": Field((), LIMIT),
+            "overall": Field.wide(),
+            "difference": Field.wide(),
+            "squares": Field.wide(3),
+            "weights": Field.wide(2),
+            "sizes": Field.wide(),
         }
 
     def answer(self, site: SiteData) -> Terms:
@@ -206,10 +217,8 @@ class LifeTable(Query):
         marks, weights = rows.marks, np.ones(site.table.rows)
         if self.weighted:
             arms = Arms(self.weighted, site)
-            own = arms.weights(rows)
-            weights, reach = (
-                (0 * weights, 1.0) if own is None else (arms.shares @ own, arms.reach(own))
-            )
+            weights = arms.overlap_weights()
+            reach = reach_of(weights[weights > 0]) if weights.any() else reach
         if rows.count:
             steps = (rows.values(survival.child)[marks] / self.step).clip(0, self.intervals + 1)
             interval = (np.ceil(steps) - 1).clip(0).astype(int)

@@ -57,13 +57,19 @@ def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> 
     return f"For the effect of {about}, {found}."
 
 
-def cautions(
-    whole: Group, groups: Sequence[Group], adjustment: Adjustment, lost: Sequence[str]
-) -> Iterator[str]:
+def doubts(whole: Group, groups: Sequence[Group], adjustment: Adjustment) -> Iterator[str]:
     if doubt := adjustment.doubt():
         yield f"The effect is not identified: {doubt}. Read the estimates as associations."
     for group in (whole, *groups):
         yield from _withheld(group, group is whole)
+    if selected := adjustment.selected():
+        yield (
+            f"`where` chooses patients by {listing(selected)}, which the exposure may cause. That "
+            "can bias every estimate."
+        )
+
+
+def cautions(whole: Group, adjustment: Adjustment, lost: Sequence[str]) -> Iterator[str]:
     if lost:
         yield f"Not adjusted for, since they could not be modelled: {listing(lost)}."
     if adjustment.is_unfounded:
@@ -98,7 +104,7 @@ def _sites(whole: Group) -> Iterator[str]:
     """No site and no patient drops out unsaid."""
     study, held = whole.plan.study, whole.counted.held
     needed = [study.layout.names[v] for v in whole.plan.regressions["regression"].needed]
-    for site in study.federation.describe():
+    for site in (site for site in study.federation.describe() if site.rows):
         has = {name_key(column.name) for column in site.columns if column.look != "empty"}
         if lacks := [name for name in needed if name_key(name) not in has]:
             yield f"The adjusted estimates leave out {site.name!r}, which lacks {listing(lacks)}."
