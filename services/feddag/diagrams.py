@@ -17,7 +17,7 @@ def with_diagram_file(spec: RunSpec) -> RunSpec:
 
 
 def with_diagram_content(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """The same for keys that are not parsed yet. Tiers among them replace a result's."""
+    """The same for keys that are not parsed yet. Their knowledge replaces a result's."""
     others = {name: value for name, value in keys.items() if name != "dag-path"}
     if not keys.get("dag-path") or keys.get("dag") is not None:
         return dict(keys)
@@ -29,7 +29,11 @@ def with_diagram_content(keys: Mapping[str, Any]) -> dict[str, Any]:
         result = as_graph(Result.load(path))
         # As a PAG it is known to be learned, whether or not any of its edges is open.
         text = "pag {" + export_graph(result, "dagitty").partition("{")[2]
-        return others | {"dag": text, "tiers": keys.get("tiers") or result.summary.tiers}
+        if any(edge.relation is None for edge in result.edges):  # 0.2.0 weighed no hidden causes
+            text = text.replace('" -> "', '" @-> "')
+        known = {name: result.summary.spec.get(name) for name in ("no-causes", "randomised")}
+        known["tiers"] = result.summary.tiers if len(result.summary.tiers) > 1 else None
+        return {name: own for name, own in known.items() if own} | others | {"dag": text}
     if is_dagitty(text := read_text(path)):
         read_dagitty(text, str(path))  # so that an error names the file
         return others | {"dag": text}

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import networkx as nx
 
+from feddag.analyses.discover.roots import INBORN
 from feddag.cohort.preparation import column_names, prepare
 from feddag.cohort.study import Study
 from feddag.errors import InputError
@@ -76,9 +77,21 @@ class Question:
         # A time and its event are known once the later of them is.
         return {self.meant(name): number for name, number in found.items()}
 
+    @cached_property
+    def randomised(self) -> list[str]:
+        return self.variables(self.spec.randomised, "randomised")
+
+    @cached_property
+    def roots(self) -> list[str]:
+        """The variables that no other column causes."""
+        if (named := self.spec.no_causes) is None:
+            named = tuple(name for name in INBORN if name in self._index)
+        return [*self.variables(named, "no-causes"), *self.randomised]
+
     def allows(self, cause: str, effect: str) -> bool:
         """Whether the knowledge leaves room for this edge."""
-        return not ({cause, effect} <= self.tiers.keys() and self.tiers[cause] > self.tiers[effect])
+        placed = {cause, effect} <= self.tiers.keys()
+        return effect not in self.roots and not (placed and self.tiers[cause] > self.tiers[effect])
 
     @cached_property
     def _formulas(self) -> nx.DiGraph:

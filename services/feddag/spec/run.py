@@ -48,7 +48,7 @@ class CoreKeys(Keys):
     no_causes: tuple[str, ...] | None = key(
         None,
         "Columns that no other column causes. By default age, sex, gender, race and ethnicity.",
-        analyses=DISCOVER,
+        analyses=("discover", "effect", "check"),
     )
     randomised: tuple[str, ...] = key((), "Columns that nothing causes, recorded or not.")
     hidden_causes: bool = key(

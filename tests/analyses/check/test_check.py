@@ -45,6 +45,17 @@ def test_the_missing_edge_is_named_and_its_size_is_the_partial_correlation():
     assert feddag.check(frames, dag=f"{CHAIN}; a -> d").output.holds
 
 
+def test_knowledge_gives_a_mend_its_direction():
+    frames = [frame.rename(columns={"b": "age"}) for frame in sites(chain, 100)]
+
+    def mend(**keys):
+        (own,) = feddag.check(frames, dag="dag {a age}", **keys).mends
+        return str(own), own.reversible
+
+    assert mend() == ("age -> a", False) and mend(no_causes=[])[1]
+    assert mend(no_causes=[], tiers=[["a"], ["age"]]) == ("a -> age", False)
+
+
 def test_a_hidden_cause_excuses_a_dependence_and_leaves_no_adjustment_set():
     frames = [frame.drop(columns="a") for frame in sites(chain)]
     assert feddag.check(frames, dag="b -> c -> d; e").output.holds is False

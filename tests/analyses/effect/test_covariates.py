@@ -1,5 +1,7 @@
 """What is adjusted for, and why, from each source of knowledge."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ import feddag
 from feddag import InputError
 from feddag.analyses.effect.covariates import Adjustment
 from feddag.analyses.question import Question
+from feddag.diagrams import with_diagram_content
+from feddag.graph.dagitty import read_dagitty
 from feddag.spec.run import parse_spec
 
 COLUMNS = ("x", "y", "c", "p", "z", "m", "k", "w", "time", "seen")
@@ -79,6 +83,22 @@ def test_tiers_settle_an_open_edge_and_another_column_stands_in_for_a_lost_one()
     assert choose(dag=chain, unusable=["p"]).adjusted == ["c"]
 
 
+def test_randomising_identifies_what_a_learned_graph_leaves_in_doubt():
+    for learned in ("pag { x @-> y <- p }", "pag { y @-@ x <-> p -> y }"):
+        assert choose(dag=learned).doubt()
+        adjustment = choose(dag=learned, randomised=["x"])
+        assert adjustment.adjusted == ["p"] and not adjustment.doubt()
+    assert choose().is_unfounded and not choose(randomised=["x"]).is_unfounded
+    assert choose(dag="pag { w; z; x -> y }", no_causes=["w"]).adjusted == ["w"]
+
+
+def test_a_result_of_the_last_release_settles_no_cause():
+    folder = Path(__file__).parents[2] / "released" / "0.2.0" / "results" / "search"
+    keys = with_diagram_content({"analysis": "effect", "dag-path": str(folder)})
+    diagram = read_dagitty(keys["dag"], "dag")
+    assert diagram.learned and diagram.marked("@->") and not diagram.marked("->")
+
+
 def test_choosing_patients_by_a_consequence_is_noticed():
     where = ["m > 0", "c > 0", "x != 3", "y < 9"]
     assert choose(dag=DIAGRAM, where=where).selected() == ["m", "y"]
@@ -103,6 +123,7 @@ def test_an_event_stands_for_its_time():
         ({"dag": "y -> m -> x"}, "comes before the exposure"),
         ({"tiers": [["c"], ["y"]]}, "'x' is in no tier"),
         ({"tiers": [["c"], ["x", "c"]]}, "in two tiers"),
+        ({"dag": DIAGRAM, "randomised": ["x"]}, "z -> x goes against key 'randomised'"),
         ({"dag": "c -> y"}, "must have 'x'"),
     ],
 )
@@ -120,7 +141,8 @@ def frames():
         x = z + c + first + noise[0]
         m = x + noise[1]
         y = m + c + p + second + noise[2]
-        return pd.DataFrame(dict(x=x, y=y, c=c, p=p, z=z, m=m, k=2 * (first + second) + noise[3]))
+        k = 2 * (first + second) + noise[3]
+        return pd.DataFrame(np.transpose([x, y, c, p, z, m, k]), columns=list("xycpzmk"))
 
     return [site(seed) for seed in range(3)]
 

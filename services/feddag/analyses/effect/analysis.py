@@ -76,7 +76,7 @@ def fit(study: Study) -> Estimated:
         curves_weighted=bool(whole.curves) and whole.is_weighted,
         gaps=tuple(gap for key, gap in wording.GAPS.items() if key in whole.solved),
         curved=any(whole.counted.blocks.smooth[list(covariates)]),
-        assumptions=tuple(wording.assumptions(whole)),
+        assumptions=tuple(wording.assumptions(whole, adjustment)),
     )
 
 

@@ -39,7 +39,11 @@ class Adjustment:
     @property
     def is_unfounded(self) -> bool:
         """Nothing is adjusted for, and nothing says that this will do."""
-        return self.source == "nothing"
+        return self.source == "nothing" and not self.is_randomised
+
+    @property
+    def is_randomised(self) -> bool:
+        return self.exposure in self.question.randomised
 
     def _when(self, name: str) -> int | None:
         """How many tiers after the exposure a column is, if both have a tier."""
@@ -54,10 +58,23 @@ class Adjustment:
             if name not in diagram.recorded:
                 raise InputError(f"The diagram must have {name!r} as a recorded variable.")
         arrows = list(map(self._settled, diagram.arrows))
+        if self.is_randomised:
+            arrows = [own for arrow in arrows for own in self._after_randomising(arrow)]
         # A hidden cause may explain such an edge, which matters where it leaves the exposure.
         doubts = [a for a in arrows if a.mark == "@->" and a.tail == self.exposure]
         arrows += [arrow._replace(mark="<->") for arrow in doubts]
         return diagram.with_arrows(arrows).hiding(set(self.unusable).intersection(diagram.nodes))
+
+    def _after_randomising(self, arrow: Arrow) -> Iterator[Arrow]:
+        """Each edge at the exposure then leaves it, and no hidden cause can explain it."""
+        assert self.question.diagram
+        if self.exposure not in (arrow.tail, arrow.head):
+            yield arrow
+        elif arrow.mark == "--" or (arrow.mark != "<->" and arrow.tail == self.exposure):
+            other = arrow.head if arrow.tail == self.exposure else arrow.tail
+            yield Arrow(self.exposure, "->", other)
+        elif not self.question.diagram.learned:
+            raise InputError(f"The diagram's edge {arrow} goes against key 'randomised'.")
 
     def _settled(self, arrow: Arrow) -> Arrow:
         """The tiers settle an open edge, and overrule the direction of a learned one."""
@@ -146,7 +163,10 @@ class Adjustment:
             causes = diagram.in_order(above - self._uncertain - {self.exposure, self.outcome})
             why = "it may cause the exposure or the outcome, and the exposure does not cause it"
             kept = [name for name in causes if not self.consequence(name)]
-            return dict.fromkeys(kept, why) | dict.fromkeys(earlier, EARLIER)
+            ends = {self.exposure, self.outcome}
+            roots = diagram.in_order(set(self.question.roots) - self._uncertain - ends)
+            found = dict.fromkeys(roots, "no other column causes it") | dict.fromkeys(kept, why)
+            return found | dict.fromkeys(earlier, EARLIER)
         chosen = [name for name in door.most_precise() if not self.consequence(name)]
         found = {
             name: "it closes a back-door path"
@@ -227,7 +247,7 @@ class Adjustment:
 
     def concurrent(self) -> list[str]:
         """The columns that only their place in the exposure's tier keeps out."""
-        if self.source != "tiers":
+        if self.source != "tiers" or self.is_randomised:
             return []
         ends = (self.exposure, self.outcome)
         return [name for name in self.question.tiers if self._when(name) == 0 and name not in ends]

@@ -86,7 +86,7 @@ class Arms:
         return np.asarray(weights.clip(max=HEAVIEST / self.shares[:, None]))
 
     def overlap_weights(self) -> np.ndarray:
-        """Each row's chance of the other arm, against the usual one (Li, Morgan and Zaslavsky 2018).
+        """Each row's chance of the other arm, over the usual (Li, Morgan and Zaslavsky 2018).
 
         They make the arms alike even where overlap is poor, and are 0 at a site with one arm.
         """

@@ -162,9 +162,12 @@ def _checks(whole: Group) -> Iterator[str]:
         yield f"{outcome.name!r} may be a count. For a rate ratio, declare its `kind` as count."
 
 
-def assumptions(whole: Group) -> Iterator[str]:
+def assumptions(whole: Group, adjustment: Adjustment) -> Iterator[str]:
     plan = whole.plan
-    yield "Within a site, nothing but the covariates causes both the exposure and the outcome."
+    if adjustment.is_randomised:
+        yield "The exposure was assigned at random within each site."
+    else:
+        yield "Within a site, nothing but the covariates causes both the exposure and the outcome."
     yield "The regression takes numbers to act along lines, and the effect to be alike in all."
     if plan.kind == "time-to-event":
         yield "Hazards are proportional, and censoring says nothing of the event."
