@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 MOST_EDGES_SHOWN = 100
 MOST_PAIRS_SHOWN = 10
 KEY = "-> causes;  o-> causes, or a hidden cause explains it;  o-o open;  <-> only a hidden cause"
+KEY_WITHOUT = "-> causes;  o-> causes, if the link is real;  o-o open"
 
 
 def show_result(result: "AnyResult") -> None:
@@ -48,7 +49,12 @@ def _show_graph(result: "Result") -> None:
         f"{examined} variables, from {rows} rows at {count(len(summary.sites), 'site')}"
     )
     if summary.fit:
-        print(KEY, ABSENCE, fit_sentence(summary), sep="\n")
+        print(
+            KEY if result.allows_hidden_causes else KEY_WITHOUT,
+            ABSENCE,
+            fit_sentence(summary),
+            sep="\n",
+        )
     if scores := result.metrics:
         print(
             f"SHD={scores.shd}  class SHD={scores.class_shd}  TPR={scores.tpr:.2f}  "

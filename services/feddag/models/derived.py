@@ -15,7 +15,8 @@ from feddag.models.formulas import Formulas
 from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled
 from feddag.models.priors import CHANCE
-from feddag.names import listing
+from feddag.names import listing, name_key
+from feddag.tables.formula import Formula
 
 Derived = dict[int, Parents]  # each such variable's inputs
 
@@ -34,7 +35,8 @@ MOST_SUSPECTS = 200
 def find_derived(study: Study, moments: Sequence[Pooled]) -> Asking[Derived]:
     """Nominate small sets of columns from the moments, and let the sites vote on each."""
     sets = sorted({members for each in moments for members in _suspects(each)}, key=_by_size)
-    derived: Derived = {}
+    derived = _declared(study)
+    known = set(derived)
     if not (sets := sets[:MOST_SUSPECTS]):
         return derived
     families = Families.of([(members[0], members[1:]) for members in sets])
@@ -43,13 +45,31 @@ def find_derived(study: Study, moments: Sequence[Pooled]) -> Asking[Derived]:
         ranked = np.argsort(-votes[: len(members)], kind="stable")
         _adopt(study, derived, [members[slot] for slot in ranked if 2 * tied[slot] > tried])
     names = study.layout.names
-    for variable, inputs in derived.items():
+    for variable, inputs in (item for item in derived.items() if item[0] not in known):
         study.log.notice(
             f"Column {names[variable]!r} is derived from {listing(names[v] for v in inputs)}: a "
             "formula ties them. It gets no other causes, and its edges settle no direction. If "
             "another of them is the derived one, put that one in a later tier."
         )
     return derived
+
+
+def stated_formulas(study: Study) -> Iterator[tuple[int, Parents, bool]]:
+    """Each variable of `derive`, its inputs among the variables, and whether it has no others."""
+    place = {name_key(name): index for index, name in enumerate(study.layout.names)}
+    for name, source in study.spec.derive.items():
+        inputs = {place.get(name_key(column), -1) for column in Formula.parse(source).columns}
+        if name_key(name) in place:
+            yield place[name_key(name)], tuple(sorted(inputs - {-1})), -1 not in inputs
+
+
+def _declared(study: Study) -> Derived:
+    forbidden = study.knowledge.forbidden
+    return {
+        variable: inputs
+        for variable, inputs, whole in stated_formulas(study)
+        if whole and inputs and not forbidden[list(inputs), variable].any()
+    }
 
 
 def _by_size(members: Parents) -> tuple[int, Parents]:

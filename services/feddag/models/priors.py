@@ -120,26 +120,32 @@ NOISE_CAUTION = 2.0
 # The share of links that are hidden causes is learned from the graph. It starts at this share, as
 # if of so many links. Tuned.
 HIDDEN_SHARE, HIDDEN_LINKS = 0.3, 4.0
-# Its least odds. Under 1 to 9, a link that the data cannot tell from a hidden cause would be called
-# a cause for that reason alone.
-LEAST_HIDDEN_ODDS = 0.18
+# Its least odds and its most. Beyond them, a link that the data cannot tell from a hidden cause
+# would be called a cause, or would lose its edge, for that reason alone.
+HIDDEN_ODDS = (0.18, 2.5)
 SHARED_SPOUSE = 3.0  # on those odds, where one hidden cause of three would explain the link. Tuned.
 # A hidden cause links by a product of two effects. So half of such links are taken to explain only
-# this share of what an effect does, which raises a weak link's odds by at most a factor. Tuned.
-HIDDEN_SIZE, MOST_LEAN = 0.1, 20.0
+# this share of what an effect does, which raises a weak link's odds. Tuned.
+HIDDEN_SIZE = 0.16
 USUAL_PAIRS = (20, 4)  # without a link and with one, which are added to those of the graph
 USUAL_EFFECT = 0.05  # the share of a variance that an edge explains, until the graph shows better
 # Misfit is the mean chi-square of the independences that a graph implies, as in genomic control
 # (Devlin and Roeder 1999). A variable's is shrunk to that of its part of the graph, and that to 1,
 # as if by so many further tests. Its far pairs together count as so many. All tuned.
 MISFIT_TESTS, PART_TESTS, FAR_TESTS = 3.0, 10.0, 12.0
+# A few large chi-squares are near misses, which the chains fit as links. So the misfit that divides
+# evidence counts none above this, which takes 2.6% from a true graph's. Tuned.
+LARGEST_SQUARE = 6.0
 # With more misfit at both ends, a direction rests on knowledge alone. Simulations in which the
 # model holds have 1.0 to 1.5, and real cohorts 2 to 5. In a part with that much, a variable must
 # show that it is sound: one with few cases has little misfit for want of power. Both tuned.
 HOPELESS_MISFIT, SOUND_MISFIT = 2.5, 1.8
+BIASED_MISFIT = 1.2  # the same near gaps that depend on other columns, which bias the moments
+# A curve is a mere change of scale if the cause's normal scores leave under this share of its bend.
+SCALE_BEND = 0.5
 # Curves and the noise's shape count in a part of the graph that has less misfit than this, and
 # either normal noise or so many independences to show it by. Tuned.
-ADDITIVE_MISFIT, ADDITIVE_TESTS = 1.8, 10
+ADDITIVE_MISFIT, ADDITIVE_TESTS = 1.6, 10
 # On what a link pays for its size. Denser graphs have more equivalent ones, and would else be too
 # likely. Tuned.
 LINK_CAUTION = 1.25

@@ -40,9 +40,9 @@ def little_settled(summary: Summary) -> str | None:
 
 
 def relations(summary: Summary) -> str:
-    """Such as "2 causes, 1 causes-or-confounded, 5 open"."""
+    """Such as "causes: 2, causes-or-confounded: 1, open: 5"."""
     found = Counter(edge.relation for edge in summary.edges)
-    return ", ".join(f"{found[name]:,} {name}" for name in get_args(Relation))
+    return ", ".join(f"{name}: {found[name]:,}" for name in get_args(Relation))
 
 
 def fit_sentence(summary: Summary) -> str:
@@ -73,5 +73,6 @@ def method_sentences(summary: Summary) -> list[str]:
         "Carlo over graphs, with the evidence divided by the local misfit.",
         fit_sentence(summary),
         "An edge was oriented if its reverse had a probability of 5% or less, and called a cause "
-        f"if an effect had one of 90% or more. Of the edges, these were: {relations(summary)}.",
+        "if an effect had one of 90% or more.",
+        f"The edges by relation were {relations(summary)}.",
     ]

@@ -11,13 +11,17 @@ from feddag.errors import InputError
 from feddag.federation.rounds import Gravity
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.patterns import Patterns
+from feddag.models.derived import stated_formulas
 from feddag.names import listing, name_key
 
 INBORN = ("age", "sex", "gender", "race", "ethnicity")
 
 
 def with_roots(study: Study) -> Study:
-    """Add `no-causes` and `randomised` to the knowledge. The first allows a column's own past."""
+    """Add to the knowledge `no-causes`, which allows a column's own past, and `randomised`.
+
+    Nor does a column of `derive` cause its inputs.
+    """
     spec, knowledge, names = study.spec, study.knowledge, study.layout.names
     stems, assigned = _stems(study), randomised(study)
     others = stems[:, None] != stems
@@ -38,6 +42,8 @@ def with_roots(study: Study) -> Study:
         raise InputError(
             f"The required edge {names[cause]} -> {names[effect]} goes against key {key!r}."
         )
+    for variable, inputs, _ in stated_formulas(study):
+        barred[variable, list(inputs)] |= ~knowledge.required[variable, list(inputs)]
     rules = replace(knowledge, forbidden=knowledge.forbidden | barred)
     # The result records the columns that the default chose.
     return replace(study, spec=spec, knowledge=rules)

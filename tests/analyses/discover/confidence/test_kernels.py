@@ -12,7 +12,7 @@ from feddag.analyses.discover.confidence.kernel_graph import DIRECT, HIDDEN
 from feddag.graph.dag import is_dag, reachable
 from feddag.models.families import from_matrix
 from feddag.models.gram_score import GramScore
-from feddag.models.priors import BASES, LEAST_HIDDEN_ODDS
+from feddag.models.priors import BASES, HIDDEN_ODDS
 
 ROWS = 2000
 
@@ -37,7 +37,7 @@ def drawn(covariance, seed=0):
 def rivals(ends, possible, needed, price):
     ones = np.ones(len(ends))
     kinds = (np.broadcast_to(each, len(ends)).copy() for each in (possible, needed))
-    credit, heat = np.zeros((len(ends), 2)), np.ones((len(ends), 2))
+    credit, heat = np.zeros((len(ends), 3)), np.ones((len(ends), 2))
     return Rivals(np.array(ends), *kinds, price * ones, credit, 0 * ones, heat)
 
 
@@ -110,7 +110,7 @@ def test_the_chain_gives_each_dag_its_share():
         for (a, b), state in zip(ends, states, strict=True):
             dag[a, b], dag[b, a] = state == 1, state == 2
         if is_dag(dag):
-            odds = np.exp(-price / 2) / 2 / (1 + LEAST_HIDDEN_ODDS)
+            odds = np.exp(-price / 2) / 2 / (1 + HIDDEN_ODDS[0])
             weight = odds ** dag.sum() * np.exp(-score.total(from_matrix(dag)) / 2)
             direct, paths = direct + weight * dag, paths + weight * reachable(dag)
             total += weight

@@ -5,6 +5,7 @@ import tomllib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import feddag
 from feddag.analyses.discover.confidence.chances import Chances
@@ -120,6 +121,40 @@ def test_a_recorded_effect_is_never_taken_for_the_cause(record):
     for seed in range(100, 103):
         frames = [frame[["a", "m"]] for frame in sites(recorded.recorded_as(RECORDS[record]), seed)]
         assert marks(feddag.discover(frames)) == {"a-m"}
+
+
+def test_a_curve_does_not_rule_out_a_hidden_cause():
+    def draw(random, rows):
+        male, (e, f) = random.integers(0, 2, rows), random.normal(size=(2, rows))
+        return {"height": 13 * male + 6.5 * e, "hb": 1.7 * male + f}
+
+    for seed in range(100, 103):
+        assert feddag.discover(sites(draw, seed, 2000)).edges[0].relation != "causes"
+
+
+@pytest.mark.parametrize("scale", [np.tanh, lambda z: 100 * expit(2 * z)])
+def test_a_bounded_record_of_a_linear_effect_is_not_turned_round(scale):
+    frames = [frame.assign(d=scale(frame.d / 1.5)) for frame in linear(Y)]
+    assert marks(feddag.discover(frames)) == {"a o-> c", "b o-> c", "c -> d"}
+    assert marks(feddag.discover([frame[["c", "d"]] for frame in frames])) == {"c-d"}
+
+
+def test_a_formula_is_oriented_only_if_it_was_stated():
+    def draw(random, rows):
+        years, e, f, g = random.normal(size=(4, rows))
+        h, w = 1.7 + 0.09 * e, 72 + 5 * e + 2 * years + 10 * f
+        return {"years": years, "h": h, "w": w, "bmi": w / h**2, "glucose": 0.2 * w / h**2 + g}
+
+    frames = sites(draw, 100)
+    assert not any(edge.oriented for edge in feddag.discover(frames).edges)
+    stated = feddag.discover([f.drop(columns="bmi") for f in frames], derive={"bmi": "w / h**2"})
+    assert marks(stated) >= {"h -> bmi", "w -> bmi", "bmi o-> glucose"}
+
+
+def test_a_weak_effect_beside_strong_ones_keeps_its_edge():
+    frames = [frame.assign(d=frame.d + 0.12 * frame.e) for frame in linear(Y + " e>f")]
+    result = feddag.discover(frames, tiers=[["e"], ["*"]])
+    assert ("e", "d") in [edge[:2] for edge in result.edges]
 
 
 def test_a_lagged_effect_is_oriented_and_may_be_confounded():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import feddag
 from tests.analyses.discover.search import recorded
@@ -192,3 +193,13 @@ def test_words_must_say_which_is_the_event_and_the_result_says_which_is_a_rise()
     result = feddag.discover(frames, columns=columns, tiers=[["a", "b"], ["time"]])
     assert [edge.shape for edge in result.edges] == ["rising", "rising"]
     assert "b from high to low" in result.summary.assumptions[-1]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_steep_effect_on_a_count_is_not_refuted(seed):
+    def draw(random, rows):
+        a = random.normal(size=rows)
+        b, c = (recorded.flips(random, expit(2 * a - shift)) for shift in (0, 2))
+        return {"a": a, "b": b, "c": c, "d": random.poisson(np.exp(0.8 * a))}
+
+    assert not faults(feddag.discover(sites(draw, seed)), "a>b a>c a>d")

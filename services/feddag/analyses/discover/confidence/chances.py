@@ -43,9 +43,9 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     margin = (evidence.gains - evidence.price) / evidence.noise
     alone = expit(np.minimum(margin, margin / scope.misfit) / 2)
     # The chains hold a graph's size down, which is no reason to pass over a near miss.
-    counted = tried & ~scope.unfit & (dag | dag.T | (sampled.link > alone))
+    formulas, tied = formula_edges(dag, proposal.graphs.derived), _into_formulas(proposal)
+    counted = tried & ~(scope.unfit | tied | tied.T) & (dag | dag.T | (sampled.link > alone))
     link = np.where(counted, sampled.link, alone)
-    formulas = formula_edges(dag, proposal.graphs.derived)
     link[formulas | formulas.T] = 1
     # Only where the moments cannot speak do curves and noise settle a direction by themselves.
     leads = evidence.leads * proposal.apart / evidence.noise
@@ -55,7 +55,7 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     # Curves and noise that may not settle a direction may still keep the moments from turning it.
     disputed = dag & (proposal.leads > DECISIVE) & (TURNING * link < sampled.ancestor.T)
     beside = dag & (disputed | disputed.T).any(axis=0)
-    doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, formulas)
+    doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, tied)
     doubted = (doubted | doubted.T) & ~knowledge.required & ~knowledge.required.T
     both = zip(vars(guessed).values(), vars(sampled).values(), strict=True)
     return Chances(*(np.where(doubted, *each) for each in both))
@@ -72,9 +72,8 @@ def _sampled(proposal: Proposal, evidence: Evidence, scope: Scope) -> tuple[Chan
     ancestor[dag], ancestor.T[dag] = paths.T
     tried = np.zeros(dag.shape, bool)
     tried[a, b] = tried[b, a] = True
-    # A hidden cause that could not be fitted keeps its share, unless a curve rules it out.
-    sure = (evidence.leads > DECISIVE) | study.knowledge.required
-    share = HIDDEN_SHARE * (scope.confoundable & ~scope.fitted & ~sure)
+    # A hidden cause that could not be fitted keeps its share.
+    share = HIDDEN_SHARE * (scope.confoundable & ~scope.fitted & ~study.knowledge.required)
     hidden += share * direct
     kept = Chances(direct * (1 - share), hidden + hidden.T, np.fmax(ancestor, direct) * (1 - share))
     return kept, tried
@@ -90,9 +89,17 @@ def _by_prior(link: np.ndarray, direction: np.ndarray, confoundable: np.ndarray)
     return Chances(direct * scale, hidden * scale, direct * scale)
 
 
-def _resting_on_doubt(proposal: Proposal, evidence: Evidence, formulas: np.ndarray) -> np.ndarray:
+def _into_formulas(proposal: Proposal) -> np.ndarray:
+    """Mark the edges into the terms of a formula that may be solved for any of them."""
+    forbidden, terms = proposal.graphs.study.knowledge.forbidden, np.zeros(len(proposal.dag), bool)
+    for variable, inputs in proposal.graphs.derived.items():
+        terms[[variable, *inputs]] |= not forbidden[variable, list(inputs)].all()
+    return np.asarray(proposal.dag & terms)
+
+
+def _resting_on_doubt(proposal: Proposal, evidence: Evidence, tied: np.ndarray) -> np.ndarray:
     """Mark the doubtful edges, and those that the graph would not direct without them."""
-    dag, doubtful = proposal.dag, proposal.doubtful | formulas
+    dag, doubtful = proposal.dag, proposal.doubtful | tied
     if not doubtful.any():
         return np.asarray(doubtful)
     known = proposal.graphs.study.knowledge.settles(dag)

@@ -21,7 +21,6 @@ from feddag.models.priors import (
     DECISIVE,
     HIDDEN_SIZE,
     LINK_CAUTION,
-    MOST_LEAN,
     USUAL_EFFECT,
     USUAL_PAIRS,
 )
@@ -40,6 +39,8 @@ class Evidence:
     """The proposed leads that count."""
     credit: np.ndarray
     """What a -> b gains beyond `score`."""
+    bends: np.ndarray
+    """What the link gains beyond lines. A hidden cause may do that too, so it is its credit."""
     price: np.ndarray
     lean: np.ndarray
     """A factor on the odds that the link is a hidden cause."""
@@ -64,7 +65,7 @@ def gather(proposal: Proposal) -> Evidence:
     free = ~later & ~forbidden & ~proposal.apart & ~proposal.apart[:, None]
     added = _additions(bare, dag)
     squares = np.minimum(_both_ways(added, free), threshold) / degrees / noise
-    fit = misfit(dag, squares, free | free.T)
+    fit = misfit(dag, squares, free | free.T, graphs.pooled.selective)
 
     leads = _trusted_leads(proposal, fit)
     score = bare.with_curves(bare.scorer.curved & (leads > 0).T)
@@ -80,7 +81,8 @@ def gather(proposal: Proposal) -> Evidence:
     shown = _both_ways(added, ~later & ~dag.T)
     passed_over = np.where(forbidden & forbidden.T, np.inf, threshold * ~proposal.refuted)
     missing = np.minimum(shown, passed_over) * ~(proposal.apart | proposal.apart[:, None])
-    credit = (gains - own) + (gains - straight - leads).T + missing - shown
+    bends = gains - straight
+    credit = (gains - own) + (bends - leads).T + missing - shown
 
     usual = float(np.median([*(gains / degrees / noise)[dag], USUAL_EFFECT * scorer.rows]))
     gains = gains + gains.T + missing
@@ -90,6 +92,7 @@ def gather(proposal: Proposal) -> Evidence:
         gains,
         leads,
         credit,
+        bends + bends.T + missing - shown,
         np.minimum(_price(dag, degrees, usual) * noise, np.where(dag | dag.T, threshold, np.inf)),
         _lean(np.fmax(gains / degrees / noise, CHANCE**2), usual),
         noise,
@@ -152,4 +155,4 @@ def _lean(squares: np.ndarray, usual: float) -> np.ndarray:
     ratio = (
         direct**1.5 / hidden**0.5 / (1 + squares) * np.exp(squares / 2 * (1 / direct - 1 / hidden))
     )
-    return np.asarray(np.minimum((1 + ratio) / 2, MOST_LEAN))
+    return np.asarray((1 + ratio) / 2)

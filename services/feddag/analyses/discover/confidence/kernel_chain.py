@@ -27,8 +27,8 @@ from feddag.models.kernel_scores import Scorer
 from feddag.models.priors import (
     CROWDING,
     HIDDEN_LINKS,
+    HIDDEN_ODDS,
     HIDDEN_SHARE,
-    LEAST_HIDDEN_ODDS,
     SHARED_SPOUSE,
 )
 
@@ -42,7 +42,7 @@ class Rivals(NamedTuple):
     possible: np.ndarray  # the sum of the kinds of link that it may have
     needed: np.ndarray  # and that it must have
     price: np.ndarray  # -2 log of the odds of a link of any kind
-    credit: np.ndarray  # what a -> b, and b -> a, explain beyond what the moments show
+    credit: np.ndarray  # what a -> b, b -> a and a hidden cause explain beyond the moments
     lean: np.ndarray  # a factor on the odds of a hidden cause
     heat: np.ndarray  # what divides the evidence of whether there is a link, and of its kind
 
@@ -69,9 +69,7 @@ def _links(state: int) -> int:
 
 @inlined
 def _price(rivals: Rivals, pair: int, state: int) -> float:
-    """A hidden cause can do whatever the worse of the two directions does."""
-    ahead, back = rivals.credit[pair, 0], rivals.credit[pair, 1]
-    credit = ahead if state & FORWARD else back if state & BACKWARD else min(ahead, back)
+    credit = rivals.credit[pair, 0 if state & FORWARD else 1 if state & BACKWARD else 2]
     return _links(state) * rivals.price[pair] - credit if state else 0.0
 
 
@@ -79,14 +77,14 @@ def _price(rivals: Rivals, pair: int, state: int) -> float:
 def _census(graph: Mixed, edges: int) -> tuple[float, float]:
     """Return the odds of a hidden cause, and what a link pays for the graph's having grown.
 
-    Hidden causes are taken to be as common as they are in the present graph, up to 2 to 1.
+    Hidden causes are taken to be as common as they are in the present graph.
     """
     effects, hidden = (1 - HIDDEN_SHARE) * HIDDEN_LINKS, HIDDEN_SHARE * HIDDEN_LINKS
     for variable in range(len(graph.families)):
         effects += graph.families[variable, 0]
         hidden += graph.spouses[variable, 0] / 2
     grown = (effects + hidden) / (edges + HIDDEN_LINKS) - 1
-    return min(hidden / effects, 2.0), CROWDING * max(grown, 0.0)
+    return hidden / effects, CROWDING * max(grown, 0.0)
 
 
 @inlined
@@ -94,7 +92,8 @@ def _pair_odds(graph: Mixed, a: int, b: int, odds: float) -> float:
     shared = False
     for slot in range(1, graph.spouses[a, 0] + 1):
         shared |= graph.hidden[graph.spouses[a, slot], b]
-    return max(odds * (SHARED_SPOUSE if shared else 1.0), LEAST_HIDDEN_ODDS)
+    least, most = HIDDEN_ODDS
+    return min(max(odds * (SHARED_SPOUSE if shared else 1.0), least), most)
 
 
 @inlined

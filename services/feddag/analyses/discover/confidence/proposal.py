@@ -8,6 +8,7 @@ import numpy as np
 from feddag.cohort.study import Study
 from feddag.models.derived import Derived
 from feddag.models.gram_score import GramScore
+from feddag.models.pooled import Pooled
 
 
 class Screened(Protocol):
@@ -15,6 +16,7 @@ class Screened(Protocol):
 
     study: Study
     derived: Derived
+    pooled: Pooled
 
     @property
     def score(self) -> GramScore: ...

@@ -43,8 +43,10 @@ def scope_of(proposal: Proposal, evidence: Evidence) -> Scope:
     # The moments do not give the error of a formula, of the past, or of strongly joint effects.
     joint = graphs.curved & ((evidence.credit * dag).sum(axis=0) > DECISIVE)
     unknown = formulas.any(axis=0) | past(study) | joint
+    mostly = (2 * evidence.bends > evidence.gains) | _either(graphs.curved)
+    bent = (evidence.leads + evidence.leads.T > DECISIVE) & mostly
     misfit = np.minimum.outer(*[evidence.misfit.own] * 2).clip(1)
-    return Scope(misfit, unfit, confoundable, confoundable & ~unfit & ~_either(unknown))
+    return Scope(misfit, unfit, confoundable, confoundable & ~(unfit | bent | _either(unknown)))
 
 
 def _either(marks: np.ndarray) -> np.ndarray:
@@ -76,7 +78,9 @@ def rivals_of(proposal: Proposal, evidence: Evidence, scope: Scope) -> Rivals:
         possible=FORWARD * ahead + BACKWARD * back + HIDDEN * hidden,
         needed=FORWARD * (rules.required | (dag & proposal.apart))[a, b],
         price=price[a, b] + 2 * np.log(room) * heat[:, 0],
-        credit=np.column_stack([evidence.credit[a, b], evidence.credit[b, a]]),
-        lean=evidence.lean[a, b].astype(float),
+        credit=np.column_stack(
+            [evidence.credit[a, b], evidence.credit[b, a], evidence.bends[a, b]]
+        ),
+        lean=evidence.lean[a, b] * np.where(ahead & back, 1.0, 0.5),
         heat=heat,
     )

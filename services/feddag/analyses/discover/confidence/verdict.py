@@ -11,14 +11,14 @@ from feddag.analyses.discover.estimate import GraphFit, Verdict
 from feddag.graph.dag import cut_cycles, topological_order
 
 RULED_OUT = 0.05  # of a link's probability
-LEAST_DIRECT = 0.25  # with less chance of a direct effect, an edge is a near miss or a hidden cause
+LEAST_DIRECT = 0.15  # with less chance of a direct effect, an edge is a near miss or a hidden cause
 ASSUMPTIONS = (
     "The causal graph has no cycle, and is the same at all sites.",
     "Patients are independent, and were not selected by the effects of two variables.",
     "Variables that cause each other are not independent by chance.",
 )
 HIDDEN = {
-    True: "Unrecorded variables may cause several recorded ones, but only by linear effects.",
+    True: "Unrecorded variables may cause several recorded ones.",
     False: "No unrecorded variable, other than the site, causes two of the recorded ones.",
 }
 
@@ -43,7 +43,7 @@ def judge(proposal: Proposal, as_it_is: bool = False) -> Verdict:
 
 
 def _mended(dag: np.ndarray, found: Chances, settled: np.ndarray) -> np.ndarray:
-    dag = dag & (found.direct + found.direct.T >= LEAST_DIRECT)
+    dag = dag & (found.direct + found.direct.T >= LEAST_DIRECT) & (found.link >= 0.5)
     turned = dag & settled.T
     if not turned.any():
         return np.asarray(dag)

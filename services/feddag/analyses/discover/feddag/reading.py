@@ -123,7 +123,7 @@ def proposal(
     graphs = screen.graphs
     found = propose(graphs, dag, beginning.proposal)
     found = replace(found, gains=np.maximum(found.gains, gains))
-    if (design.published or graphs.study.spec.equal_variance) and not design.networks:
+    if graphs.study.spec.equal_variance:
         numbers = design.levels == 0
         leads = leads_by(EqualVariance(graphs, from_matrix(dag)).scores, dag)
         leads *= cpdag(dag).T & np.outer(numbers, numbers)

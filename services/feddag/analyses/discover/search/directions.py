@@ -9,12 +9,12 @@ import numpy as np
 
 from feddag.analyses.discover.search.kernel_orders import TIE
 from feddag.analyses.discover.search.refinement import Refined
+from feddag.analyses.discover.search.rescaling import merely_rescaled
 from feddag.analyses.discover.search.rivals import best_with_noise, noise_term
 from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import class_families
 from feddag.graph.equivalence import cpdag, extend
 from feddag.graph.knowledge import Knowledge
-from feddag.models.derived import Derived, formula_edges
 from feddag.models.families import (
     Dag,
     Family,
@@ -46,7 +46,7 @@ class Directed:
     """Those of the search, which this graph obeys."""
 
 
-def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
+def direct(score: FamilyScore, refined: Refined) -> Directed:
     graphs, dag, rules = score.graphs, refined.dag, refined.rules
     margins, term = np.full(len(dag), DECISIVE), noise_term(score, dag)
     if term:
@@ -59,14 +59,14 @@ def direct(score: FamilyScore, refined: Refined, derived: Derived) -> Directed:
     pinned = (lead > margins) & pattern.T & np.outer(graphs.plain, graphs.plain)
     dag = _canonical(dag, pinned | (lead > CURVE_PRICE) | rules.settles(edges), table)
     edges = to_matrix(dag)
-    doubtful = formula_edges(edges, derived) | _interchangeable(score, dag, rules)
+    doubtful = _interchangeable(score, dag, rules)
     by_noise = pinned & edges & ~doubtful & (term.counts if term else False)
     # What the noise's shape may gain by chance is no lead.
     tested = (lead - (margins - DECISIVE).clip(0)).clip(0)
     leads = np.where(pattern.T & (np.abs(lead) < 1e299), tested, _compelled_leads(score, dag))
     return Directed(
         dag,
-        leads * (edges & ~doubtful),
+        leads * (edges & ~doubtful & ~merely_rescaled(graphs, edges)),
         by_noise,
         doubtful,
         term.not_normal(dag) if term else score.choice.abnormal,

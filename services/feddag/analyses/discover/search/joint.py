@@ -36,7 +36,8 @@ def regression_of(
         crossed = tuple(m for m in members if m in levels or not discrete[m])
     start = None
     if parents and not LIKELIHOODS[model.likelihood].least_squares:
-        (start,) = graphs.score.starts([family])
+        # Curves from the moments are on no link's scale, and can start a fit far astray.
+        (start,) = graphs.lines.starts([family])
     return Regression(
         child=child,
         parents=members,

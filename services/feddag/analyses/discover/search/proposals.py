@@ -7,11 +7,12 @@ import numpy as np
 from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.analyses.discover.search.directions import leads_by
 from feddag.analyses.discover.search.graphs import Graphs
+from feddag.analyses.discover.search.rescaling import merely_rescaled
 
 
 def propose(graphs: Graphs, dag: np.ndarray, start: Proposal | None = None) -> Proposal:
     """What `search` knew of the edges of its `start` still holds among unchanged families."""
-    leads = leads_by(graphs.score.scores, dag) * graphs.curved
+    leads = leads_by(graphs.score.scores, dag) * graphs.curved * ~merely_rescaled(graphs, dag)
     if start is None:
         nothing, nobody = np.zeros(dag.shape), np.zeros(len(dag), bool)
         return Proposal(graphs, dag, nothing, leads, nothing > 0, nothing > 0, nobody, ~nobody)

@@ -70,7 +70,7 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     screened = screen(study, form)
     score = FamilyScore(screened.graphs, choose(screened, form, mechanisms))
     refined = refine(score)
-    return Found(screened, score, direct(score, refined, screened.derived), refined.stop_reason)
+    return Found(screened, score, direct(score, refined), refined.stop_reason)
 
 
 def from_moments(pooled: Pooled, moments: GramScore) -> Found:
@@ -79,7 +79,7 @@ def from_moments(pooled: Pooled, moments: GramScore) -> Found:
     score = FamilyScore(graphs, Choice.plainest(graphs))
     pooled.study.log.report(score=moments.total(graphs.best), edges=sum(map(len, graphs.best)))
     refined = Refined(graphs.best, graphs.rules, "converged")
-    return Found(Screen(graphs, pooled, {}), score, direct(score, refined, {}), refined.stop_reason)
+    return Found(Screen(graphs, pooled, {}), score, direct(score, refined), refined.stop_reason)
 
 
 def estimate(found: Found) -> Estimate:
