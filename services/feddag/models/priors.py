@@ -140,7 +140,7 @@ LARGEST_SQUARE = 6.0
 # model holds have 1.0 to 1.5, and real cohorts 2 to 5. In a part with that much, a variable must
 # show that it is sound: one with few cases has little misfit for want of power. Both tuned.
 HOPELESS_MISFIT, SOUND_MISFIT = 2.5, 1.8
-BIASED_MISFIT = 1.2  # the same near gaps that depend on other columns, which bias the moments
+BIASED_MISFIT = 1.4  # the same near gaps that depend on other columns, which bias the moments
 # A curve is a mere change of scale if the cause's normal scores leave under this share of its bend.
 SCALE_BEND = 0.5
 # Curves and the noise's shape count in a part of the graph that has less misfit than this, and

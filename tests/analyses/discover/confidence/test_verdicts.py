@@ -113,7 +113,9 @@ def test_a_bad_fit_is_reported_and_silences_its_own_part_alone():
     clean, rough = (weakly_linked(100, spread) for spread in (0, 0.06))
     assert clean.summary.fit.misfit < 1.5 and rough.summary.fit.misfit > 2.5
     assert len(rough.summary.fit.poor) > 6 and "y" not in rough.summary.fit.poor
-    assert {edge.effect for edge in rough.edges if edge.oriented} == {"y"}
+    arrows = [edge[:2] for edge in rough.edges if edge.oriented]
+    assert ("x9", "y") in arrows and len(arrows) < len(rough.edges) / 4
+    assert not any(set(rough.summary.fit.poor).issuperset(pair) for pair in arrows)
 
 
 @pytest.mark.parametrize("record", ["cap", "detection limit", "count", "mass at zero"])

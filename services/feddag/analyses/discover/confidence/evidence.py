@@ -49,54 +49,63 @@ class Evidence:
 
 
 def gather(proposal: Proposal) -> Evidence:
-    graphs, dag = proposal.graphs, proposal.dag
-    scorer, forbidden = graphs.score.scorer, graphs.study.knowledge.forbidden
+    graphs, dag, knowledge = proposal.graphs, proposal.dag, proposal.graphs.study.knowledge
+    scorer, apart = graphs.given.scorer, proposal.apart | proposal.apart[:, None]
     degrees, noise = np.outer(*[scorer.width[0]] * 2), scorer.inflation.clip(1e-6)
     # The search took each link that gained more than this, and no other that it was free to take.
     threshold = (scorer.edge_price + degrees * scorer.column_price) * noise
-    bare = graphs.score.changed(
-        edge_price=0.0,
-        column_price=0.0,
-        inflation=np.ones_like(noise),
-        crowding=np.zeros(len(dag)),
-    ).with_curves(scorer.curved & dag.T)
 
-    later = descendants(from_matrix(dag)).T | dag | np.eye(len(dag), dtype=bool)
-    free = ~later & ~forbidden & ~proposal.apart & ~proposal.apart[:, None]
-    added = _additions(bare, dag)
+    curves = _with_all_curves(proposal)
+    addable = ~(descendants(from_matrix(dag)).T | dag | np.eye(len(dag), dtype=bool))
+    added, free = _additions(curves, dag), addable & ~knowledge.forbidden & ~apart
     squares = np.minimum(_both_ways(added, free), threshold) / degrees / noise
     fit = misfit(dag, squares, free | free.T, graphs.pooled.selective)
 
     leads = _trusted_leads(proposal, fit)
-    score = bare.with_curves(bare.scorer.curved & (leads > 0).T)
+    score = curves.with_curves(graphs.score.scorer.curved & (leads > 0).T)
     lines = score.linear()
-    own, straight = _removals(score, dag), _removals(lines, dag)
-    gains = np.fmax(proposal.gains, _removals(bare, dag))
-    chosen = dag & ~graphs.study.knowledge.required
-    gains = np.where(
-        chosen, np.fmax(gains, threshold + proposal.leads * (not proposal.equal_variance)), gains
-    )
-    if (score.scorer.curved != bare.scorer.curved).any():
-        added = _additions(score, dag)
-    shown = _both_ways(added, ~later & ~dag.T)
-    passed_over = np.where(forbidden & forbidden.T, np.inf, threshold * ~proposal.refuted)
-    missing = np.minimum(shown, passed_over) * ~(proposal.apart | proposal.apart[:, None])
-    bends = gains - straight
-    credit = (gains - own) + (bends - leads).T + missing - shown
+    least = threshold + proposal.leads * (not proposal.equal_variance)
+    gains = np.max([proposal.gains, _removals(curves, dag), least * (dag & ~knowledge.required)], 0)
+    bends = gains - _removals(lines, dag)
+
+    # Of the pairs without an edge, `score` may show more than the richer fits left.
+    shown = left = _both_ways(added, addable)
+    if (score.scorer.curved != curves.scorer.curved).any():
+        shown = _both_ways(_additions(score, dag), addable)
+    barred = knowledge.forbidden & knowledge.forbidden.T
+    missing = np.minimum(left, np.where(barred, np.inf, threshold * ~proposal.refuted)) * ~apart
 
     usual = float(np.median([*(gains / degrees / noise)[dag], USUAL_EFFECT * scorer.rows]))
-    gains = gains + gains.T + missing
+    linking = gains + gains.T + missing
+    price = _price(dag, degrees, usual) * noise
     return Evidence(
-        score if score.scorer.curved.any() else lines,
-        fit,
-        gains,
-        leads,
-        credit,
-        bends + bends.T + missing - shown,
-        np.minimum(_price(dag, degrees, usual) * noise, np.where(dag | dag.T, threshold, np.inf)),
-        _lean(np.fmax(gains / degrees / noise, CHANCE**2), usual),
-        noise,
+        score=score if score.scorer.curved.any() else lines,
+        misfit=fit,
+        gains=linking,
+        leads=leads,
+        credit=(gains - _removals(score, dag)) + (bends - leads).T + missing - shown,
+        bends=bends + bends.T + missing - shown,
+        price=np.where(dag | dag.T, np.minimum(price, threshold), price),
+        lean=_lean(np.fmax(linking / degrees / noise, CHANCE**2), usual),
+        noise=noise,
     )
+
+
+def _with_all_curves(proposal: Proposal) -> GramScore:
+    """The score without prices, with the curves that the edges may need.
+
+    Lines on ranks, or between other kinds than measurements, leave some of a cause's effect. That
+    must not pass for a further link.
+    """
+    graphs = proposal.graphs
+    additive = np.outer(*[graphs.pooled.blocks.additive] * 2)
+    unpriced = graphs.given.changed(
+        edge_price=0.0,
+        column_price=0.0,
+        inflation=np.ones_like(graphs.given.scorer.inflation),
+        crowding=np.zeros(len(additive)),
+    )
+    return unpriced.with_curves((graphs.score.scorer.curved | ~additive) & proposal.dag.T)
 
 
 def _trusted_leads(proposal: Proposal, fit: Misfit) -> np.ndarray:

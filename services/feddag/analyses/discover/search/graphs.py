@@ -49,12 +49,13 @@ class Graphs:
         return np.asarray(plain)
 
     @cached_property
-    def _given(self) -> GramScore:
+    def given(self) -> GramScore:
+        """The score of the moments, before any curve is ruled in or out."""
         return self._moments or self.pooled.score
 
     @cached_property
     def lines(self) -> GramScore:
-        return self._given.linear()
+        return self.given.linear()
 
     @cached_property
     def linear(self) -> Dag:
@@ -76,7 +77,7 @@ class Graphs:
     @cached_property
     def bends(self) -> Bends:
         flexible = self.pooled.blocks.flexible
-        bends = find_bends(self._given, self.rules, self.linear, flexible, self.additive)
+        bends = find_bends(self.given, self.rules, self.linear, flexible, self.additive)
         return replace(bends, curved=flexible) if self.study.spec.form == "nonlinear" else bends
 
     @property
@@ -87,14 +88,14 @@ class Graphs:
     def score(self) -> GramScore:
         """The additive score. Where no curve is allowed, the lines give the same sooner."""
         allowed = self.bends.pairs | np.outer(self.bends.curved, self.pooled.blocks.flexible)
-        return self._given.with_curves(allowed) if allowed.any() else self.lines
+        return self.given.with_curves(allowed) if allowed.any() else self.lines
 
     @cached_property
     def first(self) -> Dag:
         """The linear graph, mended by the few curves of its mostly linear parts."""
         pairs = self.bends.pairs & ~self.bends.curved[:, None]
         return (
-            self._improved(self._given.with_curves(pairs), self.linear, QUICK_TURNS)
+            self._improved(self.given.with_curves(pairs), self.linear, QUICK_TURNS)
             if pairs.any()
             else self.linear
         )
