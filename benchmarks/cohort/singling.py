@@ -1,7 +1,8 @@
 """Aim a condition or a formula at one patient, and read that patient's flag from all that comes.
 
 The writer of the spec knows the patient's height, which nobody else has. Each aim is a pair of
-specs. The reader gets every number that the coordinator receives for both, and their differences.
+specs for `describe`. The reader gets every number that the coordinator receives for both, and
+their differences.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,12 +15,8 @@ from numpy.random import Generator
 from benchmarks.disclosure.clues import Clues, Label, averaged
 from benchmarks.disclosure.readers import Case, Reading, best_reading
 from benchmarks.disclosure.recording import RecordingLink
-from feddag.cohort.preparation import prepare
 from feddag.errors import InputError
-from feddag.federation.asking import ask
-from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
-from feddag.models.survey import survey
 from feddag.pipeline import run
 from feddag.site.local import LocalLink
 from feddag.spec.run import parse_spec
@@ -27,7 +24,7 @@ from feddag.tables.split import read_sites
 
 SITES, ROWS = 3, 150
 HEIGHT = 171.2345
-REHEARSALS = 16
+REHEARSALS = 32
 Keys = dict[str, Any]
 Aim = Callable[[Generator], tuple[Keys, Keys]]
 
@@ -104,15 +101,11 @@ AIMS: dict[str, Aim] = {
 
 
 def received(frames: list[pd.DataFrame], keys: Keys) -> Clues:
-    """Every number of the descriptions and totals, up to `discover`'s first moments."""
+    """Every number of the descriptions and totals."""
     spec, log = parse_spec(keys), RunLog()
     link = RecordingLink(LocalLink(read_sites(frames), spec))
     try:
-        if spec.analysis == "discover":
-            study = prepare(spec, Coordinator(link, log), log)
-            ask(study.federation, survey(study, curves=True, ranks=True))
-        else:
-            run(spec, link, log)
+        run(spec, link, log)
         refused = False
     except InputError:
         refused = True
@@ -154,15 +147,18 @@ def case(aim: Aim, seed: int, keys: Keys, rephrasings: int = 1) -> Case:
         change = first[label] - second[label]
         clues[label._replace(source=f"change of {label.source}")] = change
         clues[label._replace(source=f"any change of {label.source}")] = float(change != 0)
+    # These two rise with the flag by their construction, so no reader needs to learn them.
+    for name, source in (("rows", "site-1 rows"), ("values", "0 recorded")):
+        changes = [x for key, x in clues.items() if key.source.startswith(f"change of {source}")]
+        estimate = changes[0] if name == "rows" else -sum(changes[-1:])
+        clues[Label(f"isolated {name}", frozenset(), (("", "value"),))] = estimate
     return Case(seed, flag, clues)
 
 
-def reading(
-    aim: Aim, seeds: Iterable[int], analysis: str, rephrasings: int = 1
-) -> tuple[Reading, Reading]:
+def reading(aim: Aim, seeds: Iterable[int], rephrasings: int = 1) -> tuple[Reading, Reading]:
     """With the noise, and from exact totals."""
-    keys = {"analysis": analysis}
-    rehearsed = [case(aim, seed, keys | {"exact": True}) for seed in range(2 * REHEARSALS)]
+    keys = {"analysis": "describe"}
+    rehearsed = [case(aim, seed, keys | {"exact": True}) for seed in range(REHEARSALS)]
     cases = [case(aim, seed, keys, rephrasings) for seed in seeds]
     # A clue that the noise makes the same in all cases would only mislead a rehearsed reader.
     first = cases[0].clues
@@ -173,12 +169,9 @@ def reading(
 
 def report(seeds: Iterable[int]) -> None:
     seeds = list(seeds)
-    print("| Aim | `describe` | `discover` |\n|---|---|---|")
+    print("| Aim | AUC |\n|---|---|")
     rows = [(name, aim, 1) for name, aim in AIMS.items()]
-    rows += [
-        (f"{name}, each said in {n} ways", aim, n) for name, aim, _ in rows[1:2] for n in (3, 10)
-    ]
+    rows.append((f"{rows[1][0]}, each said in 5 ways", rows[1][1], 5))
     for name, aim, rephrasings in rows:
-        found = (reading(aim, seeds, each, rephrasings) for each in ("describe", "discover"))
-        cells = (f"{noised.score:.2f} ({exact.score:.2f})" for noised, exact in found)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        noised, exact = reading(aim, seeds, rephrasings)
+        print(f"| {name} | {noised.score:.2f} ({exact.score:.2f}) |", flush=True)

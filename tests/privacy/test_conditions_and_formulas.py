@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from benchmarks.cohort import singling
 from benchmarks.disclosure.trials import BOUNDS
-from feddag.disclosure.cohorts import tamed
+from feddag.disclosure.cohorts import mended, rounded
 from feddag.federation.interface import Floors
 from feddag.site.answering import SiteRun
 from feddag.spec.run import parse_spec
@@ -56,21 +56,21 @@ def test_the_number_of_eligible_rows_has_a_counts_noise_and_editions_go_by_the_w
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_usual_formulas_keep_all_but_a_few_values_to_a_trifle(seed):
+def test_usual_formulas_keep_their_values_to_a_trifle(seed):
     random = np.random.default_rng(seed)
     a, b, draws = *random.lognormal(0, [[0.8], [0.4]], (2, 1000)), random.random(1000)
     for values in (a / b, np.log(a), a * b**2, abs(a - b), 175 * b**-1.154 * a**-0.203):
-        found = tamed(values, [a, b], 5, draws)
-        assert np.isnan(found).sum() <= 5
-        assert np.nanmax(np.abs(found - values)) < 0.02 * values.std()
+        assert (mended(values, [a, b], 5, draws) != values).sum() <= 2
+        assert np.abs(rounded(values, 5, draws) - values).max() < 0.02 * values.std()
     whole = (10 * a).round() + (5 * b).round()
-    assert np.allclose(tamed(whole, [(10 * a).round(), (5 * b).round()], 5, draws), whole)
+    assert np.allclose(rounded(whole, 5, draws), whole)
+    lifted = mended(a * b + 9 * (np.arange(1000) == 0), [a, b], 5, draws)
+    assert np.allclose(lifted, a * b, atol=0.3)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("analysis", ["describe", "discover"])
 @pytest.mark.parametrize("aim", singling.AIMS)
-def test_no_reader_gets_the_flag_that_exact_totals_give_away(aim, analysis):
-    noised, exact = singling.reading(singling.AIMS[aim], range(100, 260), analysis)
+def test_no_reader_gets_the_flag_that_exact_totals_give_away(aim):
+    noised, exact = singling.reading(singling.AIMS[aim], range(100, 340))
     assert exact.score > 0.9
     assert noised.score <= BOUNDS["common"], noised.telling

@@ -9,7 +9,7 @@ import numpy as np
 
 from feddag.cohort.eligibility import RULE, Cells
 from feddag.disclosure.codes import honoured
-from feddag.disclosure.cohorts import defined_digest, generator, tamed
+from feddag.disclosure.cohorts import defined_digest, generator, mended, rounded
 from feddag.disclosure.reading import Reading
 from feddag.errors import Refusal
 from feddag.names import name_key, nearest_hint
@@ -18,7 +18,7 @@ from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.condition import Condition
 from feddag.tables.labels import label_key, label_text
-from feddag.tables.profile import ColumnProfile
+from feddag.tables.profile import MAX_CODES, ColumnProfile
 from feddag.tables.recode import cut, recoded
 from feddag.tables.series import subject_codes
 from feddag.tables.table import NO_LABEL, Column, Table
@@ -46,11 +46,12 @@ class Shaped:
         self._made: set[str] = set()
         self._recode()
         inputs = self._derive()
-        self._cut()
+        derived = self.table
+        self._cut(self.declared)
         marks = [self._cells().meeting(condition) for condition in definition.where]
         self.eligible: np.ndarray | None = np.all(marks, axis=0) if marks else None
         if self.noised:
-            self._tame(inputs, min_count, secret)
+            self._tame(derived, inputs, min_count, secret)
         if spec.epsilon and self.eligible is not None:
             # The number of rows is public there, so it must not depend on any cell.
             self.table = _blanked(self.table, self.eligible, spec.index_columns)
@@ -91,13 +92,13 @@ class Shaped:
         self.table = replace(self.table, data=data if old else (*data, column))
         self.declared[name] = self.declared[name].model_copy(update={"missing": ()})
 
-    def _usable(self) -> list[tuple[str, ColumnSpec, Column]]:
-        held = (name for name in self.declared if self.table.has_column(name))
+    def _usable(self, names: Iterable[str]) -> list[tuple[str, ColumnSpec, Column]]:
+        held = (name for name in names if self.table.has_column(name))
         found = ((name, self.declared[name], self.table.column(name)) for name in held)
         return [each for each in found if not each[2].fault]
 
     def _recode(self) -> None:
-        for name, spec, column in self._usable():
+        for name, spec, column in self._usable(self.declared):
             if spec.map or spec.factor or spec.cuts:
                 self._put(name, recoded(column, spec, self.table.rows))
 
@@ -116,8 +117,8 @@ class Shaped:
         self.table = replace(self.table, data=tuple(kept))
         return {name: list(roots[name_key(name)].values()) for name in formulas}
 
-    def _cut(self) -> None:
-        for name, spec, column in self._usable():
+    def _cut(self, names: Iterable[str]) -> None:
+        for name, spec, column in self._usable(names):
             if spec.cuts and spec.levels:
                 self._put(name, cut(column, spec.cuts, spec.levels, self.table.rows))
                 self._made.add(name_key(name))
@@ -126,14 +127,20 @@ class Shaped:
                 kept = listed.matches(column, self.table.rows)
                 self._put(name, Column(name, np.where(kept, column.numbers, np.nan)))
 
-    def _tame(self, inputs: dict[str, list[np.ndarray]], min_count: int, secret: bytes) -> None:
-        """Levels have noise of their own, so this is for numbers."""
+    def _tame(
+        self, derived: Table, inputs: dict[str, list[np.ndarray]], min_count: int, secret: bytes
+    ) -> None:
+        """`derived` has the formulas' values before `cuts`."""
         for name, columns in inputs.items():
-            values = self.table.column(name).numbers
-            if values is not None and self.declared[name].numeric:
-                random = generator(secret, self.digest, name_key(name).encode())
-                draws = random.random(len(values))[self.stored.places]
-                self._put(name, Column(name, tamed(values, columns, min_count, draws)))
+            values, numeric = derived.column(name).numbers, self.declared[name].numeric
+            assert values is not None
+            random = generator(secret, self.digest, name_key(name).encode())
+            draws = random.random(len(values))[self.stored.places]
+            # A level made of other levels may be rare at each site, and has noise of its own.
+            if numeric or any(len(np.unique(column)) > MAX_CODES + 1 for column in columns):
+                values = mended(values, columns, min_count, draws)
+            self._put(name, Column(name, rounded(values, min_count, draws) if numeric else values))
+        self._cut(inputs)
 
 
 def unwanted(spec: RunSpec, names: Iterable[str]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 Two runs whose `where` differs by one patient are two versions of a table, and get fresh noise as
 those do. But the number of rows, which every total may rely on, must then be blurred too. A
-formula can be made to treat one patient unlike all others, so such values are taken out.
+formula can be made to treat one patient unlike all others, so such values are mended.
 """
 
 import hashlib
@@ -91,31 +91,37 @@ def resized(
     return table.of_rows(rows[order], owners[order])
 
 
-def tamed(
+def mended(
     values: np.ndarray, inputs: Sequence[np.ndarray], min_count: int, draws: np.ndarray
 ) -> np.ndarray:
-    """A formula's values, missing where they break the pattern of the other patients' values.
+    """A formula's values. One that breaks the others' pattern becomes what they lead to expect.
 
-    The others are rounded up or down at random, to a step of no statistical weight. Else two
-    formulas could differ by a trifle in just one patient. `draws` are uniform, one for each row.
+    Were it missing instead, the counts would tell of it. `draws` are uniform, one for each row.
     """
     values, held = values.copy(), np.flatnonzero(~np.isnan(values))
     if len(held) < 2 * min_count:
         return np.full_like(values, np.nan)
     # Rows in the order of their draws, so that ties do not go by the order of the file.
     held = held[np.argsort(draws[held])]
-    own, apart = values[held], max(min_count, int(ODD_SHARE * len(held)))
-    terms = _terms([column[held] for column in inputs])
-    centred = own - np.quantile(own, 0.5, method="lower")
-    bulk = centred[np.argsort(np.abs(centred), kind="stable")[:-apart]]
-    unit = np.abs(bulk).max() or 1.0
-    spread = (bulk / unit).std()
-    with np.errstate(over="ignore"):
-        odd = _misfits((centred / unit).clip(-1e100, 1e100), terms, apart, HARMLESS * spread)
+    own, terms = values[held], _terms([column[held] for column in inputs])
+    scaled, _, spread = _bulk(own, apart := _apart(len(own), min_count))
+    odd, fitted = _misfits(scaled, terms, apart, HARMLESS * spread)
     # A ratio or a power has a long tail, which is no oddity in logs.
     if odd.any() and (positive := own > 0).sum() > len(own) / 2 + apart:
-        odd[positive] &= _misfits(np.log(own[positive]), terms[positive], apart, HARMLESS_LOG)
-    values[held[odd]] = np.nan
+        odd[positive] &= _misfits(np.log(own[positive]), terms[positive], apart, HARMLESS_LOG)[0]
+    for at in np.flatnonzero(odd).tolist():
+        values[held[at]] = own[~odd][np.abs(scaled[~odd] - fitted[at]).argmin()]
+    return values
+
+
+def rounded(values: np.ndarray, min_count: int, draws: np.ndarray) -> np.ndarray:
+    """Up or down at random, to a step of no statistical weight.
+
+    Else two formulas could differ by a trifle in just one patient.
+    """
+    if len(own := values[~np.isnan(values)]) < 2 * min_count:
+        return values
+    _, unit, spread = _bulk(own, _apart(len(own), min_count))
     if not 1e-300 < unit * spread < 1e300:
         return values
     step = 10.0 ** math.ceil(math.log10(FINEST_STEP * unit * spread))
@@ -123,13 +129,30 @@ def tamed(
     return np.asarray(np.floor(values / step + draws.clip(1e-6, 1 - 1e-6)) * step)
 
 
-def _misfits(values: np.ndarray, terms: np.ndarray, apart: int, harmless: float) -> np.ndarray:
-    """By least trimmed squares, in the steps of Rousseeuw and Van Driessen (2006)."""
-    terms, misfit = terms[:, : len(values) // ROWS_PER_TERM + 1], np.abs(values - np.median(values))
+def _apart(rows: int, min_count: int) -> int:
+    return max(min_count, int(ODD_SHARE * rows))
+
+
+def _bulk(values: np.ndarray, apart: int) -> tuple[np.ndarray, float, float]:
+    """The values about their median in a unit that the farthest do not set; that unit; the SD."""
+    centred = values - np.quantile(values, 0.5, method="lower")
+    bulk = centred[np.argsort(np.abs(centred), kind="stable")[:-apart]]
+    unit = np.abs(bulk).max() or 1.0
+    with np.errstate(over="ignore"):
+        return (centred / unit).clip(-1e100, 1e100), unit, (bulk / unit).std()
+
+
+def _misfits(
+    values: np.ndarray, terms: np.ndarray, apart: int, harmless: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Marks, and the fit, by least trimmed squares (Rousseeuw and Van Driessen 2006)."""
+    terms = terms[:, : len(values) // ROWS_PER_TERM + 1]
+    fitted = np.full(len(values), np.median(values))
     for _ in range(3):
-        usual = np.argsort(misfit, kind="stable")[:-apart]
-        misfit = np.abs(values - terms @ np.linalg.lstsq(terms[usual], values[usual])[0])
-    return np.asarray(misfit > max(ODD_RATIO * np.sort(misfit)[-apart - 1], harmless))
+        usual = np.argsort(np.abs(values - fitted), kind="stable")[:-apart]
+        fitted = terms @ np.linalg.lstsq(terms[usual], values[usual])[0]
+    misfit = np.abs(values - fitted)
+    return misfit > max(ODD_RATIO * np.sort(misfit)[-apart - 1], harmless), fitted
 
 
 def _terms(inputs: Sequence[np.ndarray]) -> np.ndarray:

@@ -22,7 +22,7 @@ def definition_sentences(summary: RunSummary) -> Iterator[str]:
         yield f"Left out on request: {in_prose(spec['exclude'])}."
     derives = any(keys.get("derive") for keys in (spec, *spec.get("at", {}).values()))
     if derives and summary.has_noise and not spec.get("epsilon"):
-        yield "A derived value far off the pattern of its site's others counted as missing."
+        yield "Any derived value far off the pattern of its site's others was set to that pattern."
 
 
 def _scope(keys: Mapping[str, Any], place: str) -> Iterator[str]:

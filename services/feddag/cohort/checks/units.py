@@ -19,7 +19,7 @@ BY_NAME = {
     r"ha?emoglobin|\bhb|\bhgb": 1.611,
     r"pa?c?o2|pressure": 7.5006,  # kPa
 }
-ANY_COLUMN = (2.20462, 2.54, 7, 10, 12, 18.016, 24, 30.4375, 38.67, 60, 88.42, 100, 365.25, 1000)
+ANY_COLUMN = (7, 10, 12, 18.016, 24, 30.4375, 38.67, 60, 88.42, 100, 365.25, 1000)
 NAMED_TOLERANCE = math.log(1.35)  # sites' patients differ too
 ANY_TOLERANCE = math.log(1.12)
 FAHRENHEIT = 98.2 / 36.8  # of a body's temperature

@@ -19,6 +19,7 @@ from feddag.names import name_key
 from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
+from feddag.tables.labels import label_text
 from feddag.tables.schema import Variable
 from feddag.tables.tokens import spelt
 
@@ -145,16 +146,17 @@ def _swapped(
 
 
 def _code(spec: RunSpec, name: str, code: float, sites: list[str]) -> Difference:
+    """A code that several sites use is declared for all. A line keeps the codes that were given."""
+    scope = sites[0] if len(sites) == 1 else None
+    given = specs_by_key(spec.scopes_at(scope or "")[-1].columns).get(name_key(name), UNDECLARED)
+    codes = [*(as_value(label_text(each)) for each in given.missing), code]
+    scaled = any(_given(spec, site, name).factor for site in sites)
     return Difference(
         kind="code",
         column=name,
         sites=sites,
         finding=f"repeats one value far from all others, {code:g}, which may mean missing",
-        lines=[
-            spec_line(site, ("columns", name, "missing"), [code])
-            for site in sites
-            if not _given(spec, site, name).factor
-        ],
+        lines=[spec_line(scope, ("columns", name, "missing"), codes)] * (not scaled),
     )
 
 
