@@ -9,7 +9,7 @@ import numpy as np
 
 from feddag.cohort.eligibility import RULE, Cells
 from feddag.disclosure.codes import honoured
-from feddag.disclosure.cohorts import defined_digest, generator, mended, rounded
+from feddag.disclosure.cohorts import defined_digest, generator, mended, rounded, thinned
 from feddag.disclosure.reading import Reading
 from feddag.errors import Refusal
 from feddag.names import name_key, nearest_hint
@@ -139,6 +139,8 @@ class Shaped:
             # A level made of other levels may be rare at each site, and has noise of its own.
             if numeric or any(len(np.unique(column)) > MAX_CODES + 1 for column in columns):
                 values = mended(values, columns, min_count, draws)
+            if self.definition.derive[name].may_fail:
+                values = thinned(values, random, draws)
             self._put(name, Column(name, rounded(values, min_count, draws) if numeric else values))
         self._cut(inputs)
 

@@ -28,6 +28,8 @@ ODD_SHARE = 0.01  # of the rows, or `min-count` of them, cannot set the pattern 
 ODD_RATIO = 3.0  # to the misfit of the next rows. A ratio of two log-normals seldom exceeds it.
 HARMLESS = 0.75  # standard deviations: a misfit that the noise hides as it does any other term
 HARMLESS_LOG = 0.1
+MOST_THINNED = 6
+ROWS_PER_THINNED = 20
 MOST_CROSSED = 6  # columns of a formula whose products help to predict it
 ROWS_PER_TERM = 5
 
@@ -127,6 +129,14 @@ def rounded(values: np.ndarray, min_count: int, draws: np.ndarray) -> np.ndarray
     step = 10.0 ** math.ceil(math.log10(FINEST_STEP * unit * spread))
     # The margin keeps what lies on a step, as a sum of whole numbers does.
     return np.asarray(np.floor(values / step + draws.clip(1e-6, 1 - 1e-6)) * step)
+
+
+def thinned(values: np.ndarray, random: np.random.Generator, draws: np.ndarray) -> np.ndarray:
+    """Without a few values, chosen at random, among which one that is undefined is lost."""
+    most = min(MOST_THINNED, len(values) // ROWS_PER_THINNED)
+    values = values.copy()
+    values[np.argsort(draws)[: random.integers(most + 1)]] = np.nan
+    return values
 
 
 def _apart(rows: int, min_count: int) -> int:

@@ -23,6 +23,7 @@ def definition_sentences(summary: RunSummary) -> Iterator[str]:
     derives = any(keys.get("derive") for keys in (spec, *spec.get("at", {}).values()))
     if derives and summary.has_noise and not spec.get("epsilon"):
         yield "Any derived value far off the pattern of its site's others was set to that pattern."
+        yield "Up to six values per site of a formula that can be undefined were dropped at random."
 
 
 def _scope(keys: Mapping[str, Any], place: str) -> Iterator[str]:

@@ -55,6 +55,11 @@ class Formula:
         return tuple({name_key(s): s for s in self.steps if isinstance(s, str)}.values())
 
     @property
+    def may_fail(self) -> bool:
+        """Whether it can be undefined for some numbers."""
+        return any(Operation(name) in self.steps for name in ("/", "**", "log", "sqrt"))
+
+    @property
     def meaning(self) -> list[object]:
         """The same for two formulas that differ only in spelling."""
         return [name_key(step) if isinstance(step, str) else repr(step) for step in self.steps]

@@ -104,7 +104,7 @@ def test_both_breast_cancer_cohorts_as_they_come(shared_data, command, tmp_path)
     small = (gbsg["size"] <= 20).sum() + (rotterdam["size"] == "<=20").sum()
     assert rows["size", "<=20", "all"].count == pytest.approx(small, abs=9)
     assert ("grade", "1 or 2", "1") in rows
-    assert rows["log_nodes", None, "all"].missing < 0.003
+    assert rows["log_nodes", None, "all"].missing * 3668 < 2 * 6 + 9  # thinned, and noise
 
 
 @pytest.mark.parametrize("study", ["stroke", "periodontal", "rhc"])
