@@ -44,6 +44,11 @@ class Regression(Value):
         own = {self.child, *self.parents} - {*self.filled, *self.gapped}
         return sorted(own.union(self.among))
 
+    @property
+    def balances(self) -> bool:
+        """Whether its weights come from a fit of its own child, and so undo that fit's scores."""
+        return any(each.child == self.child and not each.gapped for each in self.weighting)
+
     def check(self, blocks: Blocks) -> None:
         levels, variables = blocks.layout.levels, set(range(len(blocks.widths)))
         named = {*self.curved, *self.crossed, *self.measured, *self.filled}
@@ -101,7 +106,6 @@ class Regression(Value):
         layout = blocks.layout
         limits = numbered(layout.labels[list(self.measured)], 1)
         levels = [level_labels(layout.variables[v])[level] for v, level in self.within]
-        # Weights make other sums of the same rows, which must not share their noise.
-        weighted = [label("weighted", layout.labels[each.child]) for each in self.weighting]
+        weighted = [label("balanced")] * self.balances
         others = numbered(np.array([*levels, *weighted], np.uint64), 1)
         return np.uint64(np.concatenate([layout.gap_labels[self.needed], *limits, *others]).sum())

@@ -26,6 +26,8 @@ SCALED_ENOUGH = 0.1  # in the predictor's standard deviation: the coordinator's 
 LARGEST_STEP = 1.5
 LARGEST_SPREAD = 4.0  # of a predictor: beyond it a separated outcome would leave no information
 LEAST_WEIGHT = 0.05  # in the size of the noise: a rare outcome's patient still adds a whole score
+# What weights leave unbalanced is the noise on their own fit, so it must be well hidden.
+BALANCE_NOISE = 2.5
 HEAVIEST = 20.0  # times the usual weight: with equal arms, a propensity of 2.5%
 
 
@@ -193,7 +195,8 @@ class Rows:
         likelihood, weights = self._likelihood, self._site.protection.weights[self._rows()]
         share = noise_share(self._site, self._blocks.layout, regression.needed, holders)
         if self.weighting is not None:
-            weights, share = weights * self.weighting, share * reach_of(self.weighting)
+            weights = weights * self.weighting
+            share *= max(reach_of(self.weighting), BALANCE_NOISE * regression.balances)
         if likelihood.least_squares or not self.count:  # no other form has these sums
             gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
             products = self._term(

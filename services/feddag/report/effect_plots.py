@@ -36,6 +36,8 @@ def effect_plots(output: Estimated) -> dict[str, Plot]:
     if output.balance:
         cut = _cut(len(output.balance), "The largest")
         caption = f"The exposed less the others, within sites. The band spans ±{IMBALANCE}.{cut}"
+        if (noise := max(own.noise for own in output.balance)) > IMBALANCE / 2:
+            caption += f" Noise moves a weighted figure by up to about {noise:.2f}."
         plots["balance"] = Plot("Balance", caption, partial(_balance, output))
     if output.overlap:
         caption = "The outermost bins hold the patients who had almost no chance of one arm."

@@ -8,9 +8,11 @@ import numpy as np
 from feddag.analyses.effect.output import Balance, Curve, Effect, EValue, Overlap
 from feddag.analyses.effect.plan import Counted, Plan
 from feddag.analyses.effect.queries import MOST_INTERVALS, LifeTable, Propensities, bin_edges
+from feddag.disclosure.noise import LEVEL_BY_NUMBER
 from feddag.federation.asking import Asking, summed
 from feddag.models.expansion import Expansion, expand
 from feddag.models.newton import Solved
+from feddag.models.regression_rows import BALANCE_NOISE
 
 RARE = (
     0.15  # of the patients: below it, odds and hazards stand for risks (VanderWeele and Ding 2017)
@@ -41,7 +43,8 @@ def balance(counted: Counted, query: Propensities) -> Asking[list[Balance]]:
     plain, weighted = yield from expand(
         query.blocks, counted.plan.study.consortium, [before, after], holders
     )
-    found = []
+    noise = bool(layout.blur) * BALANCE_NOISE * LEVEL_BY_NUMBER.variance**0.5
+    found, noise = [], noise / max(weighted.gram[0, 0], 1)
     for covariate in before.parents:
         variable, span = layout.variables[covariate], before.span(query.blocks, covariate)
         names, combinations = [variable.name], np.eye(span.stop - span.start)
@@ -53,9 +56,9 @@ def balance(counted: Counted, query: Propensities) -> Asking[list[Balance]]:
         gaps = [combinations @ _gaps(each)[span] for each in (plain, weighted)]
         within = (squares - gaps[0] ** 2 * plain.gram[0, 0]) / plain.rows
         found += [
-            Balance(covariate=name, before=first / math.sqrt(own), after=second / math.sqrt(own))
-            for name, first, second, own in zip(names, *gaps, within, strict=True)
-            if own > 1e-9
+            Balance(covariate=name, before=first / sd, after=second / sd, noise=noise / sd)
+            for name, first, second, sd in zip(names, *gaps, within.clip(0) ** 0.5, strict=True)
+            if sd > 1e-4
         ]
     return found
 

@@ -91,6 +91,8 @@ class Balance(Item):
     covariate: str
     before: float
     after: float
+    noise: float = 0.0
+    """The least standard deviation of the noise on `after`, which is large for a rare level."""
 
 
 class Overlap(Item):

@@ -137,7 +137,8 @@ def _checks(whole: Group) -> Iterator[str]:
     if whole.balance:
         share, rows = whole.counted.share, whole.counted.held["arms"].rows
         chance = 2 / (rows * share * (1 - share)) ** 0.5
-        if left := [b.covariate for b in whole.balance if abs(b.after) > max(IMBALANCE, chance)]:
+        limit = max(IMBALANCE, chance)
+        if left := [b.covariate for b in whole.balance if abs(b.after) > max(limit, 3 * b.noise)]:
             yield f"After weighting, the arms differ by over {IMBALANCE} SD in {listing(left)}."
     if whole.means and (effective := whole.effective_patients) < FEW_EFFECTIVE:
         yield (
