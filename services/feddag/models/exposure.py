@@ -72,6 +72,9 @@ class Exposure:
     def _block(self, index: int, width: int) -> Block:
         variable, size = self._layout.variables[index], self.sizes[index]
         if not variable.levels:
+            # A time to event counts as high when it is short. The same noise on that and on the
+            # plain time, two opposite readings of a patient, would cancel.
+            size = -size if variable.event else size
             return number_block(variable.name, width, Kind(self.kinds[index]), size)
         loadings, labels = (
             _level_loadings(len(variable.levels)),
