@@ -239,3 +239,27 @@ def test_a_misspelt_word_and_a_formula_that_a_site_lacks_are_noticed():
     notices = feddag.describe(frames, **keys).summary.notices
     assert "'genral'" in notices[0] and "Did you mean 'general'" in notices[0]
     assert any("no 'ratio' at 'site-3'" in notice for notice in notices)
+
+
+def notices(frames, **keys):
+    return " ".join(feddag.describe(frames, **keys).summary.notices)
+
+
+@pytest.mark.parametrize("keys", [{"include": ["weight"]}, {"exclude": ["sex", "ward", "age"]}])
+def test_a_condition_on_a_column_that_is_left_out_is_checked_too(keys):
+    assert "`where`" not in notices(FRAMES, where="sex != 'male' and ward in ['ICU']", **keys)
+    assert "names 'hud', but no site" in notices(FRAMES, where="ward in ['icu', 'hud']", **keys)
+    lettered = [*FRAMES, ward(2).replace({"sex": {"male": "M", "female": "F"}})]
+    assert "At 'site-3', column 'sex' seldom or never has 'male'" in notices(
+        lettered, where="sex != 'male'", **keys
+    )
+    assert "does not see 'age'" in notices(FRAMES, where="age >= 18", **keys)
+
+
+def test_of_a_column_that_is_left_out_a_site_confirms_only_common_labels_that_where_names(tmp_path):
+    frame = ward(0)
+    frame.loc[:3, "ward"] = "burns"
+    frame.to_csv(path := tmp_path / "north.csv", index=False)
+    spec = parse_spec({"where": ["ward in ['icu', 'burns']", "age != 50"], "include": ["weight"]})
+    columns = SiteRun("north", read_table(path), spec, Floors(), b"secret").describe().columns
+    assert {c.name: c.labels for c in columns if c.labels} == {"ward": ("icu",)}

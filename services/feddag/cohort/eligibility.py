@@ -102,6 +102,11 @@ class Cells:
         return Refusal(RULE, f"{self.table.source} {problem}.")
 
 
+def is_word(constant: str) -> bool:
+    """Whether a condition's constant is neither a number nor a date."""
+    return not _is_number(constant) and _day(constant) is None
+
+
 def _is_number(label: str) -> bool:
     return label_number(label_key(label)) is not None
 

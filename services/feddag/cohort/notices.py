@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from feddag.cohort.eligibility import is_word
 from feddag.cohort.layout import Layout
 from feddag.cohort.study import ColumnSummary
 from feddag.disclosure.cohorts import MARGIN
@@ -16,7 +17,9 @@ from feddag.names import in_prose, listing, name_key, nearest
 from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, specs_by_key
+from feddag.tables.condition import Condition
 from feddag.tables.labels import label_key, label_number
+from feddag.tables.profile import ColumnProfile
 
 NOTICED_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
 ORDINARY_REACH = 2.2  # times the quantiles at 2 SD: about as far as a site passes codes over
@@ -45,31 +48,76 @@ def tell_of_idle_sites(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
 
 
 def tell_of_definition(spec: RunSpec, sites: Sequence[SiteDescription], log: RunLog) -> None:
-    """Formulas that a site cannot work out, and words of a condition that seem misspelt."""
+    """Formulas that a site cannot work out, and conditions that may not fit its coding."""
     lacking: dict[str, list[str]] = {}
-    labels: dict[str, set[str]] = {}
-    for column in (column for site in sites for column in site.columns):
-        labels.setdefault(name_key(column.name), set()).update(column.labels)
+    views: dict[str, dict[str, ColumnProfile]] = {}
+    askers: dict[Condition, list[str]] = {}
     for site in sites:
-        definition, held = Definition.of(spec, site.name), {name_key(c.name) for c in site.columns}
+        for column in site.columns:
+            views.setdefault(name_key(column.name), {})[site.name] = column
+        definition = Definition.of(spec, site.name)
         for name in definition.derive:
-            if name_key(name) not in held:
+            if site.name not in views.get(name_key(name), {}):
                 lacking.setdefault(name, []).append(site.name)
-        for condition in definition.where:
-            known = labels.get(name_key(condition.column), set())
-            for word in () if condition.is_order or not known else condition.constants:
-                if label_key(word) not in map(label_key, known):
-                    hint = f" Did you mean {near!r}?" if (near := nearest(word, known)) else ""
-                    log.notice(
-                        f"`where` names {word!r}, but no site has that often in "
-                        f"{condition.column!r}, whose labels are {listing(sorted(known))}.{hint}",
-                        Gravity.MISTAKE if near else Gravity.LOSS,
-                    )
+        for condition in dict.fromkeys(definition.where):
+            askers.setdefault(condition, []).append(site.name)
+    unchecked = []
+    for condition, names in askers.items():
+        own = views.get(name_key(condition.column), {})
+        hidden = all(view.look == "excluded" for view in own.values())
+        if hidden and spec.epsilon:
+            continue
+        if condition.is_order or (hidden and spec.is_longitudinal):
+            unchecked += [condition.column] * (hidden and bool(condition.constants))
+        elif condition.constants:
+            _tell_of_constants(condition, names, own, hidden, log)
+    if unchecked:
+        log.notice(
+            f"The check across sites does not see {listing(dict.fromkeys(unchecked))}, which only "
+            "`where` uses. Another unit or a missing code there would select the wrong patients; "
+            "`feddag describe` without `where`, `include` and `exclude` looks for those.",
+            Gravity.REMARK,
+        )
     if lacking:
         where = "; ".join(f"{name!r} at {listing(sites)}" for name, sites in lacking.items())
         log.notice(
             f"A formula's column is lacking, so there is no {where}. If it has another name there, "
             "set its `from`."
+        )
+
+
+def _tell_of_constants(
+    condition: Condition,
+    sites: Sequence[str],
+    views: Mapping[str, ColumnProfile],
+    hidden: bool,
+    log: RunLog,
+) -> None:
+    """`sites` apply the condition. A `hidden` column shows only the labels that `where` names."""
+    known = {label for view in views.values() for label in view.labels}
+    words = {label_key(word): word for word in condition.constants}
+    found = words.keys() & map(label_key, known)
+    for key, word in words.items():
+        if key in found or not (known or (hidden and is_word(word))):
+            continue
+        start = f"`where` names {word!r}, but no site has that often in {condition.column!r}"
+        if hidden:
+            log.notice(f"{start}. Check its spelling.", Gravity.MISTAKE)
+        else:
+            hint = f" Did you mean {near!r}?" if (near := nearest(word, known)) else ""
+            log.notice(
+                f"{start}, whose labels are {listing(sorted(known))}.{hint}",
+                Gravity.MISTAKE if near else Gravity.LOSS,
+            )
+    without = [s for s in sites if s in views and found.isdisjoint(map(label_key, views[s].labels))]
+    if found and without:
+        named = listing(word for key, word in words.items() if key in found)
+        outcome = "few rows or none" if condition.test == "in" else "nearly all rows"
+        log.notice(
+            f"At {listing(without)}, column {condition.column!r} seldom or never has {named}, "
+            f"unlike other sites, so {outcome} meet that condition of `where`. If the site has "
+            "other codes, recode them with `map`.",
+            Gravity.MISTAKE,
         )
 
 

@@ -18,7 +18,7 @@ from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.condition import Condition
 from feddag.tables.labels import label_key, label_text
-from feddag.tables.profile import MAX_CODES, ColumnProfile
+from feddag.tables.profile import MAX_CODES, ColumnProfile, profile
 from feddag.tables.recode import cut, recoded
 from feddag.tables.series import subject_codes
 from feddag.tables.table import NO_LABEL, Column, Table
@@ -81,6 +81,21 @@ class Shaped:
         return ColumnProfile(
             name=column.name, look="labels" if levels else "continuous", labels=words
         )
+
+    def with_constants(self, column: ColumnProfile, min_count: int) -> ColumnProfile:
+        """Of a column that is left out, confirm the common labels that `where` itself names."""
+        key = name_key(column.name)
+        listing = (c for c in self.definition.where if name_key(c.column) == key and not c.is_order)
+        named = {label_key(word) for condition in listing for word in condition.constants}
+        if column.look != "excluded" or not named:
+            return column
+        alone = replace(self.table, data=(self.table.column(column.name),))
+        (seen,) = profile(alone, self.declared, (), min_count, lenient=True)
+        labels = seen.labels
+        if key in self._made:
+            labels = tuple(map(label_text, specs_by_key(self.declared)[key].levels or ()))
+        confirmed = tuple(label for label in labels if label_key(label) in named)
+        return column.model_copy(update={"labels": confirmed})
 
     def _cells(self) -> Cells:
         return Cells(self.table, self.declared, self._made, bool(self._spec.epsilon))

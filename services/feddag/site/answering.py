@@ -125,6 +125,7 @@ class SiteRun:
         else:
             lenient = spec.analysis == "describe"
             columns = profile(table, spec.columns, spec.exclude, min_count, lenient)
+            columns = tuple(self.shaped.with_constants(column, min_count) for column in columns)
         edition = 0
         if not spec.epsilon:
             columns = tuple(map(self.shaped.disguised, columns))

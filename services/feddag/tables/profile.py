@@ -31,7 +31,7 @@ Look = Literal[
     "date",
     "empty",
     "mixed",  # cells that do not fit the column, such as text among numbers
-    "excluded",  # the column exists, and nothing else is said of it
+    "excluded",  # it exists; of its labels, only those that `where` names are confirmed
 ]
 
 MAX_CODES = 10  # A number column with more distinct values is continuous unless declared.
