@@ -263,3 +263,27 @@ def test_of_a_column_that_is_left_out_a_site_confirms_only_common_labels_that_wh
     spec = parse_spec({"where": ["ward in ['icu', 'burns']", "age != 50"], "include": ["weight"]})
     columns = SiteRun("north", read_table(path), spec, Floors(), b"secret").describe().columns
     assert {c.name: c.labels for c in columns if c.labels} == {"ward": ("icu",)}
+
+
+@pytest.mark.parametrize(
+    ("where", "column", "levels"),
+    [
+        ("ward in ['icu', 'hdu']", "ward", {"icu", "hdu"}),
+        ("ward != 'icu'", "ward", {"general", "hdu"}),
+        ("stage >= 'II'", "stage", {"II", "III"}),
+        ("grade < 3", "grade", {"1", "2"}),
+        ("sex == 'male'", "sex", set()),
+    ],
+)
+def test_a_level_that_where_rules_out_is_no_rare_level(where, column, levels):
+    frames = [frame.assign(grade=1 + frame.height % 3) for frame in FRAMES]
+    columns = {"stage": {"kind": "ordinal", "levels": ["I", "II", "III"]}}
+    result = feddag.describe(frames, where=where, columns=columns, include=["weight", column])
+    assert {row.level for row in result.table if row.variable == column} == levels
+    assert "rare" not in result.methods().casefold()
+
+
+def test_a_level_that_only_one_site_rules_out_stays():
+    frames, at = [*FRAMES, ward(2)], {"site-1": {"where": "ward != 'icu'"}}
+    table = feddag.describe(frames, at=at, include=["ward"]).table
+    assert {row.level for row in table} == {"general", "hdu", "icu"}

@@ -1,7 +1,7 @@
 """Which of a site's rows meet `where`, and a column's cells as the numbers of a formula."""
 
 import datetime
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -100,6 +100,33 @@ class Cells:
 
     def _refusal(self, problem: str) -> Refusal:
         return Refusal(RULE, f"{self.table.source} {problem}.")
+
+
+def ruled_out(
+    conditions: Sequence[Condition], name: str, levels: Sequence[str], declared: ColumnSpec
+) -> np.ndarray:
+    """Mark the levels that no eligible row can have. A last mark is for all other labels."""
+    own = (c for c in conditions if name_key(c.column) == name_key(name) and c.constants)
+    marks = [mark for condition in own for mark in _failing(condition, levels, declared)]
+    return np.asarray(np.any([np.zeros(len(levels) + 1, bool), *marks], axis=0))
+
+
+def _failing(
+    condition: Condition, levels: Sequence[str], declared: ColumnSpec
+) -> Iterator[np.ndarray]:
+    """Nothing where the labels alone do not tell, as when a number means a labelled value."""
+    keys = list(map(label_key, levels))
+    if condition.is_order and not all(map(_is_number, declared.levels or ())):
+        condition = condition.among(list(map(label_text, declared.levels or ())))
+    named = set(map(label_key, condition.constants))
+    listed = np.array([*(key in named for key in keys), not named.issubset(keys)])
+    if condition.test == "not in":
+        yield np.append(listed[:-1], False)
+    elif condition.test == "in":
+        if all(map(_is_number, keys)) or all(map(is_word, named)):
+            yield ~listed
+    elif all(map(_is_number, (*keys, *named))):
+        yield np.append(~condition.orders(np.array(keys, float), float(*named)), False)
 
 
 def is_word(constant: str) -> bool:

@@ -70,7 +70,7 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         panel = settle_series(spec, federation, log, panel.variables)
         spec = panel.restrict(spec, log)
 
-    support = find_support(federation, panel.variables, log, spec.analysis == "discover")
+    support = find_support(given, federation, panel.variables, log)
     record_left_out(support.left_out, log)
     kept, variables = list(support.kept), tuple(support.kept.values())
     if not describing:

@@ -1,11 +1,12 @@
 """Which variables and levels have enough patients behind them, at enough sites."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.cohort.eligibility import ruled_out
 from feddag.cohort.layout import Layout
 from feddag.cohort.levels import FEWEST_PATIENTS, Backing, merge, merging_notice, with_other
 from feddag.cohort.study import ColumnSummary
@@ -16,7 +17,10 @@ from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, Floors, SiteDescription
 from feddag.federation.rounds import Gravity, RunLog
 from feddag.names import in_prose, listing, name_key
-from feddag.tables.columns import NUMERIC_KINDS
+from feddag.spec.definition import Definition
+from feddag.spec.run import RunSpec
+from feddag.tables.columns import NUMERIC_KINDS, UNDECLARED, ColumnSpec, specs_by_key
+from feddag.tables.condition import Condition
 from feddag.tables.schema import Variable
 
 
@@ -58,13 +62,19 @@ class Supported:
 
 
 def find_support(
-    federation: Federation, variables: Sequence[Variable], log: RunLog, for_graph: bool = True
+    spec: RunSpec, federation: Federation, variables: Sequence[Variable], log: RunLog
 ) -> Supported:
+    for_graph = spec.analysis == "discover"
     consortium = Consortium.of(described := federation.describe())
     asked, floors = tuple(map(with_other, variables)), consortium.floors
     sums = federation.sum(Support(variables=asked))
     with_column = _sizes_by_column(described, floors)
-    backings = _backings(asked, sums, floors)
+    declared = specs_by_key(spec.declared)
+    conditions = {Definition.of(spec, site.name).where for site in described}
+    backings = [
+        _eligible(backing, variable, conditions, declared)
+        for variable, backing in zip(variables, _backings(asked, sums, floors), strict=True)
+    ]
     kept, columns, moves = {}, [], []
     absorbed: dict[tuple[str, str], list[str]] = defaultdict(list)
     scarce: list[str] = []
@@ -166,6 +176,21 @@ def _backings(asked: Sequence[Variable], sums: Arrays, floors: Floors) -> list[B
     ends = np.cumsum([len(variable.levels) for variable in asked])[:-1]
     parts = (np.split(each, ends) for each in (rows, patients, sites, held))
     return [Backing(*own) for own in zip(*parts, strict=True)]
+
+
+def _eligible(
+    backing: Backing,
+    variable: Variable,
+    conditions: set[tuple[Condition, ...]],
+    declared: Mapping[str, ColumnSpec],
+) -> Backing:
+    """Sites vote on all their rows, so also for a level that `where` rules out at each of them."""
+    if not variable.levels:
+        return backing
+    spec = declared.get(name_key(variable.name), UNDECLARED)
+    marks = [ruled_out(own, variable.name, variable.levels, spec) for own in conditions]
+    possible = ~np.all(marks, axis=0)
+    return Backing(*(part * possible for part in backing))
 
 
 def _whole_numbers(counts: np.ndarray, total: int) -> list[int]:
