@@ -287,3 +287,11 @@ def test_a_level_that_only_one_site_rules_out_stays():
     frames, at = [*FRAMES, ward(2)], {"site-1": {"where": "ward != 'icu'"}}
     table = feddag.describe(frames, at=at, include=["ward"]).table
     assert {row.level for row in table} == {"general", "hdu", "icu"}
+
+
+def test_classes_that_cuts_make_at_one_site_are_not_taken_for_other_codes():
+    classed = FRAMES[0].assign(age=np.where(FRAMES[0].age > 50, "old", "young"))
+    at = {"site-2": {"columns": {"age": {"cuts": [50], "levels": ["young", "old"]}}}}
+    for include in (["weight"], ["weight", "age"]):
+        told = notices([classed, FRAMES[1]], at=at, where="age == 'old'", include=include)
+        assert "`where`" not in told

@@ -60,7 +60,8 @@ def tell_of_definition(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
             if site.name not in views.get(name_key(name), {}):
                 lacking.setdefault(name, []).append(site.name)
         for condition in dict.fromkeys(definition.where):
-            askers.setdefault(condition, []).append(site.name)
+            made = name_key(condition.column) in definition.made  # so it names no level
+            askers.setdefault(condition, []).extend([] if made else [site.name])
     unchecked = []
     for condition, names in askers.items():
         own = views.get(name_key(condition.column), {})
@@ -93,7 +94,7 @@ def _tell_of_constants(
     hidden: bool,
     log: RunLog,
 ) -> None:
-    """`sites` apply the condition. A `hidden` column shows only the labels that `where` names."""
+    """`sites` apply it to stored cells. A `hidden` column shows only labels that `where` names."""
     known = {label for view in views.values() for label in view.labels}
     words = {label_key(word): word for word in condition.constants}
     found = words.keys() & map(label_key, known)
