@@ -65,3 +65,10 @@ def test_all_mistakes_are_reported_at_once_and_none_that_only_follows_from_anoth
     for name in keys.keys() - {"delta"}:
         assert f"'{name}" in str(refusal.value)
     assert "'delta'" not in str(refusal.value)
+
+
+def test_each_set_of_where_adds_a_condition_and_together_they_replace_the_files(tmp_path):
+    (config := tmp_path / "run.toml").write_text("where = ['a > 0']")
+    settings = ["where=a > 1", "at.x.where=b > 1", "where=['a < 5']", "at.x.where=b < 5"]
+    spec = parse_spec(collect_keys(config, settings))
+    assert (spec.where, spec.at["x"].where) == (("a > 1", "a < 5"), ("b > 1", "b < 5"))

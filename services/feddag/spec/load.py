@@ -66,15 +66,25 @@ def parse_value(text: str) -> Any:
 
 
 def collect_keys(config: Path | None, settings: Iterable[str] = ()) -> dict[str, Any]:
-    """Merge a TOML file and `KEY=VALUE` settings; a later one wins."""
+    """Merge a TOML file and `KEY=VALUE` settings; a later one wins, but conditions add up."""
     keys = {kebab(name): value for name, value in read_toml(config).items()} if config else {}
+    conditions: dict[tuple[str, ...], list[Any]] = {}
     for setting in settings:
         name, equals, text = setting.partition("=")
         if not equals:
             raise InputError(f"--set {setting!r} is not of the form KEY=VALUE")
         *tables, last = _path(name.strip())
-        reduce(_table, tables, keys)[last] = parse_value(text)
+        value = parse_value(text)
+        if last == "where" and (not tables or tables[:-1] == ["at"]):
+            if (earlier := conditions.get(place := tuple(tables))) is not None:
+                value = earlier + _as_list(value)
+            conditions[place] = _as_list(value)
+        reduce(_table, tables, keys)[last] = value
     return keys
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _path(name: str) -> list[str]:
