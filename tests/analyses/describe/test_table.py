@@ -8,6 +8,7 @@ import pytest
 import feddag
 from benchmarks.cohort.accuracy import misses
 from benchmarks.cohort.hospitals import hospital
+from feddag.analyses.describe.quantiles import Histogram, Number
 from feddag.analyses.describe.queries import GroupTotals
 from feddag.federation.rounds import RunLog
 from feddag.pipeline import run
@@ -114,3 +115,23 @@ def test_real_studies_as_they_come_with_few_notices(shared_data, study):
     if study == "stroke":
         assert "rows at 35 sites" in result.methods()
         assert any("'min-sites' to 33" in notice for notice in result.summary.notices)
+
+
+def test_quartiles_of_a_pressure_that_is_mostly_rounded_to_tens():
+    found = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        exact = random.normal(125 + seed, 18, (3, 300))
+        read = np.where(random.random(exact.shape) < 0.8, exact.round(-1), exact.round())
+        frames = [pd.DataFrame({"pressure": each}) for each in read]
+        every = misses(feddag.describe(frames, seed=seed), pd.concat(frames))
+        found += [miss for miss in every if miss.figure == "quartile"]
+    assert len(found) == 18 and all(miss.within for miss in found)
+    assert np.mean([miss.size for miss in found]) < 0.04
+
+
+def test_quartiles_that_the_noise_leaves_open_are_not_given():
+    number, edges = Number(60, 14, 1), np.array([30.5, 46.5, 53.5, 59.5, 66.5, 73.5, 88.5])
+    rows = np.array([-4.0, 3, 3, 5, 3, 9, 5, 3])
+    assert Histogram(number, edges, rows).quartiles(3) is None
+    assert Histogram(number, edges, 10 * rows.clip(0)).quartiles(3).quartile_error < 7

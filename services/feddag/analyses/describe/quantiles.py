@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feddag.cohort.marginals import QUANTILE_SHARES
+from feddag.disclosure.noise import COUNT
 
 FARTHEST = 12.0  # SDs from the mean: beyond the fence for outliers
 COARSE_BINS = 12
@@ -15,6 +16,11 @@ MOST_EXACT_BINS = 250
 ROWS_PER_EXACT_BIN = 4
 FEWEST_BINS = 6
 FEWEST_ROWS = 20  # with fewer, the noise on the bins leaves no quartile
+WORST_ERROR = 1.5  # SDs: quartiles that may be off by more say nothing
+HEAP_STEP = 10  # grains: people round a blood pressure to tens
+HEAP_RATIO = 1.5  # how much denser the bins on both sides of a dip are
+HEAP_SCORE = 3.0  # SDs of chance
+QUARTERS = np.array([0.25, 0.5, 0.75])
 NEAR_ZERO = 1e-6  # SDs: half the bin for exact zeros, which are often a heap
 
 
@@ -43,7 +49,13 @@ class Number:
         bins = round(most if noised else min(rows / ROWS_PER_EXACT_BIN, MOST_EXACT_BINS))
         shares = np.arange(1, max(bins, FEWEST_BINS)) / max(bins, FEWEST_BINS)
         outermost = coarse.edges[[0, -1]]  # for a group that lies in a tail
-        return self._tidy(np.append(coarse.at(shares).clip(*outermost), outermost))
+        edges = np.append(coarse.at(shares).clip(*outermost), outermost)
+        if self.grain and coarse.is_heaped(self.grain):
+            # The round values on either side of each quartile get bins of their own.
+            step = HEAP_STEP * self.grain
+            heaps = step * np.add.outer(np.floor(coarse.at(QUARTERS) / step), [0, 1])
+            edges = np.append(edges, np.add.outer(heaps, [-self.grain / 2, self.grain / 2]))
+        return self._tidy(edges)
 
     def _tidy(self, edges: np.ndarray) -> np.ndarray:
         half = self.grain / 2 or NEAR_ZERO * self.scale
@@ -59,6 +71,15 @@ class Histogram:
     rows: np.ndarray
     """One more than the edges. They have noise, and so may be negative."""
 
+    def is_heaped(self, grain: float) -> bool:
+        """Whether the rows per step rise and fall by turns, as where round values are preferred."""
+        widths, rows = np.diff(np.floor(self.edges / grain)), self.rows[1:-1].clip(0)
+        density = rows / widths.clip(1)
+        left, right = np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
+        expected = np.minimum(left, right) * widths
+        lacking = expected - rows > HEAP_SCORE * np.sqrt(2 * expected + 2 * COUNT.variance)
+        return bool((lacking & (expected > HEAP_RATIO * rows)).any())
+
     def at(self, shares: np.ndarray) -> np.ndarray:
         """The values below which these shares of the rows lie, were each bin filled evenly."""
         reach = FARTHEST * self.number.scale
@@ -73,7 +94,7 @@ class Histogram:
         """`noise` is the SD of each bin's rows."""
         if (total := self.rows.sum()) < (FEWEST_ROWS * noise / 3 if noise else 1):
             return None
-        shares = (0.5 + (total - 1) * np.array([0.25, 0.5, 0.75])) / total  # as NumPy and R rank
+        shares = (0.5 + (total - 1) * QUARTERS) / total  # as NumPy and R rank
         found = self.at(shares)
         inside = self.rows[np.searchsorted(self.edges, found)].clip(0)
         widths = np.diff(self.edges, prepend=-np.inf, append=np.inf)[
@@ -91,7 +112,10 @@ class Histogram:
             first, second = (self._rounded(self.at((below + up) / total)) for up in (0.5, 1.5))
             value = first + part * (second - first)
         q1, median, q3 = value.tolist()
-        return Quartiles(q1, median, q3, float(np.maximum(high - value, value - low).max()))
+        error = float(np.maximum(high - value, value - low).max())
+        if noise and error > max(WORST_ERROR * self.number.scale, self.number.grain):
+            return None
+        return Quartiles(q1, median, q3, error)
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
         if grain := self.number.grain:
