@@ -151,7 +151,7 @@ def tell_of_gaps(
             "The sites can look for such rows."
         )
         log.record(f"Rows that broke a relation among {in_prose(slipped)} were down-weighted.")
-    if layout.blur and any(keys.where or keys.derive for keys in spec.scopes):
+    if layout.blur and spec.selects_or_derives:
         log.record(
             "Any gross outlier was bounded, and any row that broke a relation down-weighted."
         )

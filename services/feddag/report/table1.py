@@ -8,6 +8,14 @@ from typing import NamedTuple
 from feddag.analyses.describe.output import ALL, Described, TableRow
 
 NONE = "\N{EN DASH}"
+SKEWED = 0.1  # SDs between the mean and the median
+FOOTNOTES = {
+    "\N{DAGGER}": "Gross outliers were bounded, so the mean and SD may be off by more than their "
+    "stated error. Prefer the quartiles.",
+    "\N{DOUBLE DAGGER}": "Skewed. With `where` or `derive`, sites do not say whether they bounded "
+    "outliers, so the mean and SD may be off by more than their stated error. Prefer the "
+    "quartiles.",
+}
 
 
 class Line(NamedTuple):
@@ -32,6 +40,17 @@ def lines(described: Described) -> Iterator[Line]:
         yield from _Variable(list(found), described).lines()
 
 
+def footnotes(described: Described) -> list[str]:
+    marks = {_mark(row) for row in described.table if row.group == ALL}
+    return [f"{mark} {note}" for mark, note in FOOTNOTES.items() if mark in marks]
+
+
+def _mark(row: TableRow) -> str:
+    if row.bounded is None and row.mean is not None and row.median is not None and row.sd:
+        return "\N{DOUBLE DAGGER}" * (abs(row.mean - row.median) > SKEWED * row.sd)
+    return "\N{DAGGER}" * bool(row.bounded)
+
+
 class _Variable:
     def __init__(self, rows: list[TableRow], described: Described) -> None:
         self._rows, self._described = rows, described
@@ -43,7 +62,7 @@ class _Variable:
         )
         if first.level is None:
             digits = _decimals(first.sd or 0)
-            yield self._line("mean (SD)" + " \N{DAGGER}" * first.bounded, None, _mean, digits)
+            yield self._line(f"mean (SD) {_mark(first)}".strip(), None, _mean, digits)
             yield self._line("median [Q1, Q3]", None, _median, digits)
         for level in dict.fromkeys(row.level for row in self._rows if row.level is not None):
             yield self._line(level, level, _count, 0)

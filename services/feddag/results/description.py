@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from feddag.analyses.describe.output import ColumnFacts, Described, Flow, TableRow
 from feddag.cohort.differences import Difference
-from feddag.names import count
+from feddag.disclosure.cohorts import MOST_THINNED
+from feddag.names import count, listing, name_key
 from feddag.report import table1
 from feddag.report.methods import cohort_sentences, noise_sentence, who_took_part
 from feddag.results.tabular import TableResult, rows_csv
@@ -42,6 +43,20 @@ class Description(TableResult[Described]):
         """Table 1's headings and lines."""
         return table1.headings(self.output), list(table1.lines(self.output))
 
+    @property
+    def footnotes(self) -> list[str]:
+        notes, spec = table1.footnotes(self.output), self.summary.spec
+        scopes = (spec, *spec.get("at", {}).values()) if self.summary.has_noise else ()
+        derived = {name_key(name) for keys in scopes for name in keys.get("derive", {})}
+        gappy = (row for row in self.table if row.missing and name_key(row.variable) in derived)
+        if names := dict.fromkeys(row.variable for row in gappy):
+            notes.append(
+                f"The missing share of {listing(names)} is never 0, even with no gap in the data. "
+                f"It has noise, and up to {MOST_THINNED} values a site are dropped at random, to "
+                "hide any for which a formula is undefined."
+            )
+        return notes
+
     def tables(self) -> dict[str, bytes]:
         return {"table1.csv": rows_csv(TableRow, self.table)}
 
@@ -61,8 +76,7 @@ class Description(TableResult[Described]):
             yield "  ".join([heading.ljust(widths[0]), *aligned]).rstrip()
         if len(lines) > MOST_LINES_SHOWN:
             yield f"... and {len(lines) - MOST_LINES_SHOWN} more lines in report.html"
-        if any(row.bounded for row in self.table):
-            yield "\N{DAGGER} Gross outliers were bounded."
+        yield from self.footnotes
         if self.proposals:
             yield "If the sites confirm what the notices suspect, put these at the top of the spec:"
             yield from self.proposals

@@ -78,6 +78,10 @@ class CohortKeys(SiteKeys):
         """The keys for all sites, then those for each one."""
         return (self, *self.at.values())
 
+    @property
+    def selects_or_derives(self) -> bool:
+        return any(keys.where or keys.derive for keys in self.scopes)
+
     def scopes_at(self, site: str) -> tuple[SiteKeys, ...]:
         own = (keys for name, keys in self.at.items() if name_key(name) == name_key(site))
         return (self, *own)

@@ -135,3 +135,18 @@ def test_quartiles_that_the_noise_leaves_open_are_not_given():
     rows = np.array([-4.0, 3, 3, 5, 3, 9, 5, 3])
     assert Histogram(number, edges, rows).quartiles(3) is None
     assert Histogram(number, edges, 10 * rows.clip(0)).quartiles(3).quartile_error < 7
+
+
+def test_where_sites_do_not_tell_of_bounding_the_table_does_not_deny_it():
+    random = np.random.default_rng(0)
+    frames = [
+        pd.DataFrame({"age": random.normal(60, 9, 500), "crp": random.lognormal(1, 1.3, 500)})
+        for _ in range(3)
+    ]
+    assert feddag.describe(frames).table[0].bounded is False
+    result = feddag.describe(frames, where="age > 30", derive={"root": "sqrt(age)"})
+    assert {row.bounded for row in result.table} == {None}
+    means = [line for line in result.lines() if "mean (SD)" in line]
+    assert ["‡" in line for line in means] == [False, True, False]
+    for shown in ("\n".join(result.lines()), result.files()["report.html"].decode()):
+        assert "sites do not say whether they bounded" in shown and "dropped at random, to" in shown

@@ -92,8 +92,9 @@ class _Table:
     ) -> Iterator[TableRow]:
         consortium = self._study.consortium
         noise = self._noised * consortium.rows / consortium.patients
+        frank = not (self._noised and self._study.spec.selects_or_derives)
         for at, column in enumerate(self.columns):
-            rows = Rows(column, self._levels(at), noise, column.rows >= consortium.rows)
+            rows = Rows(column, self._levels(at), noise, column.rows >= consortium.rows, frank)
             yield from rows.of_all(consortium.rows, overall.get(at))
             if groups:
                 yield from rows.of_groups(at, groups, [own.get(at) for own in within])

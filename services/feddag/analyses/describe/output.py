@@ -37,8 +37,11 @@ class TableRow(Item):
     sd_error: float | None = None
     quartile_error: float | None = None
     """The same for `sd`, and for each quartile."""
-    bounded: bool = False
-    """Gross outliers were bounded, which moves `mean` and `sd` by more than their errors say."""
+    bounded: bool | None = False
+    """Gross outliers were bounded, which moves `mean` and `sd` by more than their errors say.
+
+    None where the sites do not tell.
+    """
     label: str | None = None
     unit: str | None = None
 

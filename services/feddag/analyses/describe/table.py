@@ -38,6 +38,8 @@ class Rows:
     """A patient's rows, by which all noise is scaled; 0 without any."""
     complete: bool
     """Whether all rows have a value."""
+    frank: bool
+    """Whether all sites say if they have bounded an outlier."""
 
     @property
     def count_noise(self) -> float:
@@ -111,7 +113,7 @@ class Rows:
                 group=group,
                 patients=held,
                 missing=max(1 - held / size, 0),
-                bounded=self.column.bounded,
+                bounded=self.column.bounded or (False if self.frank or self.levels else None),
                 label=self.column.label,
                 unit=self.column.unit,
                 **own,
