@@ -64,7 +64,7 @@ def announce(differences: Iterable[Difference], log: RunLog) -> None:
             continue
         for each in found:
             more = f", and alike for {len(each.lines) - 2} more" * (len(each.lines) > 2)
-            remedy = f" To mend that, add `{'` and `'.join(each.lines[:2])}`{more}."
+            remedy = f" If the site confirms it, add `{'` and `'.join(each.lines[:2])}`{more}."
             log.notice(each.sentence + remedy * bool(each.lines), gravity)
 
 

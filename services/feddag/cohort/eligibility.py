@@ -131,7 +131,11 @@ def _failing(
 
 def is_word(constant: str) -> bool:
     """Whether a condition's constant is neither a number nor a date."""
-    return not _is_number(constant) and _day(constant) is None
+    return not _is_number(constant) and not is_date(constant)
+
+
+def is_date(constant: str) -> bool:
+    return _day(constant) is not None
 
 
 def _is_number(label: str) -> bool:

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from feddag.cohort.eligibility import is_word
+from feddag.cohort.eligibility import is_date, is_word
 from feddag.cohort.layout import Layout
 from feddag.cohort.study import ColumnSummary
 from feddag.disclosure.cohorts import MARGIN
@@ -69,7 +69,8 @@ def tell_of_definition(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
         if hidden and spec.epsilon:
             continue
         if condition.is_order or (hidden and spec.is_longitudinal):
-            unchecked += [condition.column] * (hidden and bool(condition.constants))
+            if hidden and not all(map(is_date, condition.constants)):
+                unchecked.append(condition.column)
         elif condition.constants:
             _tell_of_constants(condition, names, own, hidden, log)
     if unchecked:

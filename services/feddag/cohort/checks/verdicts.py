@@ -25,6 +25,7 @@ from feddag.tables.tokens import spelt
 
 MOST_VOICE = 1000  # rows; at more, sites differ by more than chance anyway
 RIVAL = 0.8  # of the largest ratio's log: the other side is then as likely to be the odd one
+MADE = ". The spec makes it, so look at the stored values behind its formula or `cuts`"
 FINDINGS: dict[Kind, str] = {
     "constant": "holds one value throughout, which is read as missing",
     "spread": "has a spread far from the other sites'; check its unit and missing codes",
@@ -117,13 +118,16 @@ def _unit(spec: RunSpec, name: str, steps: dict[str, int]) -> Difference:
     )
     others = f"those at {', '.join(map(repr, rivals))}" if rivals else "the other sites'"
     lines = []
-    if is_fahrenheit(name, ratio):
+    remedy = ". Check the unit, and set the column's `factor` for the site"
+    if _is_made(spec, sites, name):
+        remedy = MADE
+    elif is_fahrenheit(name, ratio):
         lines = [spec_line(s, ("derive", name), f"({spelt(name)} - 32) / 1.8") for s in sites]
     elif factor := likely_factor(name, ratio):
         factors = {site: factor * (_given(spec, site, name).factor or 1) for site in sites}
         lines = [spec_line(s, ("columns", name, "factor"), f) for s, f in factors.items()]
     finding = f"seems to be in another unit: its values are about {size} {others}"
-    finding += ". Check the unit, and set the column's `factor` for the site" * (not lines)
+    finding += remedy * (not lines)
     return Difference(kind="unit", column=name, sites=sites, finding=finding, lines=lines)
 
 
@@ -133,15 +137,14 @@ def _swapped(
     name, (first, second) = variable.name, (variable.levels[level] for level in pair)
     mapping = {first: as_value(second), second: as_value(first)}
     mapped = any(_given(spec, site, name).map for site in sites)
+    remedy = MADE if _is_made(spec, sites, name) else "; check its `map`" * mapped
     return Difference(
         kind="swapped",
         column=name,
         sites=sites,
         finding=f"seems to have {first!r} and {second!r} the other way round: their shares, or how "
-        "they go with other columns, are the opposite of the other sites'"
-        + "; check its `map`"
-        * mapped,
-        lines=[spec_line(site, ("columns", name, "map"), mapping) for site in sites if not mapped],
+        f"they go with other columns, are the opposite of the other sites'{remedy}",
+        lines=[spec_line(site, ("columns", name, "map"), mapping) for site in sites if not remedy],
     )
 
 
@@ -150,14 +153,21 @@ def _code(spec: RunSpec, name: str, code: float, sites: list[str]) -> Difference
     scope = sites[0] if len(sites) == 1 else None
     given = specs_by_key(spec.scopes_at(scope or "")[-1].columns).get(name_key(name), UNDECLARED)
     codes = [*(as_value(label_text(each)) for each in given.missing), code]
-    scaled = any(_given(spec, site, name).factor for site in sites)
+    made = _is_made(spec, sites, name)
+    scaled = made or any(_given(spec, site, name).factor for site in sites)
     return Difference(
         kind="code",
         column=name,
         sites=sites,
-        finding=f"repeats one value far from all others, {code:g}, which may mean missing",
+        finding=f"repeats one value far from all others, {code:g}, which may mean missing"
+        + MADE * made,
         lines=[spec_line(scope, ("columns", name, "missing"), codes)] * (not scaled),
     )
+
+
+def _is_made(spec: RunSpec, sites: Sequence[str], name: str) -> bool:
+    """A recode of such a column would be refused, do nothing, or replace its formula."""
+    return any(name_key(name) in Definition.of(spec, site).made for site in sites)
 
 
 def _given(spec: RunSpec, site: str, name: str) -> ColumnSpec:
