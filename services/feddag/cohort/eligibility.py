@@ -11,7 +11,7 @@ from feddag.errors import Refusal
 from feddag.names import listing, name_key
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.condition import Condition
-from feddag.tables.labels import label_key, label_number, label_text
+from feddag.tables.labels import Label, label_key, label_number, label_text
 from feddag.tables.markers import is_marker
 from feddag.tables.profile import identifies
 from feddag.tables.table import Column, Table
@@ -138,7 +138,7 @@ def is_date(constant: str) -> bool:
     return _day(constant) is not None
 
 
-def _is_number(label: str) -> bool:
+def _is_number(label: Label) -> bool:
     return label_number(label_key(label)) is not None
 
 
