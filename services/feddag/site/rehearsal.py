@@ -32,7 +32,8 @@ class Rehearsal(LocalLink):
                 guard.check_patients(policy, site.assured_patients)
                 willing.append(permitted)
             except Refusal as refusal:
-                refusals.append(f"site {table.name!r} {refusal}".removesuffix(".") + ".")
+                stop = "" if str(refusal).endswith((".", "?")) else "."
+                refusals.append(f"site {table.name!r} {refusal}{stop}")
         if refusals and len(willing) < (spec.min_sites or len(tables)):
             raise InputError(" ".join(refusals) + going_on(len(willing), policy.min_partners))
         with _naming(willing[0].name):
