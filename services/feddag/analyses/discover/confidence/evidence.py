@@ -12,7 +12,7 @@ import numpy as np
 from feddag.analyses.discover.confidence.misfit import Misfit, misfit
 from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.graph.equivalence import cpdag
-from feddag.models.families import descendants, from_matrix, minus
+from feddag.models.families import Dag, descendants, from_matrix, minus
 from feddag.models.gram_score import GramScore
 from feddag.models.priors import (
     ADDITIVE_MISFIT,
@@ -55,9 +55,9 @@ def gather(proposal: Proposal) -> Evidence:
     # The search took each link that gained more than this, and no other that it was free to take.
     threshold = (scorer.edge_price + degrees * scorer.column_price) * noise
 
-    curves = _with_all_curves(proposal)
-    addable = ~(descendants(from_matrix(dag)).T | dag | np.eye(len(dag), dtype=bool))
-    added, free = _additions(curves, dag), addable & ~knowledge.forbidden & ~apart
+    curves, families = _with_all_curves(proposal), from_matrix(dag)
+    addable = ~(descendants(families).T | dag | np.eye(len(dag), dtype=bool))
+    added, free = _additions(curves, families), addable & ~knowledge.forbidden & ~apart
     squares = np.minimum(_both_ways(added, free), threshold) / degrees / noise
     fit = misfit(dag, squares, free | free.T, graphs.pooled.selective)
 
@@ -65,13 +65,15 @@ def gather(proposal: Proposal) -> Evidence:
     score = curves.with_curves(graphs.score.scorer.curved & (leads > 0).T)
     lines = score.linear()
     least = threshold + proposal.leads * (not proposal.equal_variance)
-    gains = np.max([proposal.gains, _removals(curves, dag), least * (dag & ~knowledge.required)], 0)
-    bends = gains - _removals(lines, dag)
+    gains = np.max(
+        [proposal.gains, _removals(curves, dag, families), least * (dag & ~knowledge.required)], 0
+    )
+    bends = gains - _removals(lines, dag, families)
 
     # Of the pairs without an edge, `score` may show more than the richer fits left.
     shown = left = _both_ways(added, addable)
     if (score.scorer.curved != curves.scorer.curved).any():
-        shown = _both_ways(_additions(score, dag), addable)
+        shown = _both_ways(_additions(score, families), addable)
     barred = knowledge.forbidden & knowledge.forbidden.T
     missing = np.minimum(left, np.where(barred, np.inf, threshold * ~proposal.refuted)) * ~apart
 
@@ -83,7 +85,7 @@ def gather(proposal: Proposal) -> Evidence:
         misfit=fit,
         gains=linking,
         leads=leads,
-        credit=(gains - _removals(score, dag)) + (bends - leads).T + missing - shown,
+        credit=(gains - _removals(score, dag, families)) + (bends - leads).T + missing - shown,
         bends=bends + bends.T + missing - shown,
         price=np.where(dag | dag.T, np.minimum(price, threshold), price),
         lean=_lean(np.fmax(linking / degrees / noise, CHANCE**2), usual),
@@ -125,16 +127,15 @@ def _trusted_leads(proposal: Proposal, fit: Misfit) -> np.ndarray:
     return np.asarray(leads)
 
 
-def _additions(score: GramScore, dag: np.ndarray) -> np.ndarray:
+def _additions(score: GramScore, families: Dag) -> np.ndarray:
     """[parent, child]: what one more parent gains."""
     quick = score if score.scorer.curved.any() else score.linear()
-    return np.asarray(quick.gains(list(enumerate(from_matrix(dag)))).clip(0).T)
+    return np.asarray(quick.gains(list(enumerate(families))).clip(0).T)
 
 
-def _removals(score: GramScore, dag: np.ndarray) -> np.ndarray:
+def _removals(score: GramScore, dag: np.ndarray, families: Dag) -> np.ndarray:
     """[cause, effect]: what each edge gains."""
-    families, gains = from_matrix(dag), np.zeros(dag.shape)
-    edges = np.argwhere(dag)
+    gains, edges = np.zeros(dag.shape), np.argwhere(dag)
     without = score.scores([(child, minus(families[child], p)) for p, child in edges.tolist()])
     with np.errstate(invalid="ignore"):
         gains[dag] = without - score.scores(list(enumerate(families)))[edges[:, 1]]

@@ -12,6 +12,7 @@ from feddag.models.gram_score import GramScore, in_parallel
 COOLING = np.append(np.linspace(3, 1, 85), np.ones(15))
 # So many graphs of a chain are counted, or with few pairs as many as so many moves give.
 GRAPHS, MOVES = 100, 10_000
+MANY_PAIRS = 3000  # beyond which a third of the steps are left out, to keep pace with the search
 MOST_SPOUSES = 12
 CACHE_SLOTS_PER_PAIR = 256
 
@@ -27,11 +28,13 @@ def sample(
     families = pack(list(enumerate(from_matrix(dag))), 2 + min(len(dag), MAX_PARENTS))[1]
     graphs = max(GRAPHS, MOVES // max(len(rivals.ends), 4))
     fevers = np.append(COOLING, np.zeros(graphs))
+    if len(rivals.ends) > MANY_PAIRS:
+        fevers = fevers[np.arange(len(fevers)) % 3 > 0]
     tallies = in_parallel(
         lambda each: _walked(score, rivals, families, dag.sum(), fevers, each),
         np.random.SeedSequence(seed).spawn(chains),
     )
-    states, paths = (np.mean(each, 0) / graphs for each in zip(*tallies, strict=True))
+    states, paths = (np.mean(each, 0) / (fevers == 0).sum() for each in zip(*tallies, strict=True))
     state = np.arange(states.shape[1])[:, None]
     return states @ np.hstack([state & [FORWARD, BACKWARD] > 0, state == HIDDEN]), paths
 
