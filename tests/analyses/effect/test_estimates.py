@@ -182,21 +182,17 @@ def test_weighted_curves_show_no_effect_where_there_is_only_confounding(monkeypa
 @pytest.mark.slow
 @pytest.mark.parametrize("outcome", ["continuous", "binary", "count", "time-to-event"])
 def test_intervals_cover_and_the_stated_noise_is_the_true_one(outcome):
+    """Two draws on the same rows differ by noise alone. An exact run would not bound outliers."""
     study, errors, shifts = Study(outcome, patients=600), [], []
     for seed in range(100):
         frames = study.frames(seed)
-        noisy, exact = (
-            feddag.effect(frames, seed=seed, exact=exact, **study.keys).effects[1:3]
-            for exact in (False, True)
+        first, second = (
+            feddag.effect(frames, seed=key, **study.keys).effects[1:3]
+            for key in (seed, seed + 1000)
         )
-        truths = (
-            e.model_copy(update={"estimate": study.truth(e.measure, e.method, "")}) for e in noisy
-        )
-        errors.append(
-            [(scaled(e) - scaled(t)) / e.error for e, t in zip(noisy, truths, strict=True)]
-        )
-        shifts.append(
-            [(scaled(e) - scaled(t)) / e.noise for e, t in zip(noisy, exact, strict=True)]
-        )
+        truths = [{"estimate": study.truth(e.measure, e.method, "")} for e in first]
+        rows = list(zip(first, second, truths, strict=True))
+        errors.append([(scaled(e) - scaled(e.model_copy(update=t))) / e.error for e, _, t in rows])
+        shifts.append([(scaled(a) - scaled(b)) / np.hypot(a.noise, b.noise) for a, b, _ in rows])
     for own in (errors, shifts):
         assert np.sqrt(np.mean(np.square(own), axis=0)) == pytest.approx(1, abs=0.22)
