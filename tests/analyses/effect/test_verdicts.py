@@ -132,3 +132,16 @@ def test_a_covariate_that_cannot_be_modelled_is_named():
 def test_a_bad_question_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
         feddag.effect(BINARY.frames(0), **BINARY.keys | keys)
+
+
+def test_a_level_that_took_in_another_is_named_for_both():
+    frames = changed(dose=lambda f, random: 10 * random.integers(3, size=len(f)))
+    frames[0].loc[:59, "dose"] = 30
+    keys = {"outcome": "y", "exact": True}
+    result = feddag.effect(frames, exposure="dose", **keys)
+    assert {e.contrast for e in result.effects} == {"10 vs 0", "20 or 30 vs 0"}
+    result = feddag.effect(frames, exposure="x", by="dose", **keys)
+    assert {e.group for e in result.effects} == {"all", "0", "10", "20 or 30"}
+    frames = [f.assign(dose=f.dose.replace(0, 10)) for f in frames]
+    result = feddag.effect(frames, exposure="x", outcome="dose", exact=True)
+    assert result.output.event == "dose = 20 or 30"

@@ -61,7 +61,7 @@ def fit(study: Study) -> Estimated:
         exposure=adjustment.exposure,
         outcome=adjustment.outcome,
         outcome_kind=plan.kind,
-        event=wording.event(layout.variables[outcome]),
+        event=plan.event,
         source=adjustment.source,
         identified=None if question.diagram is None else not adjustment.doubt(),
         covariates=tuple(adjustment.covariates()),
@@ -119,7 +119,7 @@ def _groups(plan: Plan, by: int) -> Iterator[Plan]:
             "`cuts` makes levels of a number"
         )
     covariates = tuple(covariate for covariate in plan.covariates if covariate != by)
-    for at, level in enumerate(variable.levels):
+    for at, level in enumerate(plan.levels(by)):
         name = f"{variable.name} = {level}" if level == ALL else level
         yield replace(plan, covariates=covariates, group=name, within=((by, at),))
 

@@ -51,7 +51,8 @@ def balance(counted: Counted, query: Propensities) -> Asking[list[Balance]]:
         if len(variable.levels) > 2:  # the first level is what the others leave
             combinations = np.vstack([-np.ones(len(combinations)), combinations])
         if variable.levels:
-            names = [f"{variable.name} = {x}" for x in variable.levels[-len(combinations) :]]
+            levels = counted.plan.levels(covariate)
+            names = [f"{variable.name} = {x}" for x in levels[-len(combinations) :]]
         squares = np.einsum("ij,ij->i", combinations @ plain.information[span, span], combinations)
         gaps = [combinations @ _gaps(each)[span] for each in (plain, weighted)]
         within = (squares - gaps[0] ** 2 * plain.gram[0, 0]) / plain.rows
@@ -96,7 +97,7 @@ def e_value(plan: Plan, effect: Effect, events: float) -> EValue:
 def curves(counted: Counted, crude: Solved, weighted: Propensities | None) -> Asking[list[Curve]]:
     """Life tables, in which a patient who is lost counts for the share of the interval seen."""
     plan, layout = counted.plan, counted.blocks.layout
-    levels = layout.variables[plan.exposure].levels or ("all",)
+    levels = plan.levels(plan.exposure) or ["all"]
     quantile = layout.quantiles[plan.outcome, LAST_QUANTILE]
     if (end := layout.centre[plan.outcome] + layout.scale[plan.outcome] * quantile) <= 0:
         return []

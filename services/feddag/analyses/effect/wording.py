@@ -9,7 +9,6 @@ from feddag.analyses.effect.output import IMBALANCE, Effect, Fault
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.likelihoods.base import Column
 from feddag.names import count, listing, name_key
-from feddag.tables.schema import Variable
 
 FAULTS: dict[Fault, str] = {
     "too-few-patients": "too few patients, or too few sites, stand behind the comparison",
@@ -31,15 +30,9 @@ def method_name(method: str) -> str:
     return method.replace("-", " ")
 
 
-def event(outcome: Variable) -> str | None:
-    flag = outcome.event or outcome
-    return f"{flag.name} = {flag.levels[-1]}" if flag.levels else None
-
-
 def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> str:
     reasons = [each.fault for each in whole.effects if each.fault and each.method != "crude"]
-    outcome = whole.plan.study.layout.variables[whole.plan.outcome]
-    about = f"{adjustment.exposure} on {event(outcome) or outcome.name}"
+    about = f"{adjustment.exposure} on {whole.plan.event or adjustment.outcome}"
     if not leading:
         return f"The effect of {about} cannot be estimated, since {FAULTS[reasons[0]]}."
     measure = f"{method_name(leading[0].method)} {leading[0].measure.replace('-', ' ')}"
