@@ -61,6 +61,7 @@ def test_a_learned_graph_never_takes_out_an_earlier_column():
     [
         ({"dag": "U [latent] x <- U -> y <- x"}, "the path x <- U -> y stays open"),
         ({"dag": DIAGRAM, "adjust": ["c", "k"]}, "the path x <-> k <-> y stays open"),
+        ({"dag": DIAGRAM, "where": ["k > 0"]}, "opens the path x <-> k <-> y"),
         ({"dag": DIAGRAM, "adjust": []}, "the path x <- c -> y stays open"),
         ({"dag": DIAGRAM, "unusable": ["c"]}, "the path x <- c -> y stays open"),
         ({"dag": "pdag { c -- x -> y <- c }"}, "the direction of 'c -- x' is open"),
@@ -103,6 +104,15 @@ def test_choosing_patients_by_a_consequence_is_noticed():
     where = ["m > 0", "c > 0", "x != 3", "y < 9"]
     assert choose(dag=DIAGRAM, where=where).selected() == ["m", "y"]
     assert choose(tiers=[["*"], ["x"], ["y"]], derive={"w": "y * 2"}).consequence("w")
+
+
+def test_groups_of_a_collider_are_not_identified_though_the_whole_is(frames):
+    assert not choose(dag=DIAGRAM, by="z", where=["c > 0", "m > 0"]).doubt_in_groups()
+    assert not choose(dag=DIAGRAM, where=["z > 0", "w > 0", "m > 0"]).doubt()
+    halves = [frame.assign(k=1 * (frame.k > 0)) for frame in frames]
+    result = feddag.effect(halves, dag=DIAGRAM, exposure="x", outcome="y", by="k")
+    assert result.output.identified
+    assert any("`by` opens the path x <-> k <-> y" in own for own in result.summary.notices)
 
 
 def test_an_event_stands_for_its_time():

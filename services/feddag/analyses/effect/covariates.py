@@ -243,7 +243,25 @@ class Adjustment:
                 return f"{listing(causes)} may confound it through open edges"
         if early := diagram.in_order(drawn & door.consequences):
             return f"the exposure may cause {listing(early)}"
-        return None if door.is_valid(drawn) else f"the path {door.open_path(drawn)} stays open"
+        if not door.is_valid(drawn):
+            return f"the path {door.open_path(drawn)} stays open"
+        path = self._opened_by(self._conditions)
+        return path and f"`where` chooses patients by a column that opens the path {path}"
+
+    def _opened_by(self, names: Collection[str]) -> str | None:
+        """A back-door path that the covariates close, until these are held fixed too."""
+        if not (diagram := self._diagram) or not (door := self._door):
+            return None
+        drawn = set(self.adjusted).intersection(diagram.nodes)
+        more = set(names).intersection(diagram.nodes) - {self.exposure, self.outcome}
+        fixed = drawn | more - door.consequences
+        return door.open_path(fixed) if door.is_valid(drawn) and not door.is_valid(fixed) else None
+
+    def doubt_in_groups(self) -> str | None:
+        """The path that `by` opens, if it opens one."""
+        if not (by := self.question.spec.by) or self.doubt():
+            return None
+        return self._opened_by([self.question.variable(by, "by"), *self._conditions])
 
     def concurrent(self) -> list[str]:
         """The columns that only their place in the exposure's tier keeps out."""
@@ -252,15 +270,18 @@ class Adjustment:
         ends = (self.exposure, self.outcome)
         return [name for name in self.question.tiers if self._when(name) == 0 and name not in ends]
 
-    def selected(self) -> list[str]:
-        """The outcome and the consequences of the exposure that `where` speaks of."""
+    @cached_property
+    def _conditions(self) -> list[str]:
+        """The variables by whose values `where` chooses patients."""
         texts = (text for keys in self.question.spec.scopes for text in keys.where)
         conditions = [condition for text in texts for condition in parse_conditions(text)]
         known = set(map(name_key, self.question.columns))
         names = [
             c.column for c in conditions if c.test != "recorded" and name_key(c.column) in known
         ]
-        spoken = self.question.variables(names, "where")
-        return [
-            x for x in spoken if x == self.outcome or (x != self.exposure and self.consequence(x))
-        ]
+        return self.question.variables(names, "where")
+
+    def selected(self) -> list[str]:
+        """The outcome and the consequences of the exposure that `where` speaks of."""
+        others = (name for name in self._conditions if name != self.exposure)
+        return [name for name in others if name == self.outcome or self.consequence(name)]

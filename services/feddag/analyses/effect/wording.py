@@ -53,6 +53,11 @@ def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> 
 def doubts(whole: Group, groups: Sequence[Group], adjustment: Adjustment) -> Iterator[str]:
     if doubt := adjustment.doubt():
         yield f"The effect is not identified: {doubt}. Read the estimates as associations."
+    if path := adjustment.doubt_in_groups():
+        yield (
+            f"The effects within groups are not identified: `by` opens the path {path}. Read them "
+            "as associations."
+        )
     for group in (whole, *groups):
         yield from _withheld(group, group is whole)
     if selected := adjustment.selected():
