@@ -110,6 +110,20 @@ def test_a_small_group_gets_no_number_and_spoils_no_other():
 def test_a_covariate_that_cannot_be_modelled_is_named():
     result = feddag.effect(changed(crp=lambda f, _: 1.0), **BINARY.keys)
     assert "crp" not in result.output.adjusted and said(result, "could not be modelled: 'crp'")
+    assert "crp" not in result.verdict  # a constant confounds nothing
+
+
+def test_the_verdict_names_a_covariate_that_only_one_site_holds():
+    first, *others = BINARY.frames(0)
+    result = feddag.effect([first, *(f.drop(columns="crp") for f in others)], **BINARY.keys)
+    assert result.verdict.endswith("but it could not be adjusted for 'crp'.")
+
+
+def test_patients_in_no_group_are_noticed():
+    gappy = changed(smoker=lambda f, _: f.smoker.where(f.index % 3 > 0))
+    for frames, expected in ((gappy, True), (BINARY.frames(0), False)):
+        result = feddag.effect(frames, exposure="x", outcome="y", by="smoker")
+        assert said(result, "no value of 'smoker' are in no group") is expected
 
 
 @pytest.mark.parametrize(

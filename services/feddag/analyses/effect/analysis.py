@@ -51,7 +51,7 @@ def fit(study: Study) -> Estimated:
     plans = [plan, *(_groups(plan, _modelled(study, by, "by")) if by else ())]
     whole, *groups = ask(study.federation, *map(estimate, plans))
     lost = [name for name in intended.adjusted if name in unusable - question.withheld]
-    verdict = wording.verdict(whole, adjustment, _leading(whole))
+    verdict = wording.verdict(whole, adjustment, _leading(whole), lost)
     for notice in wording.doubts(whole, groups, adjustment):
         study.log.notice(notice, Gravity.MISTAKE)
     for notice in wording.cautions(whole, adjustment, lost):

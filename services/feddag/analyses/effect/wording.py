@@ -30,7 +30,9 @@ def method_name(method: str) -> str:
     return method.replace("-", " ")
 
 
-def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> str:
+def verdict(
+    whole: Group, adjustment: Adjustment, leading: Sequence[Effect], lost: Sequence[str]
+) -> str:
     reasons = [each.fault for each in whole.effects if each.fault and each.method != "crude"]
     about = f"{adjustment.exposure} on {whole.plan.event or adjustment.outcome}"
     if not leading:
@@ -42,6 +44,10 @@ def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> 
         return (
             f"The effect of {about} is not identified, since {doubt}: as an association, {found}."
         )
+    # A constant confounds nothing, and in a diagram others may stand in for a lost column.
+    lost = [name for name in lost if whole.plan.study.left_out.get(name) != "constant"]
+    if lost and adjustment.source != "diagram":
+        found = f"{found}, but it could not be adjusted for {listing(lost)}"
     if whole.lacking > POOR_OVERLAP:
         why = FAULTS["poor-overlap"]
         return f"The effect of {about} is in doubt, since {why}. By the model alone, {found}."
@@ -80,6 +86,9 @@ def cautions(whole: Group, adjustment: Adjustment, lost: Sequence[str]) -> Itera
             f"Not adjusted for, since they share the exposure's tier: {listing(concurrent)}. If "
             "they come before the exposure, give it a later tier."
         )
+    layout, by = whole.plan.study.layout, adjustment.question.spec.by
+    if by and layout.observed[layout.names.index(adjustment.question.variable(by, "by"))] < 1:
+        yield f"Patients with no value of {by!r} are in no group."
     yield from _sites(whole)
     yield from _checks(whole)
 
