@@ -159,3 +159,11 @@ def test_a_level_that_took_in_another_is_named_for_both():
     frames = [f.assign(dose=f.dose.replace(0, 10)) for f in frames]
     result = feddag.effect(frames, exposure="x", outcome="dose", exact=True)
     assert result.output.event == "dose = 20 or 30"
+
+
+@both
+def test_a_wide_table_is_noticed_where_its_other_columns_weigh_the_rows(exact):
+    wide = changed(**{f"lab{k}": lambda f, random: random.normal(size=len(f)) for k in range(40)})
+    for frames, expected in ((wide, not exact), (BINARY.frames(0), False)):
+        result = feddag.effect(frames, exact=exact, **BINARY.keys)
+        assert said(result, "many columns that this effect does not use") is expected
