@@ -6,6 +6,7 @@ import pytest
 import feddag
 from benchmarks.effects.studies import Study
 from feddag import InputError
+from feddag.analyses.effect.output import Effect
 
 BINARY = Study("binary", patients=800)
 both = pytest.mark.parametrize("exact", [False, True])
@@ -167,3 +168,19 @@ def test_a_wide_table_is_noticed_where_its_other_columns_weigh_the_rows(exact):
     for frames, expected in ((wide, not exact), (BINARY.frames(0), False)):
         result = feddag.effect(frames, exact=exact, **BINARY.keys)
         assert said(result, "many columns that this effect does not use") is expected
+
+
+@pytest.mark.parametrize(
+    ("figures", "written"),
+    [
+        ((0.4981, 0.3024, 0.8229), "0.498 (0.302 to 0.823)"),
+        ((1.0097, 1.0068, 1.0126), "1.010 (1.007 to 1.013)"),
+        ((1.21, 1.002, 1.46), "1.210 (1.002 to 1.460)"),
+        ((0.99997, 0.99996, 0.99998), "0.99997 (0.99996 to 0.99998)"),
+        ((1234.4, 99.96, 15000.2), "1,234 (100 to 15,000)"),
+    ],
+)
+def test_an_interval_has_the_digits_that_tell_it_from_no_effect(figures, written):
+    named = dict(zip(("estimate", "low", "high"), figures, strict=True))
+    about = {"group": "all", "contrast": "per unit", "patients": 100}
+    assert Effect(measure="odds-ratio", method="crude", **about, **named).interval == written

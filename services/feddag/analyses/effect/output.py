@@ -14,6 +14,7 @@ Fault = Literal[
 ]
 Source = Literal["adjust", "diagram", "result", "tiers", "nothing"]
 ALL = "all"
+MOST_DIGITS = 9
 IMBALANCE = 0.1  # standard deviations: the usual limit (Austin 2009)
 
 
@@ -58,9 +59,20 @@ class Effect(EffectRow):
         """Such as "0.498 (0.302 to 0.823)"."""
         if self.fault:
             return f"none: {self.fault.replace('-', ' ')}"
-        figures = (x or 0.0 for x in (self.estimate, self.low, self.high))
-        written = (f"{x:,.0f}" if 99.95 <= abs(x) < 1e9 else f"{x:#.3g}" for x in figures)
-        return "{} ({} to {})".format(*written)
+        figures = [x or 0.0 for x in (self.estimate, self.low, self.high)]
+        null = float(self.is_ratio)
+        for digits in range(3, MOST_DIGITS + 1):  # a ratio for one small unit lies very near to 1
+            estimate, low, high = written = [_rounded(x, digits) for x in figures]
+            hidden = low == _rounded(null, digits) and figures[1] > null
+            hidden |= high == _rounded(null, digits) and figures[2] < null
+            if len(set(written)) == 3 and not hidden:
+                break
+        return f"{estimate} ({low} to {high})"
+
+
+def _rounded(value: float, digits: int) -> str:
+    whole = 10 ** (digits - 1) - 0.05 <= abs(value) < 1e9
+    return f"{value:,.0f}" if whole else f"{value:#.{digits}g}"
 
 
 class Covariate(Item):
