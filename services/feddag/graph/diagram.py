@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import networkx as nx
 
 from feddag.errors import InputError
+from feddag.graph.equivalence import extend
 from feddag.names import name_key, nearest_hint
 
 Mark = Literal["->", "<->", "@->", "--"]
@@ -79,11 +80,33 @@ class Diagram:
     def with_arrows(self, arrows: Iterable[Arrow]) -> "Diagram":
         return replace(self, arrows=tuple(dict.fromkeys(arrows)))
 
-    def directed_as_written(self) -> "Diagram":
-        """Each open edge from its first node to its second, which is how a result stores it."""
+    def directed(self) -> "Diagram":
+        """With a direction for each open edge.
+
+        A learned one goes from its first node to its second, which is how a result stores it. Drawn
+        ones make no new collider, so that all ways to direct them imply the same.
+        """
+        turned = set() if self.learned or not self.marked("--") else self._turned()
         return self.with_arrows(
-            a if a.mark == "<->" else a._replace(mark="->") for a in self.arrows
+            Arrow(a.head, "->", a.tail)
+            if a in turned
+            else a._replace(mark="<->" if a.mark == "<->" else "->")
+            for a in self.arrows
         )
+
+    def _turned(self) -> set[Arrow]:
+        place = {node: at for at, node in enumerate(self.dag)}
+        pattern = nx.to_numpy_array(self.dag, dtype=bool)
+        for tail, _, head in self.marked("--"):
+            pattern[place[tail], place[head]] = pattern[place[head], place[tail]] = True
+        try:
+            dag = extend(pattern)
+        except ValueError:
+            raise InputError(
+                "The diagram's open edges cannot all be directed without a cycle or a new "
+                "collider. Give some of them a direction."
+            ) from None
+        return {a for a in self.marked("--") if dag[place[a.head], place[a.tail]]}
 
     @cached_property
     def dag(self) -> nx.DiGraph:

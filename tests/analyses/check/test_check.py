@@ -164,3 +164,14 @@ def test_true_diagrams_seldom_fail_and_a_weak_edge_is_found():
         mends = case.check(frames, [edge for edge in edges if edge != weak], seed).mends
         named += [{mend.cause, mend.effect} for mend in mends[:1]] == [set(weak)]
     assert failed <= 5 and named >= 32
+
+
+def test_open_edges_make_no_collider_however_they_are_written():
+    frames = sites(chain)
+    for text in ("a -- b -- c", "a -- b; c -- b", "a -> b; c -- b"):
+        result = feddag.check(frames, dag=f"pdag {{ {text} }}")
+        assert [test.given for test in result.tests] == [("b",)] and result.output.holds
+    assert any("read as 'b -> c'" in notice for notice in result.summary.notices)
+    assert not feddag.check(frames, dag="pdag { a -- b -- c -- a }").tests
+    with pytest.raises(InputError, match="Give some of them a direction"):
+        feddag.check(frames, dag="pdag { a -- b -- c -- d -- a }")

@@ -36,11 +36,6 @@ ASSUMPTIONS = (
 def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     question = Question.of(spec, federation)
     diagram = _diagram(question)
-    if not 2 <= len(diagram.recorded) <= MOST_VARIABLES or len(diagram.dag) > MOST_NODES:
-        raise InputError(
-            f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
-            f"{MOST_NODES} with the hidden ones"
-        )
     for name in question.ends or ():
         if name not in diagram.recorded:
             raise InputError(f"The diagram must have {name!r} as a recorded variable.")
@@ -75,7 +70,13 @@ def fit(study: Study) -> Checked:
 def _diagram(question: Question) -> Diagram:
     if question.diagram is None:
         raise InputError("a check needs a diagram: give 'dag' or 'dag-path'")
-    return question.diagram.directed_as_written()
+    diagram = question.diagram
+    if not 2 <= len(diagram.recorded) <= MOST_VARIABLES or len(diagram.dag) > MOST_NODES:
+        raise InputError(
+            f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
+            f"{MOST_NODES} with the hidden ones"
+        )
+    return diagram.directed()
 
 
 def _worst(
@@ -140,8 +141,9 @@ def _notices(
     assert question.diagram
     if question.diagram.learned:
         yield "This graph was learned. If that was from these patients, passing says little."
-    if edges := list(map(str, question.diagram.marked("--"))):
-        yield f"Open edges were read from left to right: {listing(edges)}."
+    if pairs := [{a.tail, a.head} for a in question.diagram.marked("--")]:
+        edges = (a for a in question.diagram.directed().marked("->") if {a.tail, a.head} in pairs)
+        yield f"Open edges were read as {listing(map(str, edges))}."
     if hidden := [*unmodelled, *question.withheld.intersection(question.diagram.nodes)]:
         yield f"Taken as not recorded, since they could not be modelled: {listing(sorted(hidden))}."
     if untested := [f"{test.a} - {test.b}" for test in tests if test.holds is None]:
