@@ -164,7 +164,7 @@ def test_a_level_that_took_in_another_is_named_for_both():
 
 @both
 def test_a_wide_table_is_noticed_where_its_other_columns_weigh_the_rows(exact):
-    wide = changed(**{f"lab{k}": lambda f, random: random.normal(size=len(f)) for k in range(40)})
+    wide = changed(**{f"lab{k}": lambda f, random: random.normal(size=len(f)) for k in range(85)})
     for frames, expected in ((wide, not exact), (BINARY.frames(0), False)):
         result = feddag.effect(frames, exact=exact, **BINARY.keys)
         assert said(result, "many columns that this effect does not use") is expected

@@ -24,7 +24,7 @@ FEW_EFFECTIVE = 30  # patients
 DIFFERING = 0.05
 NOTICED_NOISE = 0.2  # of the variance
 NOTICED_LOSS = 0.1  # of the patients
-WIDE = 0.03  # unused columns for each of the consortium's rows
+WIDE = 0.1  # unused columns for each of the consortium's rows
 
 
 def method_name(method: str) -> str:
