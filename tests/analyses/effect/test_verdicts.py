@@ -6,6 +6,7 @@ import pytest
 import feddag
 from benchmarks.effects.studies import Study
 from feddag import InputError
+from feddag.analyses.effect.output import Effect
 
 BINARY = Study("binary", patients=800)
 both = pytest.mark.parametrize("exact", [False, True])
@@ -110,6 +111,20 @@ def test_a_small_group_gets_no_number_and_spoils_no_other():
 def test_a_covariate_that_cannot_be_modelled_is_named():
     result = feddag.effect(changed(crp=lambda f, _: 1.0), **BINARY.keys)
     assert "crp" not in result.output.adjusted and said(result, "could not be modelled: 'crp'")
+    assert "crp" not in result.verdict  # a constant confounds nothing
+
+
+def test_the_verdict_names_a_covariate_that_only_one_site_holds():
+    first, *others = BINARY.frames(0)
+    result = feddag.effect([first, *(f.drop(columns="crp") for f in others)], **BINARY.keys)
+    assert result.verdict.endswith("but it could not be adjusted for 'crp'.")
+
+
+def test_patients_in_no_group_are_noticed():
+    gappy = changed(smoker=lambda f, _: f.smoker.where(f.index % 3 > 0))
+    for frames, expected in ((gappy, True), (BINARY.frames(0), False)):
+        result = feddag.effect(frames, exposure="x", outcome="y", by="smoker")
+        assert said(result, "no value of 'smoker' are in no group") is expected
 
 
 @pytest.mark.parametrize(
@@ -132,3 +147,40 @@ def test_a_covariate_that_cannot_be_modelled_is_named():
 def test_a_bad_question_is_refused(keys, message):
     with pytest.raises(InputError, match=message):
         feddag.effect(BINARY.frames(0), **BINARY.keys | keys)
+
+
+def test_a_level_that_took_in_another_is_named_for_both():
+    frames = changed(dose=lambda f, random: 10 * random.integers(3, size=len(f)))
+    frames[0].loc[:59, "dose"] = 30
+    keys = {"outcome": "y", "exact": True}
+    result = feddag.effect(frames, exposure="dose", **keys)
+    assert {e.contrast for e in result.effects} == {"10 vs 0", "20 or 30 vs 0"}
+    result = feddag.effect(frames, exposure="x", by="dose", **keys)
+    assert {e.group for e in result.effects} == {"all", "0", "10", "20 or 30"}
+    frames = [f.assign(dose=f.dose.replace(0, 10)) for f in frames]
+    result = feddag.effect(frames, exposure="x", outcome="dose", exact=True)
+    assert result.output.event == "dose = 20 or 30"
+
+
+@both
+def test_a_wide_table_is_noticed_where_its_other_columns_weigh_the_rows(exact):
+    wide = changed(**{f"lab{k}": lambda f, random: random.normal(size=len(f)) for k in range(85)})
+    for frames, expected in ((wide, not exact), (BINARY.frames(0), False)):
+        result = feddag.effect(frames, exact=exact, **BINARY.keys)
+        assert said(result, "many columns that this effect does not use") is expected
+
+
+@pytest.mark.parametrize(
+    ("figures", "written"),
+    [
+        ((0.4981, 0.3024, 0.8229), "0.498 (0.302 to 0.823)"),
+        ((1.0097, 1.0068, 1.0126), "1.010 (1.007 to 1.013)"),
+        ((1.21, 1.002, 1.46), "1.210 (1.002 to 1.460)"),
+        ((0.99997, 0.99996, 0.99998), "0.99997 (0.99996 to 0.99998)"),
+        ((1234.4, 99.96, 15000.2), "1,234 (100 to 15,000)"),
+    ],
+)
+def test_an_interval_has_the_digits_that_tell_it_from_no_effect(figures, written):
+    named = dict(zip(("estimate", "low", "high"), figures, strict=True))
+    about = {"group": "all", "contrast": "per unit", "patients": 100}
+    assert Effect(measure="odds-ratio", method="crude", **about, **named).interval == written

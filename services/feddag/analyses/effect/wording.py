@@ -9,13 +9,12 @@ from feddag.analyses.effect.output import IMBALANCE, Effect, Fault
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.likelihoods.base import Column
 from feddag.names import count, listing, name_key
-from feddag.tables.schema import Variable
 
 FAULTS: dict[Fault, str] = {
     "too-few-patients": "too few patients, or too few sites, stand behind the comparison",
     "no-overlap": "there is no overlap: site and covariates all but determine the exposure",
     "poor-overlap": "overlap is poor: too many patients had almost no chance of one arm",
-    "separation": "there is separation, or nearly: in some arm almost none or all have the event",
+    "separation": "there is separation, or nearly: in some arm too few have the event, or lack it",
     "not-converged": "the fit did not converge",
     "out-of-range": "the ratio for one unit is beyond any number; give the exposure a smaller unit",
 }
@@ -25,21 +24,18 @@ FEW_EFFECTIVE = 30  # patients
 DIFFERING = 0.05
 NOTICED_NOISE = 0.2  # of the variance
 NOTICED_LOSS = 0.1  # of the patients
+WIDE = 0.1  # unused columns for each of the consortium's rows
 
 
 def method_name(method: str) -> str:
     return method.replace("-", " ")
 
 
-def event(outcome: Variable) -> str | None:
-    flag = outcome.event or outcome
-    return f"{flag.name} = {flag.levels[-1]}" if flag.levels else None
-
-
-def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> str:
+def verdict(
+    whole: Group, adjustment: Adjustment, leading: Sequence[Effect], lost: Sequence[str]
+) -> str:
     reasons = [each.fault for each in whole.effects if each.fault and each.method != "crude"]
-    outcome = whole.plan.study.layout.variables[whole.plan.outcome]
-    about = f"{adjustment.exposure} on {event(outcome) or outcome.name}"
+    about = f"{adjustment.exposure} on {whole.plan.event or adjustment.outcome}"
     if not leading:
         return f"The effect of {about} cannot be estimated, since {FAULTS[reasons[0]]}."
     measure = f"{method_name(leading[0].method)} {leading[0].measure.replace('-', ' ')}"
@@ -49,6 +45,10 @@ def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> 
         return (
             f"The effect of {about} is not identified, since {doubt}: as an association, {found}."
         )
+    # A constant confounds nothing, and in a diagram others may stand in for a lost column.
+    lost = [name for name in lost if whole.plan.study.left_out.get(name) != "constant"]
+    if lost and adjustment.source != "diagram":
+        found = f"{found}, but it could not be adjusted for {listing(lost)}"
     if whole.lacking > POOR_OVERLAP:
         why = FAULTS["poor-overlap"]
         return f"The effect of {about} is in doubt, since {why}. By the model alone, {found}."
@@ -60,6 +60,11 @@ def verdict(whole: Group, adjustment: Adjustment, leading: Sequence[Effect]) -> 
 def doubts(whole: Group, groups: Sequence[Group], adjustment: Adjustment) -> Iterator[str]:
     if doubt := adjustment.doubt():
         yield f"The effect is not identified: {doubt}. Read the estimates as associations."
+    if path := adjustment.doubt_in_groups():
+        yield (
+            f"The effects within groups are not identified: `by` opens the path {path}. Read them "
+            "as associations."
+        )
     for group in (whole, *groups):
         yield from _withheld(group, group is whole)
     if selected := adjustment.selected():
@@ -82,6 +87,9 @@ def cautions(whole: Group, adjustment: Adjustment, lost: Sequence[str]) -> Itera
             f"Not adjusted for, since they share the exposure's tier: {listing(concurrent)}. If "
             "they come before the exposure, give it a later tier."
         )
+    layout, by = whole.plan.study.layout, adjustment.question.spec.by
+    if by and layout.observed[layout.names.index(adjustment.question.variable(by, "by"))] < 1:
+        yield f"Patients with no value of {by!r} are in no group."
     yield from _sites(whole)
     yield from _checks(whole)
 
@@ -155,6 +163,13 @@ def _checks(whole: Group) -> Iterator[str]:
         yield (
             f"The noise that protects patients makes up to {noise:.0%} of an estimate's "
             "variance. The intervals include it."
+        )
+    unused = max(len(s.columns) for s in study.federation.describe()) - len(study.layout.names)
+    if study.layout.blur and unused > WIDE * study.consortium.rows:
+        yield (
+            "The sites' tables have many columns that this effect does not use. A row that is "
+            "extreme in any of them counts for less, which can shift the estimates by more than "
+            "the stated noise. Files with only the columns that the study needs avoid that."
         )
     outcome = study.layout.variables[plan.outcome]
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
