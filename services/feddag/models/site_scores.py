@@ -30,7 +30,10 @@ def _holds_all(site: SiteData, blocks: Blocks) -> bool:
 
 
 class BlanketVotes(Query):
-    """Each site picks each variable's best predictors, one by one, and votes for them."""
+    """Each site picks each number's best predictors, one by one, and votes for them.
+
+    Votes are exact, so levels get none: what a near copy leaves of a flag can be a single patient.
+    """
 
     phase: ClassVar[str] = "votes"
 
@@ -42,7 +45,8 @@ class BlanketVotes(Query):
     def answer(self, site: SiteData) -> Terms:
         score = own_model(site, self.blocks).score
         votes = np.zeros((score.size, score.size))
-        growing: list[Family] = [(child, ()) for child in range(score.size)]
+        numbers = np.flatnonzero(self.blocks.layout.levels == 0).tolist()
+        growing: list[Family] = [(child, ()) for child in numbers]
         for _ in range(BLANKET_STEPS if _holds_all(site, self.blocks) else 0):
             picks = zip(growing, score.gains(growing), strict=True)
             growing = []

@@ -62,7 +62,7 @@ def site_tables(query: OverFamilies, site: SiteData) -> Iterator[tuple[slice, np
 
 def lone_terms(surprises: np.ndarray, figure: str) -> np.ndarray:
     """Per variable: a patient who is alone in a cell at their site adds their level's surprise."""
-    return np.full(len(surprises), 0.5) if figure == "parameters" else 1 + surprises / 2
+    return np.full(len(surprises), 0.5) if figure == "parameters" else 1 + surprises
 
 
 def entropy(counts: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from pydantic import Field as Bounded
 from feddag.cohort.cleaning import Cleaned, clean
 from feddag.cohort.fields import OverVariables, counts
 from feddag.disclosure.labels import label, level_labels, numbered
-from feddag.disclosure.noise import MARGINAL
+from feddag.disclosure.noise import MARGINAL, Amount
 from feddag.disclosure.terms import Computed, Sums, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
@@ -25,6 +25,8 @@ REACH = 3.0  # standard deviations
 LOG_TERM = 0.03  # at most, what a patient adds to the log of a size or a spread
 # In patients' terms. The moments hold the same products, to which this reading must add little.
 PRODUCT_TERM = 5.5
+# These products repeat the moments, twice for two flags, so refreshes must not average them out.
+PRODUCT_NOISE = Amount(3.2, 1.6)
 
 
 class Sizes(NamedTuple):
@@ -140,6 +142,7 @@ class Consensus(Compared):
                 min(self.voice / rows, 1) * self.associations(site).products,
                 np.add.outer(np.array(pairs, np.uint64), self.labels[partners]),
                 PRODUCT_TERM * protection.repeats,
+                PRODUCT_NOISE,
                 editions=editions,
             ),
         }

@@ -6,8 +6,7 @@ the log of their ratio. The evidence is a likelihood ratio of "opposite" to "ali
 
 import numpy as np
 
-from feddag.cohort.checks.consensus import PRODUCT_TERM, Associations, Swap
-from feddag.disclosure.noise import FIGURE
+from feddag.cohort.checks.consensus import PRODUCT_NOISE, PRODUCT_TERM, Associations, Swap
 
 # These were chosen on the seeds under 1000 of `python -m benchmarks cohort mistakes`.
 EVIDENCE = 5.0  # the log of the likelihood ratio that raises a flag
@@ -33,7 +32,7 @@ def swapped_levels(
     `others` are the other sites' products, per row. `balance` is what the levels' shares say.
     """
     mine, variances = own.products / rows, own.variances / rows**2
-    noise = noised * FIGURE.variance * (PRODUCT_TERM / other_rows) ** 2
+    noise = noised * PRODUCT_NOISE.variance * (PRODUCT_TERM / other_rows) ** 2
     uncertain = variances * rows / other_rows + noise
     clear = (others**2 > CLEAR**2 * uncertain) & (variances > 0)
     variances = variances + uncertain + (VARIETY * others) ** 2

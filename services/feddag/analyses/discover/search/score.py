@@ -78,6 +78,11 @@ class FamilyScore:
         if self.choice.apart.any() and self._site_promise is None:
             query = BlanketVotes(blocks=self.graphs.pooled.blocks)
             votes = self.study.federation.sum(query)["votes"]
+            # Between levels there are no votes, and the sites' summed associations stand in.
+            discrete, sites = self.study.layout.levels > 0, len(self.study.consortium.sites)
+            shown = self._moments.gains([(child, ()) for child in range(len(dag))])
+            shown = shown.clip(0) + (self.graphs.pooled.heterogeneity - 2 * sites).clip(0)
+            votes = votes + np.log1p(shown) * np.outer(discrete, discrete)
             self._site_promise = votes + votes.T
         elif self.per_site.any() and self._site_promise is None:
             beyond_chance = self.graphs.pooled.heterogeneity - 2 * len(self.study.consortium.sites)
