@@ -299,7 +299,9 @@ def test_classes_that_cuts_make_at_one_site_are_not_taken_for_other_codes():
 
 def test_no_recode_is_proposed_for_a_column_that_a_formula_makes():
     frames = [*FRAMES, ward(2), (pounds := ward(3)).assign(weight=pounds.weight * 2.2046)]
-    assert feddag.describe(frames).proposals == ["at.site-4.columns.weight.factor = 0.4536"]
+    # Exact, since one draw of the noise raises a false alarm about `sex` on these rows.
+    proposals = feddag.describe(frames, exact=True).proposals
+    assert proposals == ["at.site-4.columns.weight.factor = 0.4536"]
     result = feddag.describe(frames, derive={"grams": "1000 * weight"}, include=["grams"])
     assert [each.kind for each in result.differences] == ["unit"] and not result.proposals
     assert "behind its formula" in result.differences[0].finding
