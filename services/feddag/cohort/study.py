@@ -1,5 +1,6 @@
 """What every analysis starts from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from feddag.federation.interface import Consortium, Federation
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge
 from feddag.spec.run import RunSpec
+from feddag.tables.labels import sorted_labels
 
 
 class ColumnSummary(BaseModel):
@@ -55,3 +57,10 @@ class Study:
     """Why each column that was wanted is not in the layout, to follow "left out as"."""
     absorbed: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     """By variable and level, the rare levels that it has taken in."""
+
+    def level_names(self, column: str, levels: Iterable[str]) -> list[str]:
+        """A level that has taken in rare ones is named for them all."""
+        return [
+            " or ".join(sorted_labels([level, *self.absorbed.get((column, level), ())]))
+            for level in levels
+        ]

@@ -16,7 +16,6 @@ from feddag.disclosure.noise import COUNT
 from feddag.errors import InputError
 from feddag.federation.asking import Asking, ask, summed, together
 from feddag.names import listing, name_key
-from feddag.tables.labels import sorted_labels
 
 MOST_GROUPS = 20
 NORMAL_RANGE = 3.8  # SDs, a little under the span of a normal column's outer quantiles
@@ -130,12 +129,7 @@ class _Table:
         return Groups(query, (yield from summed(query)), self.sizes)
 
     def _levels(self, at: int) -> list[str]:
-        """A level that has taken in rare ones is named for them all."""
-        column, absorbed = self.columns[at], self._study.absorbed
-        return [
-            " or ".join(sorted_labels([level, *absorbed.get((column.name, level), ())]))
-            for level in column.levels
-        ]
+        return self._study.level_names(self.columns[at].name, self.columns[at].levels)
 
     def _find_by(self) -> int | None:
         if (by := self._study.spec.by) is None:

@@ -11,7 +11,6 @@ from feddag.models.curves import MAX_WIDTH
 from feddag.models.expansion import Holding, holdings
 from feddag.models.newton import Model
 from feddag.models.regression_design import Regression
-from feddag.tables.labels import sorted_labels
 
 KINDS: dict[OutcomeKind, tuple[str, Measure, tuple[Measure, ...]]] = {
     "continuous": ("gaussian", "mean-difference", ("mean-difference",)),
@@ -62,12 +61,8 @@ class Plan:
         return f"{outcome.name} = {self.levels(self.outcome)[-1]}" if outcome.levels else None
 
     def levels(self, at: int) -> list[str]:
-        """A level that has taken in rare ones is named for them all."""
-        variable, absorbed = self.study.layout.variables[at], self.study.absorbed
-        return [
-            " or ".join(sorted_labels([level, *absorbed.get((variable.name, level), ())]))
-            for level in variable.levels
-        ]
+        variable = self.study.layout.variables[at]
+        return self.study.level_names(variable.name, variable.levels)
 
     def _regression(self, child: int, parents: Indices, likelihood: str = "logistic") -> Regression:
         return Regression(child=child, parents=parents, likelihood=likelihood, within=self.within)

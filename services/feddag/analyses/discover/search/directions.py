@@ -86,7 +86,7 @@ def _compelled_leads(score: FamilyScore, dag: Dag) -> np.ndarray:
 
 
 def leads_by(scores: Callable[[Sequence[Family]], np.ndarray], edges: np.ndarray) -> np.ndarray:
-    """The `preferences` of a score that needs no round."""
+    """The `preferences` of a score, which is asked for all their families at once."""
     dag = from_matrix(edges)
     families = [
         family
