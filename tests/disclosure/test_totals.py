@@ -161,3 +161,25 @@ def test_sites_that_lack_a_column_leave_its_noise_to_those_that_know_its_shape()
     sites = [site.data(study.consortium) for site in study.federation.link.sites]
     noise = gram - sum(query.answer(site)["0"].terms[0].values for site in sites)
     assert noise[3:, 3:].var() == pytest.approx(FEW_ROWS.variance, rel=0.2)
+
+
+def weights_at_first_site(study):
+    return study.federation.link.sites[0].data(study.federation.consortium).protection.weights
+
+
+def test_a_search_among_a_few_columns_keeps_the_rows_that_others_would_bound():
+    frames = [frame.assign(more=frame.extra**3, most=-frame.extra) for frame in clinics()]
+    frames[0].loc[0, "extra"] = 9
+    whole, narrow = study_of(frames), study_of(frames, include=["age", "strain"])
+    assert weights_at_first_site(whole)[0] < 0.3 and weights_at_first_site(narrow)[0] > 0.6
+
+
+def test_each_narrow_choice_of_numbers_draws_fresh_noise_at_all_sites():
+    frames = [frame.assign(more=frame.extra**3, most=-frame.extra) for frame in clinics()]
+    one, other = (study_of(frames, include=["ward", "age", n]) for n in ("strain", "extra"))
+    assert abs(np.corrcoef(weights_at_first_site(one), weights_at_first_site(other))[0, 1]) < 0.25
+    levels = tuple(f"level {n}" for n in range(40))
+    unheld = [Variable(name=f"x{n}", kind="categorical", levels=levels) for n in range(100)]
+    drawn = [study.federation.sum(Support(variables=unheld))["rows"] for study in (one, other)]
+    expected = COUNT.lasting**2 + COUNT.fresh**2 * np.eye(2)
+    np.testing.assert_allclose(np.cov(drawn), expected, atol=0.12 * COUNT.variance)

@@ -19,7 +19,8 @@ from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.queries import Settle, Visits
 from feddag.cohort.study import Study
 from feddag.cohort.support_query import Support
-from feddag.federation.interface import Federation, Query
+from feddag.federation.coordinator import Coordinator
+from feddag.federation.interface import Query
 from feddag.federation.rounds import RunLog
 from feddag.models.formulas import Formulas
 from feddag.models.holders import CompleteRows
@@ -39,7 +40,7 @@ class Analysis:
     queries: frozenset[type[Query]]
     module: str
     """It has a function `fit`, and is imported on use: training needs torch."""
-    prepare: Callable[[RunSpec, Federation, RunLog], Study] = prepare
+    prepare: Callable[[RunSpec, Coordinator, RunLog], Study] = prepare
 
     def run(self, study: Study) -> Estimate | Output:
         found: Estimate | Output = import_module(self.module).fit(study)

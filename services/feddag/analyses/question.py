@@ -10,6 +10,7 @@ from feddag.analyses.discover.roots import INBORN
 from feddag.cohort.preparation import column_names, prepare
 from feddag.cohort.study import Study
 from feddag.errors import InputError
+from feddag.federation.coordinator import Coordinator
 from feddag.federation.interface import Federation
 from feddag.federation.rounds import RunLog
 from feddag.graph.dagitty import read_dagitty
@@ -131,7 +132,7 @@ class Question:
             raise InputError(f"the exposure and the outcome are one variable, {exposure!r}")
         return exposure, outcome
 
-    def prepare(self, federation: Federation, log: RunLog, variables: Iterable[str]) -> Study:
+    def prepare(self, federation: Coordinator, log: RunLog, variables: Iterable[str]) -> Study:
         """Model only these. Each row stays as it is, whether or not a patient has several."""
         spec, wanted = self.spec, set(variables)
         others = [c for c in self.columns if c in self.withheld or self.meant(c) not in wanted]

@@ -29,7 +29,8 @@ from feddag.disclosure.protection import weight_variance
 from feddag.errors import InputError
 from feddag.federation.asking import Alongside, ask, summed
 from feddag.federation.codec import Arrays
-from feddag.federation.interface import Consortium, Federation, SiteDescription
+from feddag.federation.coordinator import Coordinator
+from feddag.federation.interface import Consortium, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
@@ -59,7 +60,7 @@ def with_knowledge_file(spec: RunSpec) -> RunSpec:
     )
 
 
-def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
+def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     sites, describing = federation.describe(), spec.analysis == "describe"
     consortium = Consortium.of(sites)
     agreed = agree_on_variables(spec, sites, log)
@@ -69,6 +70,8 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
     if spec.is_longitudinal and not describing:
         panel = settle_series(spec, federation, log, panel.variables)
         spec = panel.restrict(spec, log)
+    if _is_narrow(spec, sites):  # two levels make no outlier
+        federation.narrow(v.name for v in panel.variables if len(v.levels) != 2)
 
     support = find_support(given, federation, panel.variables, log)
     record_left_out(support.left_out, log)
@@ -112,6 +115,16 @@ def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
         agreed.left_out | support.left_out,
         support.absorbed,
     )
+
+
+def _is_narrow(spec: RunSpec, sites: Sequence[SiteDescription]) -> bool:
+    """Whether the columns that a run leaves out are to have no say in the rows' weights.
+
+    Their outliers could take weight from the very patients who have the event. But each narrow
+    choice of columns draws fresh noise, so runs on most of a table share the whole table's weights.
+    """
+    columns = {name_key(c.name): c.look == "excluded" for site in sites for c in site.columns}
+    return spec.analysis in ("effect", "check") or 2 * sum(columns.values()) > len(columns)
 
 
 def with_labels(columns: Sequence[ColumnSummary], spec: RunSpec) -> tuple[ColumnSummary, ...]:

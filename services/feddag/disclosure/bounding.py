@@ -1,11 +1,11 @@
 """Outliers, which no noise of ordinary size would hide, and which would invent edges.
 
-All numbers of the table are judged together, whichever a run models. Else two runs on other
-columns would differ by the rows that one of them bounds.
+A cell is replaced alike in every run. A row's weight goes by the numbers that the run has judged,
+which are all of the table's unless it models only a few.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -71,39 +71,34 @@ def symmetric_root(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(vectors * np.sqrt(np.abs(values)) @ vectors.T)
 
 
-def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows: float) -> Bounds:
+def bound(
+    table: Table,
+    declared: Mapping[str, ColumnSpec],
+    min_count: int,
+    rows: float,
+    judged: Collection[str] | None = None,
+) -> Bounds:
     """`rows` are the consortium's; with infinitely many, only gross outliers are bounded."""
     columns, scores = _numbers(table, declared, min_count)
-    weights = np.ones(table.rows)
     if not columns:
         return Bounds.none(table.rows)
+    names = tuple(name_key(column.name) for column in columns)
+    own = slice(None) if judged is None else np.flatnonzero([name in judged for name in names])
     centre, spread, beyond = _standardise(scores, min_count)
-    damping = _damping(scores, rows)
+    damping = _damping(scores[own], rows)
     held = ~np.isnan(scores)
     np.nan_to_num(scores, copy=False)
+    for part in _visible(scores):
+        _mend_slips(scores[part], held[part], beyond[part])
     allowed = np.where(
-        beyond.any(axis=0), OUTLIER_DISTANCE, max(MOST_LEVERAGE * rows, OUTLIER_DISTANCE)
+        beyond[own].any(axis=0), OUTLIER_DISTANCE, max(MOST_LEVERAGE * rows, OUTLIER_DISTANCE)
     )
     slipped = np.zeros(len(columns), bool)
-    # A site can see relations only among fewer columns than it has rows.
-    for part in chunks(len(scores), max(table.rows // 3, 1)) if allowed.min() < math.inf else ():
-        _mend_slips(scores[part], held[part], beyond[part])
-        for members, among in _views(held[part]):
-            # Many rows with the same gap are all off a relation, and must not be worn down.
-            view, whole = scores[part][members][:, among], held[part][members][:, among].all()
-            distances, precision = _distances(view, PASSES if whole else 1)
-            with np.errstate(divide="ignore"):
-                own = np.minimum(allowed[among] / distances, 1) ** 2
-            weights[among] = np.minimum(weights[among], own)
-            residuals = np.abs(precision @ view[:, own < SET_ASIDE]).T / precision.diagonal() ** 0.5
-            slipped[part][members] |= (residuals > 0.7 * residuals.max(axis=1, keepdims=True)).any(
-                0
-            )
+    weights, slipped[own] = _weigh_slips(scores[own], held[own], allowed)
     cells = {}
     for at in np.flatnonzero(beyond.any(axis=1)).tolist():
         where = np.flatnonzero(beyond[at])
         cells[columns[at]] = where, centre[at] + spread[at] * scores[at, where]
-    names = tuple(name_key(column.name) for column in columns)
     plain = len(columns) == len(table.data) and held.all()
     wanted = rows < math.inf and not (plain and len(columns) > table.rows)
     return Bounds(
@@ -114,6 +109,30 @@ def bound(table: Table, declared: Mapping[str, ColumnSpec], min_count: int, rows
         frozenset(compress(names, slipped)),
         _correlations(scores, held, weights) if wanted else None,
     )
+
+
+def _visible(scores: np.ndarray) -> list[slice]:
+    """Sets of columns. A site can see relations only among fewer of them than it has rows."""
+    return list(chunks(len(scores), max(scores.shape[1] // 3, 1)))
+
+
+def _weigh_slips(
+    scores: np.ndarray, held: np.ndarray, allowed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' weights, and marks on the columns in the relations that rows break."""
+    weights, slipped = np.ones(scores.shape[1]), np.zeros(len(scores), bool)
+    for part in _visible(scores) if allowed.min() < math.inf else ():
+        for members, among in _views(held[part]):
+            # Many rows with the same gap are all off a relation, and must not be worn down.
+            view, whole = scores[part][members][:, among], held[part][members][:, among].all()
+            distances, precision = _distances(view, PASSES if whole else 1)
+            with np.errstate(divide="ignore"):
+                own = np.minimum(allowed[among] / distances, 1) ** 2
+            weights[among] = np.minimum(weights[among], own)
+            residuals = np.abs(precision @ view[:, own < SET_ASIDE]).T / precision.diagonal() ** 0.5
+            largest = residuals.max(axis=1, keepdims=True)
+            slipped[part][members] |= (residuals > 0.7 * largest).any(axis=0)
+    return weights, slipped
 
 
 def _numbers(

@@ -44,10 +44,13 @@ OWN_SHARE = 0.2
 class Noise:
     """For one round."""
 
-    def __init__(self, key: bytes, edition: int, sites: int, number: int) -> None:
+    def __init__(
+        self, key: bytes, edition: int, sites: int, number: int, version: str = ""
+    ) -> None:
         # AES as a pseudorandom function of (label, context): no block is ever decrypted.
         self._cipher = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
         self._edition, self._share, self._number = edition, 1 / math.sqrt(sites), number
+        self._version = version
 
     def draw(
         self,
@@ -62,9 +65,10 @@ class Noise:
         Give a `form` where one label can stand for slightly different figures. `editions` are those
         of the rows behind each label, and 0 for all rows.
         """
-        contexts = [label(kind), label(kind, "fresh")]
+        contexts = [label(kind), label(kind, "fresh" + self._version)]
         if form is not None:
-            contexts += [label(kind, "as", form), label(kind, self._number, form, labels.sum())]
+            own = label(kind, self._number, form + self._version, labels.sum())
+            contexts += [label(kind, "as", form), own]
         edition: Any = np.uint64(self._edition)
         edition = edition if editions is None else np.where(editions, editions, edition)
         flat, edition = labels.ravel(), np.broadcast_to(edition, labels.shape).ravel()

@@ -42,13 +42,23 @@ class Protection:
     exact: bool = False
     verbatim: bool = False
     """Not even gross outliers are bounded, so that a pooled fit gives the same. Needs `exact`."""
+    judged: tuple[str, ...] | None = None
+    """The keys of the columns whose outliers take weight from a row, unless those are all.
+
+    Runs that differ in these may differ by one patient's weight, and so get other fresh noise.
+    """
 
     @cached_property
     def bounds(self) -> Bounds:
         if self.exact and self.verbatim:
             return Bounds.none(self.reading.table.rows)
         rows = math.inf if self.exact else self.rows
-        return bound(self.reading.table, self.reading.declared, self.min_count, rows)
+        return bound(self.reading.table, self.reading.declared, self.min_count, rows, self.judged)
+
+    @cached_property
+    def _version(self) -> str:
+        """Besides the edition, what the fresh noise goes by."""
+        return "" if self.judged is None or self.exact else repr(self.judged)
 
     @cached_property
     def _bounded(self) -> np.ndarray:
@@ -89,7 +99,7 @@ class Protection:
 
     def random(self, *purpose: object) -> np.random.Generator:
         """The same draws for the same rows at all sites, and others for any other rows."""
-        message = f"{self.edition} {purpose}".encode() + self.reading.digest
+        message = f"{self.edition}{self._version} {purpose}".encode() + self.reading.digest
         return np.random.default_rng(int.from_bytes(hmac.digest(self.secret, message, "sha256")))
 
     def by_patient(self, *purpose: object) -> np.ndarray:
@@ -98,4 +108,5 @@ class Protection:
         return np.asarray(self.random(*purpose).standard_normal(len(places))[places])
 
     def noise(self, number: int) -> Noise:
-        return Noise(hmac.digest(self.secret, b"noise", "sha256"), self.edition, self.sites, number)
+        key = hmac.digest(self.secret, b"noise", "sha256")
+        return Noise(key, self.edition, self.sites, number, self._version)

@@ -1,5 +1,6 @@
 """The `Federation` that strategies get: a link to the sites, a journal and a log."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from feddag.errors import RunError
@@ -7,6 +8,7 @@ from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Query, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.federation.wire import digest
+from feddag.names import name_key
 
 
 class Link(Protocol):
@@ -36,17 +38,22 @@ class Coordinator:
         self._log = log
         self._journal = journal
         self._sites = link.describe()
-        self._consortium = Consortium.of(self._sites)
+        self.consortium = Consortium.of(self._sites)
         self._number = 0
         log.exchanged("describe", sum(len(site.model_dump_json()) for site in self._sites))
 
     def describe(self) -> list[SiteDescription]:
         return list(self._sites)
 
+    def narrow(self, columns: Iterable[str]) -> None:
+        """From now on, let only these columns decide how much a row counts."""
+        judged = tuple(sorted(map(name_key, columns)))
+        self.consortium = self.consortium.model_copy(update={"judged": judged})
+
     def sum(self, query: Query) -> Arrays:
         self._log.report()
         self._number += 1
-        codec = query.codec(self._consortium)
+        codec = query.codec(self.consortium)
         query_digest = digest(query) if self._journal is not None else ""
         if self._journal is not None and (stored := self._journal.read(self._number)):
             stored_digest, total = stored
@@ -56,7 +63,7 @@ class Coordinator:
                     "The version or the machine has changed; submit the run again."
                 )
         else:
-            total = codec.total(self._link.collect(self._number, query, self._consortium))
+            total = codec.total(self._link.collect(self._number, query, self.consortium))
             if self._journal is not None:
                 self._journal.write(self._number, query_digest, total)
         self._log.exchanged(query.questions[0].phase, codec.size * len(self._sites))

@@ -69,6 +69,8 @@ class Consortium(Value):
     """Changes with any site's rows."""
     idle: int = Bounded(0, ge=0)
     """The sites that are too small to take part in a sum."""
+    judged: tuple[str, ...] | None = None
+    """The keys of the columns whose outliers take weight from a row, unless those are all."""
 
     @classmethod
     def of(cls, descriptions: list[SiteDescription]) -> "Consortium":

@@ -206,6 +206,7 @@ class SiteRun:
             min_count=consortium.floors.min_count,
             exact=self.spec.exact,
             verbatim=self.spec.analysis in ("describe", "effect"),
+            judged=consortium.judged,
         )
 
     def _check(self, consortium: Consortium) -> None:

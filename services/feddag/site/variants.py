@@ -1,7 +1,7 @@
 """What makes a run read other values than an earlier one, and so draw new noise.
 
-Knowledge, the seed and the strategy are no part of it. Only digests are kept, so the hub cannot
-choose how much a site stores.
+The seed, the strategy and a search's knowledge are no part of it. Only digests are kept, so the hub
+cannot choose how much a site stores.
 """
 
 import hashlib
@@ -18,6 +18,8 @@ from feddag.tables.columns import RECODES, ColumnSpec, specs_by_key
 from feddag.tables.labels import label_key
 
 TABLE = "table"
+# These choose the columns of an effect or a check, and so the weights of its rows.
+QUESTION = {"exposure", "outcome", "adjust", "dag", "tiers"}
 
 Parts = dict[str, str]
 """A digest for each key that is set, by the key's name."""
@@ -55,6 +57,8 @@ def variant(holdings: Holdings, spec: RunSpec, site: str = "") -> Parts:
         parts["at"] = digest(spec.given()["at"])
     if spec.by:
         parts["by"] = digest(name_key(spec.by))
+    if spec.analysis in ("effect", "check"):
+        parts["question"] = digest(spec.model_dump(mode="json", include=QUESTION))
     return parts
 
 

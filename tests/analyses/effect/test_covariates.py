@@ -159,7 +159,7 @@ def frames():
 
 def test_a_diagram_in_each_kind_of_file_gives_the_true_effect(frames, tmp_path):
     (tmp_path / "text").write_text(f"dag {{ x [exposure] y [outcome] {DIAGRAM} }}")
-    (tmp_path / "list.csv").write_text("from,to\nx,y\nc,x\nc,y\np,y\n")
+    (tmp_path / "list.csv").write_text("from,to\nx,y\nc,x\nz,x\nc,y\np,y\n")
     drawn = feddag.effect(frames, dag_path=tmp_path / "text")
     listed = feddag.effect(frames, dag_path=tmp_path / "list.csv", exposure="x", outcome="y")
     assert drawn.effects == listed.effects and drawn.output.identified

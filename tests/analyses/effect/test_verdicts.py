@@ -162,12 +162,19 @@ def test_a_level_that_took_in_another_is_named_for_both():
     assert result.output.event == "dose = 20 or 30"
 
 
-@both
-def test_a_wide_table_is_noticed_where_its_other_columns_weigh_the_rows(exact):
-    wide = changed(**{f"lab{k}": lambda f, random: random.normal(size=len(f)) for k in range(85)})
-    for frames, expected in ((wide, not exact), (BINARY.frames(0), False)):
-        result = feddag.effect(frames, exact=exact, **BINARY.keys)
-        assert said(result, "many columns that this effect does not use") is expected
+def test_a_column_that_is_not_used_takes_no_weight_from_the_exposed_cases():
+    """In each further column, one exposed patient with the event lies far out."""
+
+    def spike(number):
+        def make(frame, random):
+            cases = np.flatnonzero(frame.x * frame.y)
+            return random.normal(size=len(frame)) + 9 * (frame.index == cases[number % len(cases)])
+
+        return make
+
+    frames = changed(**{f"lab{k}": spike(k) for k in range(20)})
+    noisy, exact = (feddag.effect(frames, exact=x, **BINARY.keys).effects[1] for x in (False, True))
+    assert abs(np.log(noisy.estimate / exact.estimate)) < 3 * noisy.noise
 
 
 @pytest.mark.parametrize(

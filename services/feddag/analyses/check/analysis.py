@@ -12,7 +12,7 @@ from feddag.analyses.question import Question
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.asking import ask
-from feddag.federation.interface import Federation
+from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import RunLog
 from feddag.graph import separation
 from feddag.graph.adjustment import BackDoor
@@ -33,7 +33,7 @@ ASSUMPTIONS = (
 )
 
 
-def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
+def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
     diagram = _diagram(question)
     for name in question.ends or ():

@@ -14,7 +14,7 @@ from feddag.cohort.coding import model_width
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.asking import ask
-from feddag.federation.interface import Federation
+from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import Gravity, RunLog
 from feddag.names import listing
 from feddag.spec.run import RunSpec
@@ -25,7 +25,7 @@ LEADING = ("mean-difference", "risk-ratio", "rate-ratio")
 MOST_COLUMNS = 500  # of the covariates: one for a number, and one for each level but the first
 
 
-def prepare(spec: RunSpec, federation: Federation, log: RunLog) -> Study:
+def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
     adjustment = _adjustment(question)
     adjustment.check()

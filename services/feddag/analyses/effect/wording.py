@@ -24,7 +24,6 @@ FEW_EFFECTIVE = 30  # patients
 DIFFERING = 0.05
 NOTICED_NOISE = 0.2  # of the variance
 NOTICED_LOSS = 0.1  # of the patients
-WIDE = 0.1  # unused columns for each of the consortium's rows
 
 
 def method_name(method: str) -> str:
@@ -163,13 +162,6 @@ def _checks(whole: Group) -> Iterator[str]:
         yield (
             f"The noise that protects patients makes up to {noise:.0%} of an estimate's "
             "variance. The intervals include it."
-        )
-    unused = max(len(s.columns) for s in study.federation.describe()) - len(study.layout.names)
-    if study.layout.blur and unused > WIDE * study.consortium.rows:
-        yield (
-            "The sites' tables have many columns that this effect does not use. A row that is "
-            "extreme in any of them counts for less, which can shift the estimates by more than "
-            "the stated noise. Files with only the columns that the study needs avoid that."
         )
     outcome = study.layout.variables[plan.outcome]
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
