@@ -26,6 +26,8 @@ LEAKS = {
     "pima": ("Pima: `SkinThickness` 99", Scenario(plants.pima)),
     "heart": ("Heart: alone in a cell", Scenario(plants.heart)),
     "extreme": ("A value 6 to 10 SD out", Scenario(plants.extreme)),
+    "bounded": ("The same, in one of two runs on a few columns", Scenario(plants.bounded_once)),
+    "case": ("25 rows are appended, one with a rare level", Scenario(plants.new_case)),
     "slip": ("A slip in a total", Scenario(plants.slip)),
 }
 HISTORIES = {"refreshes": refreshed, "excludes": excluding}

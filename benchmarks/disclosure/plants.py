@@ -130,6 +130,16 @@ def refresh(random: Generator, rows: int) -> Plant:
     return Plant([frames[0], *earlier[1:]], earlier=earlier)
 
 
+def new_case(random: Generator, rows: int) -> Plant:
+    """Some rows are appended, of which only the patient's has a rare level."""
+    frames = _population(random, rows + APPENDED)
+    for frame in frames:
+        frame["lupus"] = 1.0 * frame.index.isin(APPENDED + np.arange(2 * FEWEST_CASES))
+    frames[0].loc[0, "lupus"] = 1
+    earlier = [frame[APPENDED:] for frame in frames]
+    return Plant([frames[0], *earlier[1:]], ("lupus",), earlier=earlier)
+
+
 def lone_level(random: Generator, rows: int) -> Plant:
     """The patient's level is common elsewhere, and another column has gaps."""
     frames = _population(random, rows)
@@ -162,6 +172,14 @@ def extreme(random: Generator, rows: int) -> Plant:
         frame["skinfold"] = random.normal(30, 8, rows)
     frames[0].loc[0, "skinfold"] = 30 + 8 * random.uniform(6, 10)
     return Plant(frames, ("skinfold",))
+
+
+def bounded_once(random: Generator, rows: int) -> Plant:
+    """Of two runs on a few columns, one has the value that takes most of the patient's weight."""
+    spare = {f"spare{at}": random.normal(size=rows) for at in range(2 * len(SECRETS))}
+    frames = [frame.assign(**spare) for frame in extreme(random, rows).frames]
+    keys = {"exclude": [*spare, "skinfold"]}
+    return Plant(frames, earlier=frames, keys=keys, earlier_keys={"exclude": list(spare)})
 
 
 def slip(random: Generator, rows: int) -> Plant:

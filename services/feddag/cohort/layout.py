@@ -41,6 +41,8 @@ class Layout(Value):
     """Each variable's position in the table that the sites cleaned."""
     whole: tuple[int, int] = (0, 0)
     """How many sites hold every variable, and their rows."""
+    distinct: tuple[str, ...] = ()
+    """The discrete variables that have no gap and no near twin, and so get less noise."""
     blur: float = 0.0
     """What the rows' random weights add to a sampling variance. Without any noise it is 0."""
 

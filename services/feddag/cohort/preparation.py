@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.support import find_support
 from feddag.cohort.traits import SHOWN_SHARE, pooled_traits
 from feddag.disclosure.protection import weight_variance
+from feddag.disclosure.twins import DISTINCT_FROM
 from feddag.errors import InputError
 from feddag.federation.asking import Alongside, ask, summed
 from feddag.federation.codec import Arrays
@@ -249,6 +251,7 @@ def _layout(
     observed = np.ones(len(variables))
     observed[gappy] = counted[gappy].clip(max=total - 1) / total
     apart = np.triu(scale["pairs"] < consortium.floors.min_partners, 1)
+    distinct = (scale["distinct"] >= DISTINCT_FROM) & (observed == 1)
     return Layout(
         variables=variables,
         centre=mean.astype(float),
@@ -259,6 +262,7 @@ def _layout(
         persistence=_persistence(variables, scale, consortium),
         withheld=gappy[np.argwhere(apart)],
         whole=(round(scale["whole"][0]), round(scale["whole"][1])),
+        distinct=tuple(sorted(v.name for v in compress(variables, distinct))),
         source=np.arange(len(variables)),
     )
 

@@ -13,9 +13,10 @@ from feddag.cohort.marginals import QUANTILE_SCORES, Marginals
 from feddag.cohort.presence import Presence
 from feddag.cohort.traits import SITE_TRAITS, same_patient_pairs, same_patient_products, site_traits
 from feddag.disclosure.labels import label, level_labels, numbered
-from feddag.disclosure.noise import MARGINAL
+from feddag.disclosure.noise import COUNT, MARGINAL
 from feddag.disclosure.protection import Protection
 from feddag.disclosure.terms import Computed, Public, Sums, Tally, Term, Terms, Votes
+from feddag.disclosure.twins import DISTINCT_FROM, distinctness
 from feddag.errors import Refusal
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
@@ -52,6 +53,7 @@ class Scale(OverVariables):
             "levels": counts(
                 consortium, sum(len(self.variables[v].levels) for v in self.recounted)
             ),
+            "distinct": counts(consortium, size),
             "bounded": votes(size),
             "slipped": votes(size),
             "pairs": votes(len(self.gappy), len(self.gappy)),
@@ -78,6 +80,7 @@ class Scale(OverVariables):
         mates = protection.repeats**2 * (site.consortium.subjects is not None)
         return self._distributions(cleaned.marginals, protection, presence) | {
             "levels": Tally(tallies, scrambled(named)),
+            "distinct": self._distinctness(site, cleaned.values),
             "bounded": Votes(cleaned.bounded & frank),
             "slipped": Votes(
                 [frank and name_key(v.name) in protection.bounds.slipped for v in self.variables]
@@ -87,6 +90,18 @@ class Scale(OverVariables):
             "mate_products": Sums(products, scrambled(self.labels + label("mates")), mates),
             "mates": Public(same_patient_pairs(site.patients)),
         }
+
+    def _distinctness(self, site: SiteData, values: np.ndarray) -> Term:
+        """A column that the spec has made can have a twin in another run, and so counts as 0."""
+        found, discrete = np.zeros(len(self.variables)), np.flatnonzero(~self.continuous)
+        if not site.protection.exact and len(discrete):
+            keys = [name_key(self.variables[at].name) for at in discrete]
+            levels = {key: values[at] for key, at in zip(keys, discrete, strict=True)}
+            sizes = [len(self.variables[at].levels) for at in discrete]
+            stored = [key not in site.origins.derived | site.origins.classed for key in keys]
+            found[discrete] = distinctness(site.protection.reading, levels, sizes) * stored
+        labels = scrambled(self.labels + label("distinct"))
+        return Sums(found.clip(max=2 * DISTINCT_FROM), labels, 1.0 * ~self.continuous, COUNT)
 
     def _distributions(self, own: Marginals, protection: Protection, presence: Presence) -> Terms:
         measured, size = self.continuous & (own.rows > 0), len(self.variables)

@@ -29,6 +29,8 @@ class Kind(IntEnum):
     LEVEL = 3
     PRODUCT = 4
     """With a level among its factors."""
+    DISTINCT = 5
+    """A level with no gap and no near twin, summed over all rows. Only its draws have this kind."""
 
 
 class Block(NamedTuple):
@@ -42,6 +44,13 @@ class Block(NamedTuple):
     """The name of a number, whose loadings are only a scale: its own covariance shapes them."""
     rows: tuple[float, int] = ALL_ROWS
     """The share of the rows that hold it, and their edition."""
+    distinct: bool = False
+
+    def kind_of_draws(self, subset: bool) -> Kind:
+        """Over a `subset` of the rows, every number counts as thin, and no level as distinct."""
+        if subset:
+            return max(self.kind, Kind.THIN)
+        return Kind.DISTINCT if self.distinct else self.kind
 
 
 def number_block(name: str, width: int, kind: Kind, size: float) -> Block:
@@ -61,10 +70,9 @@ class Draws(NamedTuple):
 
 
 def draws_for(gram: np.ndarray, blocks: Sequence[Block], bounds: Bounds, subset: bool) -> Draws:
-    """Over a `subset` of the rows, every number counts as thin."""
     widths = [len(block.labels) for block in blocks]
     labels = np.concatenate([block.labels for block in blocks])
-    kinds = np.repeat([max(block.kind, Kind.THIN * subset) for block in blocks], widths)
+    kinds = np.repeat([block.kind_of_draws(subset) for block in blocks], widths)
     root, row, leads = np.zeros((len(gram), len(labels))), 0, {}
     for block, draw in zip(blocks, np.cumsum(widths) - widths, strict=True):
         own = slice(row, row := row + len(block.loadings))

@@ -27,6 +27,9 @@ class Amount(NamedTuple):
 WEIGHTS = 3.5  # fresh, on every sum over the rows of their numbers
 LEVEL_BY_NUMBER = Amount(2.05, 1.4)
 LEVEL_BY_LEVEL = Amount(1.6, 1.3)
+# The same two, between columns that have no gap and no near twin.
+DISTINCT_BY_NUMBER = Amount(1.5, 1.4)
+DISTINCT_BY_DISTINCT = Amount(0.6, 1.1)
 LEVEL_ALONE = Amount(1.0, 2.5)  # its square, which is a count
 SOME_GAPS = Amount(0.0, 2.8)  # new rows without a number redraw the weights, but not this
 FEW_ROWS = Amount(3.8, 3.4)  # numbers that only a part of the rows hold

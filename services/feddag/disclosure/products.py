@@ -13,6 +13,8 @@ import numpy as np
 
 from feddag.disclosure.columns import ALL_ROWS, Block, Kind, draws_for, follow
 from feddag.disclosure.noise import (
+    DISTINCT_BY_DISTINCT,
+    DISTINCT_BY_NUMBER,
     FEW_ROWS,
     LEVEL_ALONE,
     LEVEL_BY_LEVEL,
@@ -26,18 +28,29 @@ from feddag.errors import Refusal
 SPARSE_FROM = 300  # columns
 
 
+def pair_amount(one: Kind, other: Kind) -> Amount:
+    low, high = sorted((one, other))
+    if high == Kind.DISTINCT and low in (Kind.NUMBER, Kind.DISTINCT):
+        return DISTINCT_BY_DISTINCT if low else DISTINCT_BY_NUMBER
+    if high >= Kind.LEVEL:
+        return LEVEL_BY_LEVEL if low >= Kind.LEVEL else LEVEL_BY_NUMBER
+    return (Amount(0, 0), SOME_GAPS, FEW_ROWS)[high]
+
+
+AMOUNTS = np.array([[pair_amount(one, other) for other in Kind] for one in Kind])
+VARIANCES = np.square(AMOUNTS).sum(axis=2)
+
+
 def pair_amounts(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """[kind, kind]: an `Amount`."""
-    amounts = np.array([(0, 0), SOME_GAPS, FEW_ROWS, LEVEL_BY_NUMBER, LEVEL_BY_LEVEL])
-    levels = np.minimum.outer(first, second) >= Kind.LEVEL
-    return np.asarray(amounts[np.maximum.outer(first, second).clip(max=Kind.LEVEL) + levels])
+    return np.asarray(AMOUNTS[np.ix_(first, second)])
 
 
 def _amounts(kinds: np.ndarray, noisy: np.ndarray) -> Amount:
     """[noisy draw, draw]"""
     amounts = pair_amounts(kinds[noisy], kinds)
     # A level's square is a count, and a product's does not depend on the level.
-    squares = np.array([(0, 0), SOME_GAPS, FEW_ROWS, LEVEL_ALONE, (0, 0)])
+    squares = np.array([(0, 0), SOME_GAPS, FEW_ROWS, LEVEL_ALONE, (0, 0), LEVEL_ALONE])
     amounts[np.arange(len(noisy)), noisy] = squares[kinds[noisy]]
     return Amount(*amounts.transpose(2, 0, 1))
 

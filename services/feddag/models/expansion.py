@@ -9,7 +9,7 @@ import numpy as np
 
 from feddag.cohort.gram import square
 from feddag.disclosure.columns import Block, Kind
-from feddag.disclosure.products import pair_amounts
+from feddag.disclosure.products import VARIANCES
 from feddag.federation.asking import Asking, summed
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
@@ -103,15 +103,28 @@ class Expansion:
         sizes *= ~self.is_level
         return np.asarray(covariance * np.outer(sizes, sizes))
 
-    def _score_size(self, coefficients: np.ndarray, child: np.ndarray) -> tuple[float, float]:
-        """The square of what a patient adds to the score: through numbers, and through levels."""
-        if self.least_squares:
-            residual = np.append(child, -coefficients)
-            return residual @ self._spreads @ residual, residual @ self.terms @ residual
+    @cached_property
+    def _by_kind(self) -> dict[Kind, np.ndarray]:
+        """The spreads and the terms, by the kind of their noise."""
+        subset = bool(self.regression.condition(self.blocks))
+        distinct = np.repeat(
+            [block.kind_of_draws(subset) == Kind.DISTINCT for block in self.described],
+            [len(block.loadings) for block in self.described],
+        )
+        return {
+            Kind.THIN if subset else Kind.NUMBER: self._spreads,
+            Kind.LEVEL: self.terms * ~distinct,
+            Kind.DISTINCT: self.terms * distinct,
+        }
+
+    def _score_sizes(self, coefficients: np.ndarray, child: np.ndarray) -> list[float]:
+        """The square of what a patient adds to the score, through each of those kinds."""
+        if self.least_squares or self.is_level[0]:
+            residual = np.append(child, -coefficients * self.least_squares)
+            return [residual @ each @ residual for each in self._by_kind.values()]
         repeats = float(np.square(child @ self.described[0].loadings).sum())
-        if self.is_level[0]:
-            return 0.0, repeats
-        return repeats * max(self.squares / self.rows, self.weight / self.rows, LEAST_WEIGHT), 0.0
+        usual = max(self.squares / self.rows, self.weight / self.rows, LEAST_WEIGHT)
+        return [repeats * usual, 0.0, 0.0]
 
     def noise(self, coefficients: np.ndarray, child: np.ndarray | None = None) -> np.ndarray:
         """The covariance that the noise on entries adds to the parents' scores at a fit.
@@ -122,11 +135,9 @@ class Expansion:
         if not self.blocks.layout.blur:
             return np.zeros_like(self.information)
         child = np.eye(self.lead)[0] if child is None else child
-        subset = self.regression.condition(self.blocks)
-        kinds = np.array([Kind.THIN if subset else Kind.NUMBER, Kind.LEVEL])
-        variances = np.square(pair_amounts(kinds, kinds)).sum(axis=2)
-        by_numbers, by_levels = variances @ self._score_size(coefficients, child)
-        whole = by_numbers * self._spreads + by_levels * self.terms
+        kinds = list(self._by_kind)
+        factors = VARIANCES[np.ix_(kinds, kinds)] @ self._score_sizes(coefficients, child)
+        whole = np.tensordot(factors, list(self._by_kind.values()), 1)
         return np.asarray(whole[self.lead :, self.lead :])
 
 

@@ -9,8 +9,8 @@ from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.layout import Layout
 from feddag.disclosure.columns import ALL_ROWS, THIN_SHARE, Block, Kind, number_block
 from feddag.disclosure.labels import level_labels, numbered
-from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
-from feddag.disclosure.products import pair_amounts
+from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_NUMBER
+from feddag.disclosure.products import VARIANCES
 from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
@@ -86,7 +86,8 @@ class Exposure:
             step = np.diff(self._blocks.steps(index)).max() / self._blocks.unit(index)
             loadings *= min(1, max(step, ORDINAL_TERM) / np.linalg.norm(loadings[0]))
             labels = scrambled(labels)
-        return Block(Kind.LEVEL, labels, size * loadings)
+        distinct = variable.name in self._layout.distinct
+        return Block(Kind.LEVEL, labels, size * loadings, distinct=distinct)
 
     def of_products(self, crossed: tuple[int, ...]) -> list[Block]:
         factors = products_of(self._blocks, crossed).factors
@@ -153,17 +154,17 @@ def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) ->
         exposure.kinds[owner] == Kind.LEVEL,
         invert(gram + 1e-4 * np.diag(gram.diagonal())),
     )
-    # A residual's squared terms over its sum of squares: from the levels in it, and from numbers.
-    alone = terms / gram.diagonal().clip(1e-9)
-    levels = np.square(precision[:, level]) @ terms[level] / np.abs(precision.diagonal())
-    by_levels = (
-        np.bincount(owner, np.minimum(levels, np.where(level, MOST_AMPLIFIED * alone, 1))) / leads
-    )
-    by_numbers = np.bincount(owner, alone * ~level) / leads
-    mixed, kinds = np.outer(by_levels, by_numbers), exposure.kinds * (exposure.kinds < Kind.LEVEL)
-    variance = np.square(pair_amounts(kinds, kinds)).sum(axis=2) * np.outer(by_numbers, by_numbers)
-    variance += LEVEL_BY_NUMBER.variance * (mixed + mixed.T)
-    variance += LEVEL_BY_LEVEL.variance * np.outer(by_levels, by_levels)
+    # [variable, kind]: a residual's squared terms over its sum of squares. It has its own number,
+    # and the levels that explain it.
+    drawn = np.array([block.kind_of_draws(subset=False) for block in described])[owner]
+    alone, by_kind = terms / gram.diagonal().clip(1e-9), np.eye(len(Kind))[drawn]
+    shares = np.square(precision[:, level]) @ (terms[:, None] * by_kind)[level]
+    shares /= np.abs(precision.diagonal())[:, None]
+    most = np.where(level, MOST_AMPLIFIED * alone, 1)
+    shares *= (most / shares.sum(axis=1).clip(most))[:, None]
+    shares += (alone * ~level)[:, None] * by_kind
+    shares = np.add.reduceat(shares, np.cumsum(leads) - leads) / leads[:, None]
+    variance = shares @ VARIANCES @ shares.T
     rows = consortium.rows / np.minimum.outer(blocks.layout.observed, blocks.layout.observed)
     return np.asarray(1 + variance * rows / blocks.layout.design_effects, np.float32)
 

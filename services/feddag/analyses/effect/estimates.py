@@ -9,8 +9,8 @@ from scipy.special import chdtrc, stdtr, stdtrit
 
 from feddag.analyses.effect.output import Difference, Effect, Fault, Measure, Method
 from feddag.analyses.effect.plan import Counted, Plan
-from feddag.analyses.effect.queries import ARM_SQUARE, DIFFERENCE
-from feddag.disclosure.noise import COUNT, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
+from feddag.analyses.effect.queries import ARM_SQUARE, DIFFERENCE, difference_amount
+from feddag.disclosure.noise import COUNT, LEVEL_BY_NUMBER
 from feddag.federation.codec import Arrays
 from feddag.models.influence import Spread, guarded, sandwich_factor
 from feddag.models.influence_query import Directions
@@ -149,7 +149,7 @@ def marginal(counted: Counted, solved: Solved, sums: Arrays) -> Iterator[Figure 
         variances = guarded(
             variances, usual * sums["weights"], ARM_SQUARE * size / shares**2, consortium
         )
-        amount = LEVEL_BY_LEVEL if plan.kind == "binary" else LEVEL_BY_NUMBER
+        amount = difference_amount(own.regression, own.blocks)
         noise = (
             mixing
             * size

@@ -8,8 +8,10 @@ from pydantic import Field as Bounded
 from pydantic import model_validator
 
 from feddag.cohort.fields import counts, room_for, votes
+from feddag.disclosure.columns import Kind
 from feddag.disclosure.labels import label, numbered
-from feddag.disclosure.noise import COUNT, FIGURE, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER, Amount
+from feddag.disclosure.noise import COUNT, FIGURE, Amount
+from feddag.disclosure.products import pair_amount
 from feddag.disclosure.terms import Sums, Tally, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
@@ -121,6 +123,18 @@ class Propensities(OverArms):
         return {"rows": Tally(found, self.labels(found.size).reshape(found.shape))}
 
 
+def difference_amount(outcome: Regression, blocks: Blocks) -> Amount:
+    """That of the exposure's product with the outcome, which the difference of the arms repeats."""
+    layout, whole = blocks.layout, not outcome.condition(blocks)
+
+    def kind(at: int) -> Kind:
+        if not layout.levels[at]:
+            return Kind.NUMBER if whole else Kind.THIN
+        return Kind.DISTINCT if whole and layout.names[at] in layout.distinct else Kind.LEVEL
+
+    return pair_amount(kind(outcome.child), kind(outcome.parents[0]))
+
+
 class Means(OverArms):
     """The augmented inverse-probability-weighted means (Robins, Rotnitzky and Zhao 1994)."""
 
@@ -164,7 +178,7 @@ class Means(OverArms):
             size = arms.reach(weights) * (1 if flag else residuals[fit.marks].std())
             size *= site.protection.repeats**0.5
         share, terms = np.sqrt(max(site.protection.sites / self.sharing, 1)), size / arms.shares
-        amount, pairs = LEVEL_BY_LEVEL if flag else LEVEL_BY_NUMBER, np.triu_indices(2)
+        amount, pairs = difference_amount(self.outcome, self.blocks), np.triu_indices(2)
         square_sizes = share * ARM_SQUARE * np.outer(terms, terms)[pairs]
 
         def noisy(
