@@ -9,6 +9,7 @@ from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.analyses.discover.search.stability import Resampled
 from feddag.analyses.effect.queries import LifeTable, Means, Propensities
+from feddag.analyses.effect.trimming import Trimming
 from feddag.analyses.output import Output
 from feddag.cohort.checks.comparison import Comparison
 from feddag.cohort.checks.consensus import Consensus
@@ -88,7 +89,9 @@ TABULAR = {
     "describe": Analysis(
         PREPARING | {Coverage, Bins, GroupTotals}, "feddag.analyses.describe.analysis"
     ),
-    "effect": _on_some_columns({Propensities, Means, LifeTable}, "feddag.analyses.effect.analysis"),
+    "effect": _on_some_columns(
+        {Propensities, Means, LifeTable, Trimming}, "feddag.analyses.effect.analysis"
+    ),
     "check": _on_some_columns(set(), "feddag.analyses.check.analysis"),
 }
 

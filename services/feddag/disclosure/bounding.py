@@ -51,10 +51,13 @@ class Bounds:
     """Those of them in the relations that rows break."""
     gram: np.ndarray | None
     """Their correlations, if they are wanted."""
+    trimmed: dict[str, float]
+    """For the judged numbers of a narrow run: what bounding their own far values takes from their
+    sum, in standard deviations. A gross outlier counts as if it lay at the fence."""
 
     @classmethod
     def none(cls, rows: int) -> "Bounds":
-        return cls({}, np.ones(rows), np.ones(rows), (), frozenset(), np.zeros((0, 0)))
+        return cls({}, np.ones(rows), np.ones(rows), (), frozenset(), np.zeros((0, 0)), {})
 
     @cached_property
     def place(self) -> dict[str, int]:
@@ -88,8 +91,14 @@ def bound(
     damping = _damping(scores[own], rows)
     held = ~np.isnan(scores)
     np.nan_to_num(scores, copy=False)
+    fenced = scores.sum(axis=1)
     for part in _visible(scores):
         _mend_slips(scores[part], held[part], beyond[part])
+    trimmed = {
+        name: float(fenced[at] - scores[at] @ _damping(scores[[at]], rows))
+        for at, name in enumerate(names)
+        if name in (judged or ())
+    }
     allowed = np.where(
         beyond[own].any(axis=0), OUTLIER_DISTANCE, max(MOST_LEVERAGE * rows, OUTLIER_DISTANCE)
     )
@@ -108,6 +117,7 @@ def bound(
         names,
         frozenset(compress(names, slipped)),
         _correlations(scores, held, weights) if wanted else None,
+        trimmed,
     )
 
 

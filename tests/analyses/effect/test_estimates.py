@@ -182,17 +182,31 @@ def test_weighted_curves_show_no_effect_where_there_is_only_confounding(monkeypa
 @pytest.mark.slow
 @pytest.mark.parametrize("outcome", ["continuous", "binary", "count", "time-to-event"])
 def test_intervals_cover_and_the_stated_noise_is_the_true_one(outcome):
-    """Two draws on the same rows differ by noise alone. An exact run would not bound outliers."""
     study, errors, shifts = Study(outcome, patients=600), [], []
     for seed in range(100):
         frames = study.frames(seed)
-        first, second = (
-            feddag.effect(frames, seed=key, **study.keys).effects[1:3]
-            for key in (seed, seed + 1000)
+        noisy, exact = (
+            feddag.effect(frames, seed=seed, exact=x, **study.keys).effects[1:3]
+            for x in (False, True)
         )
-        truths = [{"estimate": study.truth(e.measure, e.method, "")} for e in first]
-        rows = list(zip(first, second, truths, strict=True))
+        truths = [{"estimate": study.truth(e.measure, e.method, "")} for e in noisy]
+        rows = list(zip(noisy, exact, truths, strict=True))
         errors.append([(scaled(e) - scaled(e.model_copy(update=t))) / e.error for e, _, t in rows])
-        shifts.append([(scaled(a) - scaled(b)) / np.hypot(a.noise, b.noise) for a, b, _ in rows])
+        shifts.append([(scaled(own) - scaled(true)) / own.noise for own, true, _ in rows])
     for own in (errors, shifts):
         assert np.sqrt(np.mean(np.square(own), axis=0)) == pytest.approx(1, abs=0.22)
+
+
+@pytest.mark.parametrize(("spread", "noticed"), [(0.1, False), (1.2, True)])
+def test_what_bounding_takes_from_a_long_tail_is_stated_as_noise(spread, noticed):
+    shifts, notices = [], 0
+    for seed in range(12):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 4, 500))
+        costs = np.exp(0.5 * (x > 0) + spread * noise)
+        frames = [pd.DataFrame({"x": 1 * (a > 0), "y": b}) for a, b in zip(x, costs, strict=True)]
+        keys = {"exposure": "x", "outcome": "y", "seed": seed}
+        noisy, exact = (feddag.effect(frames, exact=exact, **keys) for exact in (False, True))
+        own = noisy.effects[1]
+        shifts.append((own.estimate - exact.effects[1].estimate) / own.noise)
+        notices += any("has a long tail" in notice for notice in noisy.summary.notices)
+    assert np.sqrt(np.mean(np.square(shifts))) < 2 and (notices > 6) is noticed

@@ -19,7 +19,7 @@ from feddag.models.newton import FAILED, Solved
 
 ALIASED = 1e-6  # of the exposure's variation: if the covariates leave less, they determine it
 LEAST_EVENTS = 0.5  # of information. One event in an arm gives about 1; none gives less each round.
-DISCERNIBLE = 2.0  # times the noise: less information than this cannot be told from none
+DISCERNIBLE = 2.5  # times the noise: less information than this cannot be told from none
 RUNNING_OFF = 0.5  # a last step of a log ratio. Towards infinity, each is about 1.
 LARGEST_LOG = 700.0  # that a float can hold the ratio of
 FEWEST_EFFECTIVE = 5.0  # patients in an arm, after weighting
@@ -34,9 +34,14 @@ class Figure(NamedTuple):
     """The part of the variance that protects patients."""
     df: float
 
+    def with_bias(self, share: float) -> "Figure":
+        """Allow for a bias of this share of the true value, which protects patients too."""
+        squared = (self.value * share / max(1 - share, 0.5)) ** 2
+        return self._replace(variance=self.variance + squared, noise=self.noise + squared)
+
 
 def row(
-    plan: Plan,
+    counted: Counted,
     measure: Measure,
     method: Method,
     contrast: str,
@@ -44,10 +49,15 @@ def row(
     found: Figure | Fault,
 ) -> Effect:
     named = Effect(
-        measure=measure, method=method, group=plan.group, contrast=contrast, patients=patients
+        measure=measure,
+        method=method,
+        group=counted.plan.group,
+        contrast=contrast,
+        patients=patients,
     )
     if isinstance(found, str):
         return named.model_copy(update={"fault": found})
+    found = found.with_bias(counted.trimmed)
     error = math.sqrt(max(found.variance, 1e-300))
     reach = error * float(stdtrit(found.df, 0.975))
     figures = found.value + np.array([0, -reach, reach])

@@ -112,13 +112,15 @@ class Group:
         methods: tuple[Method, ...] = ("crude", "regression")
         for method in methods:
             found += [
-                estimates.row(plan, plan.measure, method, contrast, held[method].patients, own)
+                estimates.row(
+                    self.counted, plan.measure, method, contrast, held[method].patients, own
+                )
                 for contrast, own in zip(plan.contrasts, self._conditional(method), strict=True)
             ]
         if plan.marginal_measures:
             (contrast,), patients = plan.contrasts, self.marginal_patients
             found += [
-                estimates.row(plan, measure, "doubly-robust", contrast, patients, own)
+                estimates.row(self.counted, measure, "doubly-robust", contrast, patients, own)
                 for measure, own in zip(plan.marginal_measures, self._marginal(), strict=True)
             ]
         return found

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from feddag.analyses.effect.output import Measure, OutcomeKind
+from feddag.analyses.effect.trimming import trimmed_share
 from feddag.cohort.study import Study
-from feddag.federation.asking import Asking
+from feddag.federation.asking import Asking, together
 from feddag.models.blocks import Blocks, Indices
 from feddag.models.curves import MAX_WIDTH
 from feddag.models.expansion import Holding, holdings
@@ -102,14 +103,19 @@ class Plan:
 
     def count(self) -> Asking["Counted"]:
         blocks = Blocks(layout=self.study.layout, width=1)
-        held = yield from holdings(blocks, self.study.consortium, list(self.regressions.values()))
-        return Counted(self, dict(zip(self.regressions, held, strict=True)))
+        held, trimmed = yield from together(
+            holdings(blocks, self.study.consortium, list(self.regressions.values())),
+            trimmed_share(self.study, self.outcome),
+        )
+        return Counted(self, dict(zip(self.regressions, held, strict=True)), trimmed)
 
 
 @dataclass(frozen=True)
 class Counted:
     plan: Plan
     held: dict[str, Holding]
+    trimmed: float
+    """The share by which bounding the outcome's outliers may have shrunk an effect."""
 
     def _fits(self, purpose: str, blocks: Blocks) -> bool:
         held = self.held[purpose]

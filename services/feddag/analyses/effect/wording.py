@@ -23,6 +23,7 @@ LIMITED_OVERLAP = POOR_OVERLAP / 3
 FEW_EFFECTIVE = 30  # patients
 DIFFERING = 0.05
 NOTICED_NOISE = 0.2  # of the variance
+NOTICED_TRIMMING = 0.05
 NOTICED_LOSS = 0.1  # of the patients
 
 
@@ -164,6 +165,12 @@ def _checks(whole: Group) -> Iterator[str]:
             "variance. The intervals include it."
         )
     outcome = study.layout.variables[plan.outcome]
+    if (trimmed := whole.counted.trimmed) > NOTICED_TRIMMING:
+        yield (
+            f"{outcome.name!r} has a long tail, and its most extreme values count for less, so that "
+            f"those patients stay hidden. That may shrink the estimates by about {trimmed:.0%}, "
+            "which the intervals allow for. Its logarithm, by `derive`, would lose less."
+        )
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
         Column(outcome, study.traits[plan.outcome], False)
     ):
