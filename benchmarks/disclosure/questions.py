@@ -11,13 +11,14 @@ import numpy as np
 
 from benchmarks.disclosure.plants import Plant
 from feddag.analyses.effect.queries import LifeTable, Means, Propensities
+from feddag.analyses.effect.trimming import Trimming
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Query
 from feddag.models.influence_query import Influences
 from feddag.models.regression_design import Regression
 from feddag.models.regression_query import Holdings
 
-QUERIES = (Holdings, Influences, LifeTable, Means, Propensities)
+QUERIES = (Holdings, Influences, LifeTable, Means, Propensities, Trimming)
 Figures = tuple[str, np.ndarray, list[str], list[str]]
 """A source, its figures, the variables that they are about, and those of their regression."""
 
@@ -45,6 +46,9 @@ def checks(plant: Plant) -> Iterator[dict[str, Any]]:
 
 
 def figures(query: Query, sums: Arrays) -> Iterator[Figures]:
+    if isinstance(query, Trimming):
+        yield "deviations", np.ravel(sums["deviations"]), *[[query.outcome]] * 2
+        return
     layout = query.blocks.layout
 
     def named(regression: Regression) -> list[str]:

@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 
 import feddag
+from feddag.models.blocks import Blocks
+from feddag.models.expansion import mend
+from feddag.models.exposure import Exposure
 from feddag.models.priors import noise_price
-from tests.studies import skeleton
+from feddag.models.regression_design import Regression
+from tests.studies import skeleton, study_of
 
 TRUE = set(map(frozenset, ["ab", "bc", "sc"]))
 
@@ -102,3 +106,12 @@ def test_a_slip_is_named_by_its_columns():
     frames[0].loc[0, "total"] += 1
     (notice,) = (notice for notice in feddag.discover(frames).summary.notices if "slip" in notice)
     assert "'a', 'u', 'total'" in notice
+
+
+def test_noise_leaves_a_likelihood_no_negative_information():
+    study = study_of(clinics(0))
+    blocks, place = Blocks(layout=study.layout, width=1), study.layout.names.index
+    regression = Regression(child=place("a"), parents=(place("s"), place("c")), likelihood="count")
+    gram = np.array([[0, 0, 0], [0, 30.0, 5], [0, 5, -1]])
+    mend(gram, regression, blocks, Exposure(blocks, study.consortium), 0.01)
+    assert np.linalg.eigvalsh(gram[1:, 1:]).min() > 0

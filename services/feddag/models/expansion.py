@@ -31,8 +31,10 @@ def mend(
     exact = LIKELIHOODS[regression.likelihood].least_squares
     unit, first = (1.0, 0) if exact else (max(weight, LEAST_WEIGHT), 1)
     subset = bool(regression.condition(blocks))
+    # Where a fit is nearly separated, the noise on a level's count can exceed a number's weight.
+    noisy = subset or (not exact and any(block.kind for block in described[first:]))
     own = with_variances(gram[first:, first:], described[first:], unit, subset)
-    own = nearest_positive(own) if subset else own
+    own = nearest_positive(own) if noisy else own
     gram[first:, first:] = mended(own, described[first:], unit)
 
 

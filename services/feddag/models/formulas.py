@@ -1,5 +1,6 @@
 """The site half of finding derived columns: do these few columns obey a formula, to rounding?"""
 
+import math
 from collections.abc import Callable
 from itertools import combinations, pairwise
 from typing import ClassVar
@@ -23,6 +24,9 @@ WIDEST_GAP = 0.5  # in standard deviations, between the rows that lie near a cut
 OPPOSED = -0.15  # a correlation that the parts of a total seldom have
 MOST_IN_PRODUCTS = 4
 FITS_ROUNDING = 1.0  # the log of a residual variance over that of rounding, which is 0 if derived
+# Patients in the consortium, and a share of its cases, who may have a composite flag and none of its
+# parts. The noise on the moments hides so few, and any other column could then stand in for a part.
+STRAYS, STRAY_SHARE = 20, 0.1
 
 Form = Callable[[np.ndarray], np.ndarray]
 
@@ -38,17 +42,22 @@ class Formulas(OverFamilies):
 
     def answer(self, site: SiteData) -> Terms:
         reply = {name: np.zeros(f.shape) for name, f in self.fields(site.consortium).items()}
+        strays = math.ceil(STRAYS * site.table.rows / site.consortium.patients)
         for at, (child, parents) in enumerate(self.families.listed()):
             members = np.array([child, *parents])
             if not (recorded := self._recorded(site, members)):
                 continue
             reply["tried"][at] = 1
-            if not (found := find_formula(*recorded)):
+            if not (found := find_formula(*recorded, strays)):
                 continue
             tied, derived = found
             # More rows may hold the terms than hold the whole list, and those must obey too.
             terms = None if tied.all() else self._recorded(site, members[tied])
-            if not terms or terms[0].shape[1] == recorded[0].shape[1] or find_formula(*terms):
+            if (
+                not terms
+                or terms[0].shape[1] == recorded[0].shape[1]
+                or find_formula(*terms, strays)
+            ):
                 reply["tied"][at, : len(tied)], reply["derived"][at, derived] = tied, 1
         return {name: Votes(marks) for name, marks in reply.items()}
 
@@ -68,13 +77,15 @@ class Formulas(OverFamilies):
         return (values, coded) if np.ptp(values, axis=1).all() else None
 
 
-def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int] | None:
+def find_formula(
+    values: np.ndarray, coded: np.ndarray, strays: int = 0
+) -> tuple[np.ndarray, int] | None:
     """Return which of the variables x rows a formula ties, and which was likeliest computed by it.
 
     The formula is a sum, a product of powers, a sum with products of two, a curve or cuts of one
-    number, or any of several flags.
+    number, or any of several flags, which may also be raised in up to `strays` other rows.
     """
-    if coded.all() and np.isin(values, (0, 1)).all() and (found := _any_of(values > 0)):
+    if coded.all() and np.isin(values, (0, 1)).all() and (found := _any_of(values > 0, strays)):
         return found
     if len(values) == 2 and coded.sum() == 1 and len(np.unique(values[~coded])) > MAX_CODES:
         cut = _is_cut(values[coded][0], values[~coded][0])
@@ -99,12 +110,13 @@ def find_formula(values: np.ndarray, coded: np.ndarray) -> tuple[np.ndarray, int
     return None
 
 
-def _any_of(flags: np.ndarray) -> tuple[np.ndarray, int] | None:
+def _any_of(flags: np.ndarray, strays: int) -> tuple[np.ndarray, int] | None:
     """Whether the commonest flag is raised in just the rows in which some of the others are."""
     whole = int(flags.sum(axis=1).argmax())
     parts = ~(flags & ~flags[whole]).any(axis=1) & (flags != flags[whole]).any(axis=1)
     parts &= (flags & (flags[parts].sum(axis=0) == 1)).any(axis=1)  # each is needed
-    if flags[whole].sum() < FEWEST_ROWS or (flags[parts].any(axis=0) != flags[whole]).any():
+    cases, others = flags[whole].sum(), (flags[parts].any(axis=0) != flags[whole]).sum()
+    if cases < FEWEST_ROWS or parts.sum() < 2 or others > min(strays, STRAY_SHARE * cases):
         return None
     parts[whole] = True
     return parts, whole

@@ -126,12 +126,13 @@ def test_rare_flags_do_not_obey_a_formula_by_being_zero():
     assert find_formula(rare, np.ones(3, bool))[0].all()
 
 
+@pytest.mark.parametrize("strays", [0, 0.005])
 @pytest.mark.parametrize("seed", range(100, 104))
-def test_a_composite_flag_takes_no_edge_from_its_rare_part(seed):
+def test_a_composite_flag_takes_no_edge_from_its_rare_part(seed, strays):
     def draw(random, rows):
-        rare, common = 1 * (random.random((2, rows)) < [[0.02], [0.2]])
+        rare, common, other = 1 * (random.random((3, rows)) < [[0.02], [0.2], [strays]])
         y = 4 * rare + random.normal(size=rows)
-        return {"rare": rare, "common": common, "any": rare | common, "y": y}
+        return {"rare": rare, "common": common, "any": rare | common | other, "y": y}
 
     result = feddag.discover(sites(draw, seed, rows=400))
     assert {*result.summary.model["derived"]["any"]} == {"rare", "common"}
