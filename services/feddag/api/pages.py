@@ -8,6 +8,8 @@ from fastapi.responses import FileResponse
 from feddag.api.problems import Problem
 
 FOLDER = Path(__file__).parent / "web"
+# The graph's explorer is shared with report.html, and so lies with the report.
+FOLDERS = {"": FOLDER, "report/": Path(__file__).parents[1] / "report" / "static"}
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 # The report is shown in a sandboxed frame, which inherits this policy and has inline styles.
 POLICY = (
@@ -23,9 +25,18 @@ async def index() -> FileResponse:
     return FileResponse(FOLDER / "index.html", headers={"Content-Security-Policy": POLICY})
 
 
-@router.get("/static/{name}")
+@router.get("/static/{name:path}")
 def asset(name: str) -> FileResponse:
-    for path in FOLDER.iterdir():
-        if path.name == name and path.suffix in MEDIA_TYPES:
-            return FileResponse(path, media_type=MEDIA_TYPES[path.suffix])
-    raise Problem(404, "there is no such file")
+    if (path := assets().get(name)) is None:
+        raise Problem(404, "there is no such file")
+    return FileResponse(path, media_type=MEDIA_TYPES[path.suffix])
+
+
+def assets() -> dict[str, Path]:
+    """The files by their names under /static/. No path is ever made from a request."""
+    return {
+        prefix + path.relative_to(folder).as_posix(): path
+        for prefix, folder in FOLDERS.items()
+        for path in folder.rglob("*")
+        if path.suffix in MEDIA_TYPES
+    }

@@ -59,9 +59,10 @@ async function navigate() {
   try {
     const me = await read("me", { signal });
     showMenu(me);
-    const [, run] = location.hash.match(/^#\/runs\/([0-9a-f]+)$/) ?? [];
-    const show = run ? showRun : ({ "#/new": showForm, "#/sites": showSites }[location.hash] ?? showRuns);
-    await show({ main, me, signal, run });
+    const [, path, search] = location.hash.match(/^([^?]*)(.*)$/s);
+    const [, run] = path.match(/^#\/runs\/([0-9a-f]+)$/) ?? [];
+    const show = run ? showRun : ({ "#/new": showForm, "#/sites": showSites }[path] ?? showRuns);
+    await show({ main, me, signal, run, query: new URLSearchParams(search) });
   } catch (error) {
     if (!signal.aborted) showTrouble(error);
   }

@@ -29,12 +29,13 @@ export const field = (label, input, help) =>
   element("label", { class: "field" }, element("b", {}, label), input, element("small", {}, help));
 
 export function table(headings, rows) {
-  const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  const cell = (content, column) => element("td", { "data-heading": headings[column] }, content);
+  const heading = (text) => element("th", {}, text || element("span", { class: "unseen" }, "Actions"));
   return element(
     "table",
-    {},
-    element("thead", {}, line("th", headings)),
-    element("tbody", {}, rows.map((cells) => line("td", cells))),
+    { class: "stacked" },
+    element("thead", {}, element("tr", {}, headings.map(heading))),
+    element("tbody", {}, rows.map((cells) => element("tr", {}, cells.map(cell)))),
   );
 }
 
@@ -62,4 +63,5 @@ export function action(work) {
   };
 }
 
-export const button = (label, work) => element("button", { click: action(work) }, label);
+export const button = (label, work, attributes = {}) =>
+  element("button", { type: "button", click: action(work), ...attributes }, label);

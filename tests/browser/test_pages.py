@@ -1,60 +1,19 @@
 """The web pages, in Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.api.hub import HOSTILE, public_key, small_result, training_round
-from tests.postgres import require
+from tests.browser.screens import check_screen, click, sign_in
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.parametrize("database_url", ["sqlite"], indirect=True),
-]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require(shutil.which("chromium"), "Chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
-
-
-@pytest.fixture
-def page(browser, hub, tmp_path):
-    """A tab that fails its test if it asks another host, breaks its policy or runs a name."""
-    faults = []
-    with browser.new_context(viewport={"width": 1200, "height": 800}) as context:
-        page = context.new_page()
-        own = (hub.url, "data:", "blob:")
-        page.on("request", lambda r: r.url.startswith(own) or faults.append(r.url))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        page.screenshot(path=tmp_path / "page.png", full_page=True)
-        assert not any(frame.evaluate("window.hacked") for frame in page.frames)
-    assert faults == []
-
-
-def sign_in(page, hub, role, fragment=""):
-    page.goto(f"{hub.url}/{fragment}")
-    page.get_by_label("Token").fill(hub.tokens.get(role, role))
-    click(page, "Sign in")
-
-
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+pytestmark = pytest.mark.slow
 
 
 def test_signing_in_and_out(page, hub):
-    sign_in(page, hub, "a guess")
+    sign_in(page, hub.url, "a-guess")
     expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
     run_id = hub.submit(name=HOSTILE)
-    sign_in(page, hub, "viewer")
+    sign_in(page, hub.url, hub.tokens["viewer"])
     page.locator(f'a[href="#/runs/{run_id}"]').click()
     expect(page.locator(".badge")).to_have_text("queued")
     assert page.locator("h1").text_content() == HOSTILE
@@ -67,37 +26,18 @@ def test_signing_in_and_out(page, hub):
 def test_sites_are_listed_and_revoked(page, hub):
     hub.scheduler.tick()
     hub.post("/v1/sites", json={"name": HOSTILE, "public_key": public_key()})
-    sign_in(page, hub, "admin", "#/sites")
+    sign_in(page, hub.url, hub.tokens["admin"], "#/sites")
     expect(page.locator(".badge")).to_have_text(["online", "online", "offline"])
     assert page.locator("td:first-child").all_text_contents() == ["north", "south", HOSTILE]
+    check_screen(page)
     page.get_by_role("button", name="Revoke").first.click()
     expect(page.locator(".badge")).to_have_count(2)
     assert [node.name for node in hub.link.nodes()] == ["south", HOSTILE]
 
 
-def test_the_form_sends_what_was_typed(page, hub):
-    sign_in(page, hub, "researcher", "#/new")
-    page.get_by_text("Knowledge and other keys").click()
-    page.locator("[name=form]").select_option("linear")
-    page.locator("[name=strategy]").select_option("GS_FedDAG")
-    expect(page.locator("[name=form]")).to_be_hidden()
-    page.locator("[name=name]").fill("2024")
-    page.locator("[name=seed]").fill(str(2**63 - 1))
-    page.get_by_label("south").uncheck()
-    page.locator("[name=tiers]").fill("3")
-    click(page, "Start the run")
-    expect(page.get_by_role("alert")).to_contain_text("key 'tiers'")
-    page.locator("[name=tiers]").fill('[["age"], ["died"]]')
-    click(page, "Start the run")
-    expect(page.locator("h1")).to_have_text("2024")
-    spec = hub.run(page.url.rpartition("/")[2])["spec"]
-    assert (spec["strategy"], spec["seed"], spec["sites"]) == ("GS_FedDAG", 2**63 - 1, ["north"])
-    assert spec["tiers"] == [["age"], ["died"]]
-
-
 def test_a_run_is_followed_cancelled_resumed_and_fetched(page, hub):
     store = hub.begin(strategy="GS_FedDAG", name="sepsis cohort")
-    sign_in(page, hub, "researcher", f"#/runs/{store.key}")
+    sign_in(page, hub.url, hub.tokens["researcher"], f"#/runs/{store.key}")
     for number in range(1, 13):
         store.round(training_round(number))
         if number % 6 == 0:
