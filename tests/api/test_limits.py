@@ -1,9 +1,10 @@
 import pytest
 
 from feddag.errors import RunError
+from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
-from feddag.spec.run import RunSpec, key_usage
+from feddag.spec.run import RunSpec
 from tests.api.hub import training_round
 
 JSON = {"Content-Type": "application/json"}
@@ -40,7 +41,7 @@ def test_bad_bodies_get_a_clear_refusal(hub):
         (b'{"seed": NaN}', 422, "key 'seed'"),
         (b'{"name": "a\\u0000"}', 422, "NUL"),
         (b'{"columns": {"\\ud800": {}}}', 422, "surrogate"),
-        (b"[]", 422, "dictionary"),
+        (b"[]", 422, "a table of names and values"),
         (b"", 422, "required"),
         (b"{", 400, "not JSON"),
         (b'{"name": "\xff"}', 400, "not JSON"),

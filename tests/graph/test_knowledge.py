@@ -24,7 +24,7 @@ def test_tiers_and_required_edges_are_folded_into_forbidden():
     ("given", "message"),
     [
         ({"tiers": [["strok"], ["*"]]}, "tiers.*'strok'.*Did you mean 'Stroke'"),
-        ({"tiers": [["age"], ["AGE"]]}, "'Age' is in both tier 1 and tier 2"),
+        ({"tiers": [["age"], ["AGE"]]}, "'Age' is in two tiers, 1 and 2"),
         ({"forbidden": [["age"]]}, "not a pair"),
         ({"required": [["age", "age"]]}, "cycle: Age -> Age"),
         ({"required": [["age", "bmi"], ["bmi", "age"]]}, "cycle: Age -> BMI -> Age"),

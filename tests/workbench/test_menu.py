@@ -27,7 +27,7 @@ def test_the_menu_corrects_bad_answers_saves_a_row_and_runs_it(launch):
     answer("Option [1]:", "")
     assert "gp-add" in answer("sem-type [linear]:", "")
     answer("num-nodes [10]:", "1")
-    assert "greater than or equal to 2" in answer("num-nodes [10]:", "4")
+    assert "must be at least 2" in answer("num-nodes [10]:", "4")
     answer("num-clients [2]:", "3")
     answer("num-samples [10000]:", "60")
     answer("noniid [false]:", "n")

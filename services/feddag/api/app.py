@@ -29,6 +29,7 @@ from feddag.api.runs.submission import submission_schemas
 from feddag.api.scheduler import Scheduler
 from feddag.api.settings import Settings
 from feddag.api.sites import routes as sites
+from feddag.api.specs import routes as specs
 from feddag.errors import InputError
 from feddag.server.control import Control
 from feddag.version import __version__
@@ -48,7 +49,7 @@ def create_app(plane: ControlPlane) -> FastAPI:
     app.state.registry.register(Stored(plane.database))
     app.state.registry.register(Certificates(plane.settings.ca_file))
     refusals = documented(400, 401, 403, 413, 415, 422, 503)
-    for resource in (runs, events, files, sites, access):
+    for resource in (runs, events, files, sites, access, specs):
         app.include_router(resource.router, responses=refusals)
     for part in (executor, probes, pages):
         app.include_router(part.router)
@@ -66,7 +67,8 @@ def _describe_run_spec(app: FastAPI) -> None:
     def openapi() -> dict[str, Any]:
         document = generate()
         schemas = document["components"]["schemas"]
-        schemas |= submission_schemas() | {"ProblemDetails": ProblemDetails.model_json_schema()}
+        problem = ProblemDetails.model_json_schema(ref_template="#/components/schemas/{model}")
+        schemas |= submission_schemas() | problem.pop("$defs") | {"ProblemDetails": problem}
         body = document["paths"]["/v1/runs"]["post"]["requestBody"]["content"]["application/json"]
         body["schema"] = {"$ref": "#/components/schemas/RunSpec"}
         return document

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from feddag.api.database import OUTAGES
 from feddag.errors import InputError
 from feddag.server.control import HubRefusal, HubUnavailable
+from feddag.spec.mistakes import SpecError, worded
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_SOON = {"Retry-After": "2"}
@@ -20,11 +21,30 @@ RETRY_SOON = {"Retry-After": "2"}
 logger = logging.getLogger(__name__)
 
 
+class Fault(BaseModel):
+    """A mistake in a run spec."""
+
+    key: str = Field(examples=["columns"])
+    path: list[str | int] = Field(
+        description="The key, then names and positions within it.",
+        examples=[["columns", "weight", "factor"]],
+    )
+    message: str = Field(examples=["key 'columns.weight.factor': must be greater than 0"])
+
+
+def faults(error: SpecError) -> list[Fault]:
+    return [
+        Fault(key=str(each.place[0]), path=list(each.place), message=each.message)
+        for each in error.mistakes
+    ]
+
+
 class ProblemDetails(BaseModel):
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
     detail: str = Field(examples=["unknown key 'stratgy'; did you mean 'strategy'?"])
+    mistakes: list[Fault] | None = Field(None, description="Of a run spec, one by one.")
 
 
 class Problem(HTTPException):
@@ -32,10 +52,15 @@ class Problem(HTTPException):
 
 
 def problem_response(
-    status: int, detail: str, headers: Mapping[str, str] | None = None
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    mistakes: list[Fault] | None = None,
 ) -> Response:
-    body = ProblemDetails(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    body = ProblemDetails(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, mistakes=mistakes
+    )
+    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -57,8 +82,11 @@ async def _answer(request: Request, error: Exception) -> Response:
         case RequestValidationError() if error.errors()[0]["loc"][0] == "path":
             return problem_response(404, "there is nothing with this id")
         case RequestValidationError():
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-            return problem_response(422, "; ".join(faults))
+            found = map(worded, error.errors()[:5])
+            wrong = (f"{'.'.join(map(str, place))}: {words}" for place, words in found)
+            return problem_response(422, "; ".join(wrong))
+        case SpecError():
+            return problem_response(422, str(error), mistakes=faults(error))
         case InputError():
             return problem_response(422, str(error))
         case HubRefusal():

@@ -58,8 +58,9 @@ def keys() -> None:
     """List the run-spec keys, as a Markdown table."""
     import json
 
+    from feddag.spec.core import key_usage
     from feddag.spec.keys import ANALYSES, STRATEGIES
-    from feddag.spec.run import RunSpec, key_usage
+    from feddag.spec.run import RunSpec
 
     print("| Key | Default | Meaning |\n|---|---|---|")
     for name, field in RunSpec.model_fields.items():

@@ -53,7 +53,7 @@ def create(
     from pydantic import ValidationError
 
     from feddag.api.access.store import OPERATOR, Caller, issue
-    from feddag.spec.run import explain
+    from feddag.spec.mistakes import explain
 
     try:
         holder = Caller.model_validate({"name": name, "role": role})

@@ -6,7 +6,8 @@ from feddag.errors import InputError
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.patterns import Patterns
 from feddag.names import listing, name_key, nearest_hint
-from feddag.spec.run import MOST_MISTAKES, RunSpec
+from feddag.spec.mistakes import MOST_MISTAKES
+from feddag.spec.run import RunSpec
 from feddag.tables.formula import Formula
 from feddag.tables.series import at_all_lags
 

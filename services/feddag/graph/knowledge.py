@@ -1,14 +1,17 @@
 """What the user knows before seeing the data: tiers, and forbidden and required edges."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from feddag.errors import InputError
-from feddag.graph.dag import find_cycle
-from feddag.graph.lookup import VariableIndex
+from feddag.graph.lookup import VariableIndex, named_edges
 from feddag.graph.patterns import NameLists, Patterns
+from feddag.names import name_key
+
+MOST_NAMED = 5  # a wildcard can make thousands of contradictions out of one
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,45 +43,72 @@ def resolve_knowledge(
     A variable in no tier may cause, and be caused by, any other. Tiers and forbidden edges
     may speak of the columns that are `left_out`, to no effect.
     """
-    if len(tiers) == 1:
-        raise InputError(
-            'tiers: a lone tier says nothing. Add ["*"], which stands for all other columns, '
-            "before or after it."
-        )
     columns, size = [*variables, *left_out], len(variables)
     index, patterns = VariableIndex(columns), Patterns(columns)
     places = ([index.position(name, "tiers") for name in tier] for tier in patterns.tiers(tiers))
     members = tuple(tuple(node for node in dict.fromkeys(tier) if node < size) for tier in places)
-    rank = _tier_numbers(members, variables)
-    backwards = rank[:, None] > rank[None, :]
     banned = _matrix(forbidden, columns, "forbidden")[:size, :size]
     needed = _matrix(required, variables, "required")
+    found = contradictions(
+        [[variables[node] for node in tier] for tier in members],
+        named_edges(needed, variables),
+        lambda *edge: banned[index.edge(edge, "required")],
+    )
+    if messages := [message for _, message in found]:
+        raise InputError("; ".join(messages[:MOST_NAMED]))
 
-    if cycle := find_cycle(needed):
-        raise InputError(f"The required edges form a cycle: {index.path(cycle)}.")
-    for edge in np.argwhere(needed & banned).tolist():
-        raise InputError(f"The edge {index.path(edge)} is both required and forbidden.")
-    for cause, effect in np.argwhere(needed & backwards).tolist():
-        raise InputError(
-            f"The required edge {index.path([cause, effect])} goes against the tiers: "
-            f"from tier {rank[cause]:.0f} back to tier {rank[effect]:.0f}."
+    rank = np.full(size, np.nan)  # NaN, for no tier, is neither before nor after any.
+    for number, tier in enumerate(members):
+        rank[list(tier)] = number
+    backwards = rank[:, None] > rank[None, :]
+    return Knowledge(banned | backwards | needed.T | np.eye(size, dtype=bool), needed, members)
+
+
+def contradictions(
+    tiers: NameLists,
+    required: Sequence[tuple[str, str]],
+    is_forbidden: Callable[[str, str], bool],
+) -> Iterator[tuple[str, str]]:
+    """Each reason, with its key, why no DAG satisfies knowledge whose names are spelt out."""
+    if len(tiers) == 1:
+        yield (
+            "tiers",
+            (
+                'a lone tier says nothing. Add ["*"], which stands for all other columns, '
+                "before or after it"
+            ),
         )
-    diagonal = np.eye(len(variables), dtype=bool)
-    return Knowledge(banned | backwards | needed.T | diagonal, needed, members)
+    rank: dict[str, int] = {}
+    for number, tier in enumerate(tiers, start=1):
+        for name in tier:
+            if (first := rank.setdefault(name_key(name), number)) != number:
+                yield "tiers", f"{name!r} is in two tiers, {first} and {number}"
+    if cycle := _cycle(required):
+        yield "required", f"the required edges form a cycle: {' -> '.join(cycle)}"
+    for cause, effect in required:
+        if is_forbidden(cause, effect):
+            yield "required", f"the edge {cause} -> {effect} is both required and forbidden"
+        start, end = rank.get(name_key(cause)), rank.get(name_key(effect))
+        if start and end and start > end:
+            yield (
+                "required",
+                (
+                    f"the required edge {cause} -> {effect} goes against the tiers: "
+                    f"from tier {start} back to tier {end}"
+                ),
+            )
 
 
-def _tier_numbers(members: Sequence[Sequence[int]], variables: Sequence[str]) -> np.ndarray:
-    """Number each variable's tier from 1. NaN, for no tier, is neither before nor after any."""
-    rank = np.full(len(variables), np.nan)
-    for number, tier in enumerate(members, start=1):
-        for node in tier:
-            if not np.isnan(rank[node]):
-                raise InputError(
-                    f"tiers: {variables[node]!r} is in both tier {rank[node]:.0f} "
-                    f"and tier {number}."
-                )
-            rank[node] = number
-    return rank
+def _cycle(edges: Sequence[tuple[str, str]]) -> list[str]:
+    spelt = {name_key(name): name for edge in edges for name in edge}
+    order = TopologicalSorter[str](dict.fromkeys(spelt, ()))
+    for cause, effect in edges:
+        order.add(name_key(effect), name_key(cause))
+    try:
+        order.prepare()
+    except CycleError as error:
+        return [spelt[key] for key in error.args[1]]
+    return []
 
 
 def _matrix(pairs: NameLists, columns: Sequence[str], key: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Names in knowledge as Tetrad writes them: `*` for any characters, and dots for spaces."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from feddag.names import name_key
@@ -46,6 +46,12 @@ class Patterns:
             (*columns, *rest) if "*" in tier else tuple(columns)
             for columns, tier in zip(spelt, tiers, strict=True)
         )
+
+
+def are_distinct(names: Iterable[str]) -> bool:
+    """Whether none of these names could be another one, with dots for its spaces."""
+    keys = set(map(name_key, names))
+    return len(set(map(_dotted, keys))) == len(keys)
 
 
 def _dotted(key: str) -> str:

@@ -22,9 +22,10 @@ from feddag.server.store import RunStore
 from feddag.site import protocol
 from feddag.site.absence import absence, going_on
 from feddag.site.protocol import Acceptance, Agreed, Declined, Description, Member, Term
+from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
-from feddag.spec.run import RunSpec, key_usage
+from feddag.spec.run import RunSpec
 
 GRACE_SECONDS = 10.0  # how long an absent site is awaited when 'min-sites' can do without it
 SPARE = "spare"  # the rule by which a simulated node says that the run needs fewer sites

@@ -12,7 +12,7 @@ from feddag.federation.interface import Floors
 from feddag.names import with_nearest
 from feddag.spec.keys import ANALYSES, STRATEGIES, AnalysisName, Keys, Strategy, kebab
 from feddag.spec.load import read_toml
-from feddag.spec.run import explain
+from feddag.spec.mistakes import explain
 
 VARIANT_DAYS = 30
 # An operator who listed `strategies` chose from what release 0.2.0 could do, and from no more.

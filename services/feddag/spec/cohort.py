@@ -1,11 +1,13 @@
 """Keys that make one cohort from each hospital's export."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Iterator
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from feddag.names import name_key
 from feddag.spec.keys import Keys, key
+from feddag.spec.mistakes import Mistake, mistake
 from feddag.tables.columns import ColumnSpec
 from feddag.tables.condition import parse_conditions
 from feddag.tables.formula import Formula
@@ -82,12 +84,16 @@ class CohortKeys(SiteKeys):
     def selects_or_derives(self) -> bool:
         return any(keys.where or keys.derive for keys in self.scopes)
 
+    @property
+    def events(self) -> tuple[str, ...]:
+        """The columns that say whether a time's event was seen."""
+        return tuple(c.event for keys in self.scopes for c in keys.columns.values() if c.event)
+
     def scopes_at(self, site: str) -> tuple[SiteKeys, ...]:
         own = (keys for name, keys in self.at.items() if name_key(name) == name_key(site))
         return (self, *own)
 
-    @model_validator(mode="after")
-    def _refuse_too_many_formulas(self) -> Self:
+    def contradictions(self) -> Iterator[Mistake]:
+        yield from super().contradictions()
         if len({name_key(name) for keys in self.scopes for name in keys.derive}) > MAX_DERIVED:
-            raise ValueError(f"key 'derive': a run derives at most {MAX_DERIVED} columns")
-        return self
+            yield mistake("derive", f"key 'derive': a run derives at most {MAX_DERIVED} columns")

@@ -1,11 +1,12 @@
 """Keys that describe generated data."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self, get_args
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, get_args
 
 from pydantic import field_validator, model_validator
 
 from feddag.spec.keys import Keys, kebab, key
+from feddag.spec.mistakes import Mistake, mistake
 from feddag.tables.limits import MAX_COLUMNS, MAX_SITES
 
 Nonlinear = Literal["mlp", "mim", "gp", "gp-add", "quadratic"]
@@ -130,18 +131,21 @@ class DataKeys(Keys):
             return {**given, "sem-type": "nonlinear"}
         return given
 
-    @model_validator(mode="after")
-    def _refuse_contradictory_data_keys(self) -> Self:
+    def contradictions(self) -> Iterator[Mistake]:
+        yield from super().contradictions()
         for name in sorted(self.foreign_keys):
             if getattr(self, name) != DataKeys.model_fields[name].default:
-                needed = "clinical" if name in CLINICAL_KEYS else "simulation"
-                raise ValueError(f"key {kebab(name)!r} needs dataset={needed}")
+                yield _needs_dataset(name, "clinical" if name in CLINICAL_KEYS else "simulation")
         if self.w_min > self.w_max:
-            raise ValueError(f"key 'w-min' ({self.w_min}) is above 'w-max' ({self.w_max})")
+            yield mistake(
+                "w-min", f"key 'w-min' ({self.w_min}) is above 'w-max' ({self.w_max})", "w-max"
+            )
         if self.nonlinear_type not in (None, self.mechanism):
-            raise ValueError(f"key 'nonlinear-type' contradicts sem-type={self.sem_type}")
+            yield mistake(
+                "nonlinear-type", f"key 'nonlinear-type' contradicts sem-type={self.sem_type}"
+            )
         if self.dirichlet_alpha is not None and not self.noniid:
-            raise ValueError("key 'dirichletAlpha' needs noniid=1")
+            yield mistake("dirichletAlpha", "key 'dirichletAlpha' needs noniid=1", "noniid")
         if self.is_network:
             for name in (
                 "noniid",
@@ -152,7 +156,10 @@ class DataKeys(Keys):
                 "hidden_nodes",
             ):
                 if getattr(self, name):
-                    raise ValueError(f"key {kebab(name)!r} needs dataset=simulation")
+                    yield _needs_dataset(name, "simulation")
             if self.units == "iscm":
-                raise ValueError("units=iscm needs dataset=simulation")
-        return self
+                yield mistake("units", "units=iscm needs dataset=simulation")
+
+
+def _needs_dataset(name: str, dataset: str) -> Mistake:
+    return mistake(kebab(name), f"key {kebab(name)!r} needs dataset={dataset}", "dataset")

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from feddag.names import listing, name_key
 from feddag.spec.cohort import CohortKeys
+from feddag.spec.mistakes import Mistake, SpecError, mistake, refuse
 from feddag.tables.columns import FACTS, RECODES, UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.condition import Condition, parse_conditions
 from feddag.tables.formula import Formula
@@ -18,7 +19,7 @@ from feddag.tables.labels import label_key
 def declarations(keys: CohortKeys) -> dict[str, ColumnSpec]:
     """What is declared of each column once it is recoded. It is the same at all sites.
 
-    So levels that one site's `cuts` name are the levels of all. Raises `ValueError` for a clash.
+    So levels that one site's `cuts` name are the levels of all. Raises `SpecError` for a clash.
     """
     names: dict[str, str] = {}
     facts: dict[str, dict[str, Any]] = {}
@@ -33,7 +34,8 @@ def declarations(keys: CohortKeys) -> dict[str, ColumnSpec]:
                     stated.setdefault("levels", column.classes)
             for fact, value in stated.items():
                 if known.setdefault(fact, value) != value:
-                    raise ValueError(f"key 'at': the `{fact}` of {name!r} must be alike everywhere")
+                    clash = f"key 'at': the `{fact}` of {name!r} must be alike everywhere"
+                    raise SpecError([_of_column(name, clash)])
     derived = {name_key(name): name for scope in keys.scopes for name in scope.derive}
     for key, name in derived.items():
         facts.setdefault(names.setdefault(key, name), {})
@@ -55,13 +57,18 @@ def _declared(
         if facts.setdefault("kind", "continuous") == "binary":
             facts["levels"] = (0, 1)
         elif facts["kind"] in ("categorical", "ordinal"):
-            raise ValueError(f"key 'derive': {name!r} is discrete, so declare its `levels`")
+            lack = f"key 'derive': {name!r} is discrete, so declare its `levels`"
+            raise SpecError([_of_column(name, lack)])
     levels = set(map(label_key, facts.get("levels", ())))
     try:
         return ColumnSpec(**facts, missing=[c for c in own.missing if label_key(c) not in levels])
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise ValueError(f"key 'at': for column {name!r}, {reason}") from None
+        raise SpecError([_of_column(name, f"key 'at': for column {name!r}, {reason}")]) from None
+
+
+def _of_column(name: str, message: str) -> Mistake:
+    return Mistake(("columns", name), message, ("at",))
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,7 @@ class Definition:
 
     @classmethod
     def of(cls, keys: CohortKeys, site: str) -> "Definition":
-        """Raises `ValueError` for keys that contradict each other."""
+        """Raises `SpecError` for keys that contradict each other."""
         scopes, columns = keys.scopes_at(site), declarations(keys)
         names = {name_key(name): name for name in columns}
         for scope in scopes:
@@ -89,8 +96,7 @@ class Definition:
                 update["missing"] = tuple(dict.fromkeys((*earlier.missing, *given.missing)))
                 columns[name] = earlier.model_copy(update=update)
         formulas = {names[name_key(n)]: text for s in scopes for n, text in s.derive.items()}
-        for mistake in _mistakes(columns, formulas):
-            raise ValueError(mistake)
+        refuse(_mistakes(columns, formulas))
         return cls(
             columns,
             tuple(code for scope in scopes for code in scope.missing),
@@ -159,15 +165,21 @@ class Definition:
         return found
 
 
-def _mistakes(columns: Mapping[str, ColumnSpec], formulas: Mapping[str, str]) -> Iterator[str]:
+def _mistakes(columns: Mapping[str, ColumnSpec], formulas: Mapping[str, str]) -> Iterator[Mistake]:
     sources: dict[str, str] = {}
     for name, column in columns.items():
         if column.source and (other := sources.setdefault(name_key(column.source), name)) != name:
-            yield f"key 'columns': {other!r} and {name!r} are both `from` {column.source!r}"
+            yield _of_column(
+                name, f"key 'columns': {other!r} and {name!r} are both `from` {column.source!r}"
+            )
         if column.cuts and len(column.levels or ()) != len(column.cuts) + 1:
-            yield f"key 'at': the `cuts` of {name!r} must be one fewer than its `levels`"
+            yield _of_column(
+                name, f"key 'at': the `cuts` of {name!r} must be one fewer than its `levels`"
+            )
         if name in formulas and (column.map or column.factor):
-            yield f"key 'derive': {name!r} is a formula, so it takes no `map` or `factor`"
+            yield _of_column(
+                name, f"key 'derive': {name!r} is a formula, so it takes no `map` or `factor`"
+            )
 
 
 def _in_order(formulas: dict[str, Formula]) -> dict[str, Formula]:
@@ -180,4 +192,5 @@ def _in_order(formulas: dict[str, Formula]) -> dict[str, Formula]:
     try:
         return {name: formulas[name] for name in TopologicalSorter(needs).static_order()}
     except CycleError as error:
-        raise ValueError(f"key 'derive': {listing(error.args[1][1:])} need each other") from None
+        circle = f"key 'derive': {listing(error.args[1][1:])} need each other"
+        raise SpecError([mistake("derive", circle)]) from None

@@ -1,11 +1,13 @@
 """Keys for the size of an effect, and for the check of a diagram."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Iterator
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from feddag.names import name_key
 from feddag.spec.keys import Keys, key
+from feddag.spec.mistakes import Mistake, mistake
 
 BOTH = ("effect", "check")
 Name = Annotated[str, Field(min_length=1)]
@@ -34,10 +36,9 @@ class EffectKeys(Keys):
     def _one_name_is_a_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
 
-    @model_validator(mode="after")
-    def _refuse_contradictory_questions(self) -> Self:
+    def contradictions(self) -> Iterator[Mistake]:
+        yield from super().contradictions()
         if self.dag is not None and self.dag_path:
-            raise ValueError("give one of 'dag' and 'dag-path'")
+            yield mistake("dag", "give one of 'dag' and 'dag-path'")
         if self.exposure and self.outcome and name_key(self.exposure) == name_key(self.outcome):
-            raise ValueError("keys 'exposure' and 'outcome' name the same column")
-        return self
+            yield mistake("outcome", "keys 'exposure' and 'outcome' name the same column")

@@ -1,8 +1,11 @@
 """How a key of the run spec is declared."""
 
-from typing import Any, Literal, get_args
+from collections.abc import Iterator
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from feddag.spec.mistakes import Mistake, refuse
 
 AnalysisName = Literal["discover", "describe", "effect", "check"]
 ANALYSES: tuple[str, ...] = get_args(AnalysisName)
@@ -32,6 +35,15 @@ class Keys(BaseModel):
         populate_by_name=True,
         allow_inf_nan=False,
     )
+
+    def contradictions(self) -> Iterator[Mistake]:
+        """The keys that do not go together. A group adds its own to those of `super()`."""
+        yield from ()
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        refuse(self.contradictions())
+        return self
 
 
 def key(

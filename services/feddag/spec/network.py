@@ -1,6 +1,9 @@
 """Keys of a run across real sites."""
 
+from collections.abc import Iterator
+
 from feddag.spec.keys import Keys, key
+from feddag.spec.mistakes import Mistake, mistake
 
 WEEK = 7 * 24 * 3600
 
@@ -17,3 +20,12 @@ class NetworkKeys(Keys):
     secure_aggregation: bool = key(
         True, "Mask each site's replies. Only a site whose policy allows it answers without."
     )
+
+    def contradictions(self) -> Iterator[Mistake]:
+        yield from super().contradictions()
+        if self.sites and (self.min_sites or 0) > (asked := len(set(self.sites))):
+            yield too_few_sites(self.min_sites, asked)
+
+
+def too_few_sites(wanted: int | None, asked: int) -> Mistake:
+    return mistake("min-sites", f"key 'min-sites' is {wanted}, but the run has {asked} sites")

@@ -1,11 +1,11 @@
 """Keys for data with several rows per subject."""
 
-from typing import Literal, Self
-
-from pydantic import model_validator
+from collections.abc import Iterator
+from typing import Literal
 
 from feddag.names import name_key
 from feddag.spec.keys import Keys, key
+from feddag.spec.mistakes import Mistake, mistake
 
 MAX_LAGS = 50
 
@@ -31,10 +31,11 @@ class TimeKeys(Keys):
         """The columns that place a row, and are never variables."""
         return tuple(filter(None, (self.subject_column, self.time_column)))
 
-    @model_validator(mode="after")
-    def _refuse_contradictory_time_keys(self) -> Self:
+    def contradictions(self) -> Iterator[Mistake]:
+        yield from super().contradictions()
         if len(set(map(name_key, self.index_columns))) < len(self.index_columns):
-            raise ValueError("keys 'subject-column' and 'time-column' name the same column")
+            yield mistake(
+                "time-column", "keys 'subject-column' and 'time-column' name the same column"
+            )
         if self.time_step and not self.lags:
-            raise ValueError("key 'time-step' needs 'lags'")
-        return self
+            yield mistake("time-step", "key 'time-step' needs 'lags'", "lags")

@@ -12,9 +12,10 @@ from feddag.errors import InputError, RunError
 from feddag.folders import replace_file
 from feddag.lab.studies.advice import advice_for, usual_names
 from feddag.names import listing
+from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import STRATEGIES, kebab
-from feddag.spec.run import RunSpec, key_usage, parse_spec
+from feddag.spec.run import RunSpec, parse_spec
 from feddag.workbench.runner import Outcome, attempt
 
 RESULT = "bench_result.json"

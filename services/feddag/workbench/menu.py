@@ -9,9 +9,10 @@ import typer
 from feddag.errors import InputError
 from feddag.lab.network_files import bundled_networks
 from feddag.names import nearest_hint
+from feddag.spec.core import key_usage
 from feddag.spec.keys import kebab
 from feddag.spec.network import NetworkKeys
-from feddag.spec.run import RunSpec, key_usage
+from feddag.spec.run import RunSpec
 from feddag.workbench.grids import shown
 from feddag.workbench.sheet import MAX_REPEATS, checked, key_value
 

@@ -7,9 +7,10 @@ from feddag.errors import InputError
 from feddag.federation.rounds import Round
 from feddag.lab.studies.ranges import Range
 from feddag.lab.studies.study import EMPTY_SCORE
+from feddag.spec.core import key_usage
 from feddag.spec.keys import LINEAR, kebab
 from feddag.spec.load import parse_value
-from feddag.spec.run import RunSpec, key_usage
+from feddag.spec.run import RunSpec
 from feddag.workbench.runner import Collapsing, Outcome
 
 # The score is FedDAG-Flower's, so that its studies and these can be compared.

@@ -137,7 +137,7 @@ def test_patients_in_no_group_are_noticed():
         ({"adjust": ["age", "y"]}, "the exposure or the outcome"),
         ({"by": "age"}, "must be discrete"),
         ({"exclude": ["age"]}, "'age', which the run leaves out"),
-        ({"exclude": ["x"]}, "leaves out 'x'"),
+        ({"exclude": ["x"]}, "'x', which the run leaves out"),
         ({"columns": {"crp": {"kind": "time-to-event", "event": "smoker"}}}, "only the outcome"),
         ({"epsilon": 1}, "'epsilon' go only with analysis 'discover'"),
         ({"dag": [["x", "y"]], "dag_path": "a"}, "one of 'dag' and 'dag-path'"),

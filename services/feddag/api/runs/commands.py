@@ -7,10 +7,10 @@ from feddag.api.access.store import Identity, Role, record
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import find, move
+from feddag.api.runs.submission import SITE_NAMES, site_mistakes
 from feddag.api.schemas import FINISHED, Status
-from feddag.api.tables import RunRow, SiteRow
-from feddag.errors import InputError
-from feddag.names import with_nearest
+from feddag.api.tables import RunRow
+from feddag.spec.mistakes import refuse
 from feddag.spec.run import RunSpec
 
 
@@ -89,16 +89,9 @@ def _owned(session: Session, caller: Identity, run_id: str) -> RunRow:
 
 
 def _check_sites(session: Session, spec: RunSpec) -> None:
-    names = session.scalars(select(SiteRow.name).where(SiteRow.revoked_at.is_(None))).all()
-    if not names:
+    if not (names := session.scalars(SITE_NAMES).all()):
         raise Problem(409, "no site is registered yet")
-    if spec.sites == ():
-        raise InputError("key 'sites' is empty; leave it out to ask all sites")
-    for name in spec.sites or ():
-        if name not in names:
-            raise InputError(f"key 'sites': there is no site {with_nearest(name, names)}")
-    if (spec.min_sites or 0) > (asked := len(set(spec.sites or names))):
-        raise InputError(f"key 'min-sites' is {spec.min_sites}, but the run has {asked} sites")
+    refuse(site_mistakes(spec.given(), names))
 
 
 def _check_room(session: Session, plane: ControlPlane) -> None:

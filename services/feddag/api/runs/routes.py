@@ -33,7 +33,7 @@ def submit_run(
     idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Queue a run. The body is the run spec; `{}` asks all sites with the default strategy."""
-    spec = read_submission(keys, plane.settings)
+    spec = read_submission(keys, plane)
     run_id, repeated = commands.submit(plane, caller, spec, idempotency_key)
     response.headers["Location"] = f"/v1/runs/{run_id}"
     if repeated:

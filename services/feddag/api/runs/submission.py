@@ -1,14 +1,24 @@
 """The part of the run spec that may be sent over REST."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
+from sqlalchemy import select
+
+from feddag.api.plane import ControlPlane
+from feddag.api.runs.rehearsal import covariate_mistakes
 from feddag.api.settings import Settings
-from feddag.errors import InputError
+from feddag.api.tables import SiteRow
+from feddag.names import name_key, with_nearest
+from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
-from feddag.spec.run import RunSpec, key_usage, parse_spec
+from feddag.spec.mistakes import MOST_MISTAKES, Mistake, SpecError, mistake
+from feddag.spec.network import too_few_sites
+from feddag.spec.run import RunSpec, parse_spec
 
+SITE_NAMES = select(SiteRow.name).where(SiteRow.revoked_at.is_(None))
 INSTEAD = {
     "true_dag_path": "; send 'true-edges' instead",
     "knowledge_path": "; send 'tiers', 'forbidden' and 'required' instead",
@@ -42,17 +52,56 @@ def why_refused(name: str) -> str | None:
     return None
 
 
-def read_submission(body: Mapping[str, Any], settings: Settings) -> RunSpec:
-    sent = {kebab(key) for key, value in body.items() if value is not None}
-    for name in RunSpec.model_fields:
-        if kebab(name) in sent and (reason := why_refused(name)):
-            raise InputError(f"key {kebab(name)!r} is refused: it {reason}")
-    spec = parse_spec(body)
-    keys = spec.given()
-    for key, most in (("num-rounds", settings.max_rounds), ("stability", settings.max_resamples)):
-        if keys.get(key, 0) > most:
-            raise InputError(f"key {key!r}: this server allows at most {most}")
+def read_submission(body: Mapping[str, Any], plane: ControlPlane) -> RunSpec:
+    """Raise `SpecError` with all mistakes.
+
+    The names of sites alone are left to the caller, since the repeat of a request must find its
+    run even if a site has gone since.
+    """
+    sent = {kebab(key): value for key, value in body.items() if value is not None}
+    refused = {
+        kebab(name): reason
+        for name in RunSpec.model_fields
+        if kebab(name) in sent and (reason := why_refused(name))
+    }
+    found = [mistake(key, f"key {key!r} is refused: it {why}") for key, why in refused.items()]
+    try:
+        spec = parse_spec({key: value for key, value in body.items() if kebab(key) not in refused})
+    except SpecError as error:
+        found += (each for each in error.mistakes if refused.keys().isdisjoint(each.rests_on))
+        found += _beyond_limits(sent, plane.settings)
+    else:
+        found += _beyond_limits(spec.given(), plane.settings)
+        if "dag-path" not in refused:
+            found += islice(covariate_mistakes(spec), MOST_MISTAKES)
+    if found:
+        raise SpecError(chain(found, site_mistakes(sent, site_names(plane))))
     return spec
+
+
+def _beyond_limits(keys: Mapping[str, Any], settings: Settings) -> Iterator[Mistake]:
+    for key, most in (("num-rounds", settings.max_rounds), ("stability", settings.max_resamples)):
+        if isinstance(value := keys.get(key), int) and value > most:
+            yield mistake(key, f"key {key!r}: this server allows at most {most}")
+
+
+def site_names(plane: ControlPlane) -> list[str]:
+    return [row.name for row in plane.database.rows(SITE_NAMES)]
+
+
+def site_mistakes(keys: Mapping[str, Any], names: Sequence[str]) -> Iterator[Mistake]:
+    """The keys against the registered sites. A value of the wrong type is passed over."""
+    asked, own, least = keys.get("sites"), keys.get("at"), keys.get("min-sites")
+    if asked == []:
+        yield mistake("sites", "key 'sites' is empty; leave it out to ask all sites")
+    for name in asked if isinstance(asked, list) else ():
+        if isinstance(name, str) and name not in names:
+            yield mistake("sites", f"key 'sites': there is no site {with_nearest(name, names)}")
+    for name in own if isinstance(own, dict) else ():
+        if name_key(name) not in map(name_key, names):
+            yield Mistake(("at", name), f"key 'at': there is no site {with_nearest(name, names)}")
+    if asked is None and isinstance(least, int) and least > len(names):
+        yield too_few_sites(least, len(names))
 
 
 def submission_schemas() -> dict[str, Any]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from feddag.errors import InputError
 from feddag.federation.interface import Consortium
+from feddag.spec.core import key_usage
 from feddag.spec.keys import LINEAR, kebab
-from feddag.spec.run import RunSpec, key_usage
+from feddag.spec.run import RunSpec
 from feddag.spec.training import Acyclicity, UpdateBits
 
 MIN_SITE_BITS = 4

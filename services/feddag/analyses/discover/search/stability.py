@@ -30,7 +30,7 @@ from feddag.models.families import Families, minus, to_matrix
 from feddag.models.moments import site_gram
 from feddag.models.own_model import own_model
 from feddag.models.priors import DECISIVE, column_price
-from feddag.spec.run import MAX_RESAMPLES
+from feddag.spec.core import MAX_RESAMPLES
 
 RESAMPLED_SIZES = (4, 6)  # as for `nearby`
 FOLDS = 20

@@ -1,0 +1,67 @@
+"""An effect's choice of covariates, tried on the names in its spec before it is queued.
+
+The rules are the analysis's own. In one process it applies them at once, so only a hub, where
+the run would first wait its turn, has need of this.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from feddag.errors import InputError
+from feddag.graph.patterns import are_distinct
+from feddag.names import name_key
+from feddag.spec.causal_rules import drawn_diagram
+from feddag.spec.mistakes import Mistake, mistake
+from feddag.spec.run import RunSpec
+from feddag.tables.formula import Formula
+
+
+def covariate_mistakes(spec: RunSpec) -> Iterator[Mistake]:
+    if spec.analysis != "effect":
+        return
+    names = [name for name in _names(spec) if name != "*"]
+    # What a wildcard stands for is unknown until the sites are asked.
+    if any("*" in name for name in names) or not are_distinct(names):
+        return
+    columns = tuple({name_key(name): name for name in names}.values())
+    bare = spec.model_copy(update={"by": None, "adjust": None if spec.adjust is None else ()})
+    if reason := _objection(bare, columns):
+        yield mistake("dag" if "diagram" in reason or not spec.tiers else "tiers", reason)
+        return
+    if spec.by and (reason := _objection(bare.model_copy(update={"by": spec.by}), columns)):
+        yield mistake("by", reason)
+    yield from _among(spec.adjust or (), bare, columns)
+
+
+def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -> Iterator[Mistake]:
+    """The analysis names only the first bad covariate. Halving the list finds the others."""
+    if covariates and (why := _objection(bare.model_copy(update={"adjust": covariates}), columns)):
+        if half := len(covariates) // 2:
+            yield from _among(covariates[:half], bare, columns)
+            yield from _among(covariates[half:], bare, columns)
+        else:
+            yield mistake("adjust", why)
+
+
+def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
+    from feddag.analyses.effect.covariates import Adjustment
+    from feddag.analyses.question import Question
+
+    question = Question(spec, columns, withheld=frozenset())
+    try:
+        if ends := question.ends:
+            Adjustment(question, *ends).check()
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _names(spec: RunSpec) -> Iterator[str]:
+    diagram = drawn_diagram(spec)
+    formulas = (text for keys in spec.scopes for text in keys.derive.values())
+    return chain(
+        *(*spec.tiers, *spec.required, spec.no_causes or (), spec.randomised),
+        diagram.recorded if diagram else (),
+        *(Formula.parse(text).columns for text in formulas),
+        *(spec.declared, spec.events, spec.named_columns),
+    )

@@ -1,0 +1,1 @@
+"""Run specs before and after they are submitted: checks, files, words and known columns."""

@@ -1,0 +1,88 @@
+"""Keys of different groups that do not go together."""
+
+from collections.abc import Iterator
+
+from feddag.names import name_key
+from feddag.spec.core import AllKeys, key_usage
+from feddag.spec.definition import Definition
+from feddag.spec.keys import LINEAR, SEARCH, kebab
+from feddag.spec.mistakes import Mistake, SpecError, mistake
+
+
+def method_mistakes(spec: AllKeys) -> Iterator[Mistake]:
+    for name in sorted(spec.model_fields_set):
+        if spec.strategy not in (users := key_usage(name)["x-strategies"]):
+            yield mistake(
+                kebab(name),
+                f"key {kebab(name)!r} is not used by strategy {spec.strategy!r}, "
+                f"only by {', '.join(users)}",
+                "strategy",
+            )
+    if spec.equal_variance and (spec.form == "nonlinear" or spec.mechanisms == "per-site"):
+        yield mistake(
+            "equal-variance", "key 'equal-variance' needs a linear form and shared mechanisms"
+        )
+    if spec.true_edges is not None and spec.true_dag_path:
+        yield mistake("true-edges", "give one of 'true-edges' and 'true-dag-path'")
+    for key in (key for key in ("lags", "epsilon") if getattr(spec, key)):
+        if spec.events:
+            yield mistake(key, "a time-to-event column does not go with 'lags' or 'epsilon'")
+        if spec.analysis != "discover":
+            yield mistake(key, "keys 'lags' and 'epsilon' go only with analysis 'discover'")
+
+
+def cohort_mistakes(spec: AllKeys) -> Iterator[Mistake]:
+    for site in ("", *spec.at):
+        try:
+            definition = Definition.of(spec, site)
+        except SpecError as error:
+            yield from error.mistakes
+            continue
+        mapped = {name_key(name) for name, column in definition.columns.items() if column.map}
+        for key, column, barred in (
+            ("subject-column", spec.subject_column, definition.made | mapped),
+            ("time-column", spec.time_column, definition.made),
+        ):
+            if column and name_key(column) in barred:
+                yield mistake(
+                    key,
+                    f"key {key!r} names a column that is derived or recoded; "
+                    "it may only have `from`, and for a time `map` or `factor`",
+                )
+    if spec.site_column and spec.model_fields_set & {"num_clients", "partition_scheme"}:
+        yield mistake(
+            "site-column", "key 'site-column' does not go with 'num-clients' or 'partition-scheme'"
+        )
+
+
+def privacy_mistakes(spec: AllKeys) -> Iterator[Mistake]:
+    """The keys that the guarantee would not cover."""
+    if spec.epsilon is None:
+        if "delta" in spec.model_fields_set:
+            yield mistake("delta", "key 'delta' needs 'epsilon'", "epsilon")
+        return
+    if spec.strategy not in SEARCH + LINEAR:
+        yield mistake(
+            "epsilon",
+            f"key 'epsilon': {spec.strategy} has no privacy guarantee here; "
+            "use strategy search or AS_FedDAG_linear",
+        )
+    clashes = {
+        "exact=true: 'epsilon' adds noise, and 'exact' asks for none": spec.exact,
+        "form=nonlinear: only straight-line moments are released": spec.form == "nonlinear",
+        "mechanisms=per-site: only pooled moments are released": spec.mechanisms == "per-site",
+        "'stability': resamples would spend more budget": spec.stability > 0,
+        "'fraction-train': all sites must add their noise": spec.fraction_train < 1,
+        "secure-aggregation=false: one site's noise is too little": not spec.secure_aggregation,
+    }
+    for clash in filter(clashes.get, clashes):
+        yield mistake("epsilon", f"key 'epsilon' does not go with {clash}")
+    if spec.lags and not spec.subject_column:
+        yield mistake(
+            "subject-column",
+            "keys 'epsilon' and 'lags' need 'subject-column', to say who is protected",
+        )
+    if spec.lags and spec.time_column and not spec.time_step:
+        yield mistake(
+            "time-step", "keys 'epsilon' and 'lags' need 'time-step': rows may not decide it"
+        )

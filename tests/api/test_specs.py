@@ -1,0 +1,156 @@
+"""Checking, saving, loading and copying specs, and the columns that the hub knows."""
+
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from sqlalchemy import update
+
+from feddag.api.tables import RunRow
+from tests.api.described import described, tables
+
+EFFECT = {"analysis": "effect", "exposure": "dose", "outcome": "died"}
+
+
+def check(hub, keys):
+    return hub.post("/v1/specs/check", role="viewer", json=keys).raise_for_status().json()
+
+
+def question(hub, run_id):
+    return hub.get(f"/v1/runs/{run_id}/question", role="viewer").json()["question"]
+
+
+def test_each_route_needs_a_token(hub):
+    run = f"/v1/runs/{hub.submit()}"
+    for path in ("/v1/columns", f"{run}/keys", f"{run}/question", f"{run}/diagram"):
+        assert hub.get(path, role=None).status_code == 401
+    for path in ("check", "from-toml", "to-toml"):
+        assert hub.post(f"/v1/specs/{path}", role=None, json={}).status_code == 401
+
+
+def test_all_mistakes_are_refused_before_the_queue_as_the_check_foretells(hub):
+    keys = {"tiers": [["age"]], "required": [["a", "a"]], "include": "age", "output-dir": "x"}
+    keys |= {"sites": ["nort"], "at": {"east": {"missing": [9]}}}
+    refusal = hub.post("/v1/runs", json=keys)
+    mistakes = refusal.json()["mistakes"]
+    assert refusal.status_code == 422
+    assert sorted(each["key"] for each in mistakes) == sorted(keys)
+    assert all(each["message"] in refusal.json()["detail"] for each in mistakes)
+    assert check(hub, keys) == {"question": [], "mistakes": mistakes}
+    assert check(hub, {"at": keys["at"]})["mistakes"][0]["path"] == ["at", "east"]
+    assert hub.post("/v1/runs", json={"at": keys["at"]}).status_code == 422
+    assert check(hub, {})["mistakes"] == []
+    assert hub.get("/v1/runs").json()["items"] == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"tiers": [["died"], ["*"]]}, [("tiers", "comes before the exposure")]),
+        ({"tiers": [["age"], ["died"]]}, [("tiers", "'dose' is in no tier")]),
+        ({"dag": "age -> died"}, [("dag", "must have 'dose'")]),
+        (
+            {"dag": "age -> dose -> a -> b -> died", "adjust": ["a", "age", "b"], "by": "died"},
+            [("by", "the outcome"), ("adjust", "dose -> a)"), ("adjust", "dose -> a -> b")],
+        ),
+        ({"tiers": [["age"], ["do*"], ["died"]]}, []),
+        ({"tiers": [["*"], ["dose"], ["died"]], "adjust": ["age"]}, []),
+    ],
+)
+def test_an_effects_covariates_are_judged_without_data(hub, keys, expected):
+    found = check(hub, EFFECT | keys)["mistakes"]
+    assert [each["key"] for each in found] == [key for key, _ in expected]
+    assert all(words in each["message"] for each, (_, words) in zip(found, expected, strict=True))
+
+
+def test_a_run_says_what_it_asked(hub):
+    keys = EFFECT | {"by": "sex", "adjust": "age", "where": "age >= 18", "sites": ["north"]}
+    keys |= {"at": {"north": {"columns": {"dose": {"factor": 2, "missing": [0, 99]}}}}}
+    assert (
+        question(hub, hub.submit(**keys))
+        == check(hub, keys)["question"]
+        == [
+            "What is the effect of dose on died, overall and for each level of sex?",
+            "Adjust for age.",
+            "Ask north.",
+            "Count only patients with age >= 18.",
+            "At north, read as missing 0 or 99 in dose.",
+            "At north, convert the unit of dose.",
+        ]
+    )
+    assert question(hub, hub.submit(exclude=["ward"], tiers=[["age", "sex"], ["*"]])) == [
+        "What causes what, among all columns but ward?",
+        "Ask all sites.",
+        "In order of time: age and sex; then all other columns.",
+    ]
+
+
+def test_a_stored_spec_that_is_now_refused_still_opens_and_is_copied(hub):
+    run_id, stored = hub.submit(), {"tiers": [["age", "sex"]], "seed": 2**63 - 1}
+    with hub.database.write() as session:
+        session.execute(update(RunRow).values(request=stored))
+    assert "In order of time: age and sex." in question(hub, run_id)
+    keys = hub.get(f"/v1/runs/{run_id}/keys").json()["keys"]
+    assert keys == stored | {"seed": str(2**63 - 1)}
+    assert [each["key"] for each in check(hub, keys)["mistakes"]] == ["tiers"]
+
+
+def test_a_file_is_read_right_or_wrong(hub):
+    def read(text):
+        return hub.post("/v1/specs/from-toml", json={"toml": text})
+
+    text = "\ufeffno_causes = []\nsed_x = nan\nmissing = [1900-01-01]\nmin_sites = 1\nmin-sites = 2"
+    assert read(text).json()["keys"] == {
+        "no-causes": [], "sed_x": "nan", "missing": ["1900-01-01"], "min_sites": 1, "min-sites": 2
+    }  # fmt: skip
+    assert "line 2" in read("a = 1\nb = ?\n").json()["detail"]
+    for bad in ("a = " + "[" * 30 + "]" * 30, "a = " + "[" * 5000, "a = " + "9" * 5000):
+        assert read(bad).status_code == 422
+    unfinished = {"tiers": [["a"], [None]], "seed": "x", "name": None}
+    saved = hub.post("/v1/specs/to-toml", json=unfinished).json()["toml"]
+    assert read(saved).json()["keys"] == {"tiers": [["a"], []], "seed": "x"}
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_saved_file_runs_on_the_command_line(hub, tmp_path):
+    keys = {"analysis": "describe", "name": 'a "b"\n[c]', "seed": str(2**63 - 1), "by": "sex"}
+    keys |= {"include": ["age"], "at": {"north": {"columns": {"age": {"label": "Âge"}}}}}
+    saved = hub.post("/v1/specs/to-toml", json=keys).json()["toml"]
+    assert tomllib.loads(saved) == keys | {"seed": 2**63 - 1}
+    (tmp_path / "study.toml").write_text(saved, encoding="utf-8")
+    for name, table in tables().items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    command = ["describe", "north.csv", "south.csv", "--config", "study.toml"]
+    done = subprocess.run(
+        [sys.executable, "-m", "feddag", *command], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Âge" in done.stdout.decode()
+
+
+def test_the_columns_come_from_the_most_fitting_describe(hub, result_files):
+    hub.complete(result_files)
+    assert hub.get("/v1/columns").json()["run_id"] is None
+    narrow = hub.complete(described(), analysis="describe", exclude=["ward"])
+    found = hub.get("/v1/columns", role="viewer").json()
+    assert (found["run_id"], found["as_stored"]) == (narrow, False)
+    plain = hub.complete(described(), analysis="describe")
+    hub.complete(described(), analysis="describe", where="age > 70")
+    hub.complete(described(("north", "east")), analysis="describe")
+    found = hub.get("/v1/columns").json()
+    assert (found["run_id"], found["as_stored"]) == (plain, True)
+    assert hub.get("/v1/columns?site=north").json()["sites"] == ["north", "east"]
+
+    columns = {column["name"]: column for column in found["columns"]}
+    assert list(columns) == list(tables()["north"])
+    assert columns["sex"]["levels"] == ["female", "male"]
+    assert columns["age"]["median"] == pytest.approx(60, abs=2)
+    assert any("weight" in each["finding"] and each["keys"] for each in found["proposals"])
+
+
+def test_a_learned_graph_serves_as_a_diagram(hub, result_files):
+    keys = hub.get(f"/v1/runs/{hub.complete(result_files)}/diagram").json()["keys"]
+    assert '"dose" @-> "died"' in keys["dag"]
+    assert "Choose the covariates from the diagram." in check(hub, EFFECT | keys)["question"]
+    assert hub.get(f"/v1/runs/{hub.submit()}/diagram").status_code == 409
