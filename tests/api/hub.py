@@ -20,6 +20,7 @@ from feddag.api.settings import Settings
 from feddag.federation.rounds import Round
 from feddag.result import Edge, Participant, Result, Summary
 from feddag.server.api_store import ApiStore, ExecutorSettings
+from feddag.server.certificates import create_authority
 from feddag.server.control import FlowerRun, HubUnavailable, Node
 
 EXECUTOR_SECRET = "an-executor-secret-for-tests"
@@ -30,6 +31,10 @@ def public_key():
     key = ec.generate_private_key(ec.SECP256R1()).public_key()
     form = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
     return key.public_bytes(*form).decode()
+
+
+def kit_settings(folder):
+    return {"hub": "hub.example.org:8443", "ca_file": create_authority(folder)}
 
 
 def training_round(number):

@@ -8,7 +8,7 @@ from feddag.api.access.store import install_first_admin
 from feddag.api.executor.routes import router as internal
 from feddag.api.tables import Base
 from feddag.result import FILES
-from tests.api.hub import EXECUTOR_SECRET, public_key
+from tests.api.hub import EXECUTOR_SECRET, kit_settings, public_key
 
 ROLES = [None, "not-a-token", EXECUTOR_SECRET, "viewer", "researcher", "admin"]
 READS = ["", "/rounds", "/events", "/graph", *(f"/{name}" for name in FILES)]
@@ -23,6 +23,8 @@ LEAST_ROLE = {
     ("DELETE", "/v1/runs/{run_id}"): "researcher",
     ("POST", "/v1/sites"): "admin",
     ("DELETE", "/v1/sites/{site_id}"): "admin",
+    ("GET", "/v1/sites/kit"): "admin",
+    ("GET", "/v1/sites/kit.tar"): "admin",
     ("GET", "/v1/tokens"): "admin",
     ("POST", "/v1/tokens"): "admin",
     ("DELETE", "/v1/tokens/{token_id}"): "admin",
@@ -33,8 +35,8 @@ LEAST_ROLE = {
 }
 
 
-def test_every_route_with_no_token_and_with_each_role(make_hub, result_files):
-    hub = make_hub(metrics_token="m" * 24).populated()
+def test_every_route_with_no_token_and_with_each_role(make_hub, result_files, tmp_path):
+    hub = make_hub(metrics_token="m" * 24, **kit_settings(tmp_path)).populated()
     paths = hub.get("/openapi.json").json()["paths"]
     assert {(verb.upper(), path) for path in paths for verb in paths[path]} == set(LEAST_ROLE)
     done = hub.complete(dict.fromkeys(FILES, b"any") | result_files)

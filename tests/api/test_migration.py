@@ -10,8 +10,10 @@ from sqlalchemy import MetaData, Table, select, text
 
 from feddag.api.database import Database
 from feddag.api.migration import READER_ROLE, migrate, open_database, revisions
+from feddag.api.runs.reading import get_run
 from feddag.api.settings import Settings
 from feddag.api.tables import Base, RunRow
+from feddag.compiling import MESSAGE
 from feddag.errors import RunError
 from tests.postgres import Postgres
 
@@ -28,21 +30,35 @@ def test_migrations_build_what_the_models_say(database_url):
         assert context.get_current_revision() == revisions()[0]
 
 
-def test_a_stored_run_goes_to_the_token_that_had_its_owners_name_at_the_time(database_url):
-    def add(table, day, **values):
-        table = Table(table, MetaData(), autoload_with=session.connection())
-        blanks = {int: 0, str: str(day), datetime: datetime(2026, 1, day, tzinfo=UTC)}
-        required = {c.name: blanks.get(c.type.python_type, {}) for c in table.c if not c.nullable}
-        session.execute(table.insert().values(required | values | {"number": day}))
+def add(session, table, day, **values):
+    table = Table(table, MetaData(), autoload_with=session.connection())
+    blanks = {int: day, str: str(day), datetime: datetime(2026, 1, day, tzinfo=UTC)}
+    required = {c.name: blanks.get(c.type.python_type, {}) for c in table.c if not c.nullable}
+    session.execute(table.insert().values(required | values))
 
+
+def test_a_stored_run_can_be_found_and_has_no_passing_state_among_its_notices(database_url):
+    told = [MESSAGE, "Waiting up to 25 s for site 'a', which is offline.", "'x' is left out."]
     with closing(Database(Settings(database_url=database_url))) as database:
         migrate(database, "0001")
         with database.write() as session:
-            add("tokens", 1, name="rui", revoked_at=datetime(2026, 1, 3, tzinfo=UTC))
-            add("runs", 2, owner="rui", idempotency_key="a")
-            add("tokens", 4, name="rui")
-            add("tokens", 5, name="Rui")
-            add("runs", 6, owner="rui", idempotency_key="b")
+            add(session, "runs", 9, name="ÉTUDE", owner="Rui", status="succeeded")
+            for number, words in enumerate(told, start=1):
+                add(session, "events", number, run_id="9", kind="notice", data={"text": words})
+        migrate(database)
+        assert database.rows(select(RunRow.words)) == [("étude rui 9",)]
+        assert (get_run(database, "9").notices, get_run(database, "9").passing) == (told[2:], [])
+
+
+def test_a_stored_run_goes_to_the_token_that_had_its_owners_name_at_the_time(database_url):
+    with closing(Database(Settings(database_url=database_url))) as database:
+        migrate(database, "0001")
+        with database.write() as session:
+            add(session, "tokens", 1, name="rui", revoked_at=datetime(2026, 1, 3, tzinfo=UTC))
+            add(session, "runs", 2, owner="rui", idempotency_key="a")
+            add(session, "tokens", 4, name="rui")
+            add(session, "tokens", 5, name="Rui")
+            add(session, "runs", 6, owner="rui", idempotency_key="b")
         migrate(database)
         runs = select(RunRow.owner_id, RunRow.idempotency_key, RunRow.restarts)
         assert database.rows(runs.order_by(RunRow.number)) == [("1", None, 0), ("4", "b", 0)]

@@ -1,10 +1,13 @@
+import io
+import tarfile
 from dataclasses import replace
 
-from tests.api.hub import HOSTILE, public_key
+from feddag.server.kit import make_kit
+from tests.api.hub import HOSTILE, kit_settings, public_key
 
 
-def sites(hub):
-    return {site["name"]: site for site in hub.get("/v1/sites").json()["items"]}
+def sites(hub, **params):
+    return {site["name"]: site for site in hub.get("/v1/sites", params=params).json()["items"]}
 
 
 def on_link(hub):
@@ -60,6 +63,7 @@ def test_a_revocation_holds_even_if_the_superlink_was_down(hub):
     hub.link.down = False
     hub.scheduler.tick()
     assert on_link(hub) == sites(hub) == {}
+    assert [bool(site["revoked_at"]) for site in sites(hub, revoked=True).values()] == [True, True]
     assert hub.post("/v1/runs", json={}).json()["detail"] == "no site is registered yet"
     again = {"name": "north", "public_key": north["public_key"]}
     assert "revoked" in hub.post("/v1/sites", json=again).json()["detail"]
@@ -76,3 +80,33 @@ def test_either_register_rebuilds_the_other(hub):
     assert {n: s["node_id"] for n, s in sites(hub).items()} == {
         name: node.id for name, node in on_link(hub).items()
     }
+
+
+def test_a_site_awaits_approval_until_it_agrees_or_is_revoked(hub):
+    def rules():
+        return [site["approval_rule"] for site in sites(hub, revoked=True).values()]
+
+    north, south = (int(site["node_id"]) for site in sites(hub).values())
+    store = hub.begin()
+    store.approvals({north: "partners-changed", south: "rows-changed"})
+    assert rules() == ["partners-changed", "rows-changed"]
+    store.approvals({north: None})
+    assert rules() == [None, "rows-changed"]
+    hub.call("DELETE", f"/v1/sites/{sites(hub)['south']['id']}")
+    assert rules() == [None, None]
+
+
+def test_the_kit_is_that_of_the_command_line(make_hub, tmp_path):
+    settings = kit_settings(tmp_path)
+    hub = make_hub(**settings).populated()
+    with tarfile.open(fileobj=io.BytesIO(hub.get("/v1/sites/kit.tar").content)) as tar:
+        files = {entry.name: tar.extractfile(entry).read() for entry in tar}
+    assert files == make_kit(settings["hub"], settings["ca_file"])
+    kit = hub.get("/v1/sites/kit").json()
+    assert kit["address"] == settings["hub"]
+    assert len(kit["fingerprint"]) == 95 and kit["fingerprint"] in files["README.txt"].decode()
+
+
+def test_a_hub_without_an_address_says_what_its_kit_lacks(hub):
+    refused = hub.get("/v1/sites/kit.tar")
+    assert (refused.status_code, "FEDDAG_HUB" in refused.json()["detail"]) == (409, True)

@@ -7,8 +7,8 @@ from cryptography import x509
 
 from feddag.client import Client
 from feddag.hub.folder import PASSWORDS, initialise
-from feddag.hub.kit import make_kit
 from feddag.lab.datasets import generate
+from feddag.server.kit import make_kit
 from feddag.site.keys import create_key
 from feddag.spec.data import DataKeys
 from tests.deploy.kubernetes import Kubelet, api_server, selects

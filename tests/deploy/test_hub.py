@@ -6,8 +6,8 @@ import yaml
 
 from feddag.errors import InputError
 from feddag.hub import folder as hub
-from feddag.hub.kit import archive, make_kit
 from feddag.server.certificates import issue_certificate
+from feddag.server.kit import archive, make_kit
 from feddag.site.policy import Policy, read_policy
 
 CERTIFICATES = {"gateway.pem", "gateway.key", "superlink.pem", "superlink.key"}

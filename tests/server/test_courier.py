@@ -62,6 +62,21 @@ def test_a_request_that_vanishes_is_sent_again_in_time(monkeypatch):
     assert exchange(ScriptedGrid(["vanishes", "vanishes", "answers"])) == b"reply"
 
 
+def test_each_absence_is_told_once_and_so_is_its_end(monkeypatch):
+    monkeypatch.setattr(courier, "WORTH_MENTIONING_SECONDS", 0)
+    grid, said = ScriptedGrid(["leaves", "leaves", "answers"]), []
+
+    def say(subject, text):
+        said.append((subject, text))
+        grid.joins = 0
+
+    assert (
+        dict(Courier(grid, threading.Event(), say).exchange(b"", {7: "a"}, 25, 30))[7] == b"reply"
+    )
+    away = ("node 7", "Waiting up to 25 s for site 'a', which is offline.")
+    assert said == [away, ("node 7", "Site 'a' is back.")] * 2
+
+
 def test_every_wait_ends():
     assert exchange(ScriptedGrid(["leaves"]), patience=0.1) == Silence("was offline for 0.1 s")
     assert exchange(ScriptedGrid(["hangs"]), deadline=0.1) == Silence("gave no answer within 0.1 s")

@@ -1,6 +1,7 @@
 import pytest
 
 from feddag.errors import InputError, RunError
+from feddag.server.store import FolderStore
 from feddag.site import protocol
 from tests.sites import Hub, patients, three_sites
 
@@ -30,6 +31,20 @@ def test_min_sites_begins_without_a_site_and_says_so(hub, paused):
         hub.begin(min_sites=3)
     assert hub.study(min_sites=2).consortium.sites == ("a", "c")
     assert "began without one site: 'b'" in hub.log.notices[0]
+
+
+def test_the_store_hears_who_awaits_approval_and_who_no_longer_does(hub, monkeypatch):
+    heard = []
+    monkeypatch.setattr(FolderStore, "approvals", lambda _, rules: heard.append(rules))
+    hub.study()
+    with pytest.raises(RunError):
+        hub.study(sites=["a", "b"])
+    hub.begin(sites=["a", "b"], epsilon=5).describe()
+    hub.sites["a"].set_policy(approve_changes=True)
+    with pytest.raises(RunError):
+        hub.study(sites=["a", "b"])
+    rule = "partners-changed"
+    assert heard == [{0: None, 1: None, 2: None}, {0: rule, 1: rule}, {0: None, 1: rule}]
 
 
 def test_min_sites_never_loses_a_site_later_and_a_resume_takes_no_new_one(hub):

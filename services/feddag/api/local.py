@@ -65,7 +65,7 @@ def local_hub(
             "FEDDAG_EXECUTOR_SECRET_FILE": "",
         }
         stack = cleanup.enter_context(LocalStack(state_dir, executor_env=executor))
-        settings = settings.model_copy(update={"ca_file": stack.ca_file})
+        settings = settings.model_copy(update={"ca_file": stack.ca_file, "hub": stack.address})
         plane = ControlPlane(settings, database, stack.control)
         if given.names_database:
             _refuse_another_hubs_database(plane)

@@ -61,9 +61,12 @@ class Listing(Generic[Item]):
             .limit(bindparam("most"))
         )
 
-    def read(self, database: Database, window: Window, **parameters: Any) -> Page[Item]:
+    def read(
+        self, database: Database, window: Window, *only: ColumnElement[bool], **parameters: Any
+    ) -> Page[Item]:
+        query = self._query.where(*only) if only else self._query
         cursor = self._start if window.cursor is None else window.cursor
-        found = database.rows(self._query, cursor=cursor, most=window.limit + 1, **parameters)
+        found = database.rows(query, cursor=cursor, most=window.limit + 1, **parameters)
         shown = found[: window.limit]
         return self._page(
             items=[dict(zip(self._names, row, strict=False)) for row in shown],

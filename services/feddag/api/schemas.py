@@ -61,6 +61,7 @@ class Run(RunBrief):
     stop_reason: str | None
     metrics: Metrics | None = Field(description="Present when the spec has `true-edges`.")
     notices: list[str] = []
+    passing: list[str] = Field([], description="What it waits for now, such as an absent site.")
     files: list[str] = Field([], description="What can be fetched under `/v1/runs/{id}/`.")
 
 
@@ -83,3 +84,15 @@ class Site(BaseModel):
     created_at: datetime
     node_id: str
     public_key: str
+    revoked_at: datetime | None = None
+    approval_rule: str | None = Field(
+        None,
+        description="Set if it refused the last run that it judged, until its operator approves.",
+        examples=["partners-changed"],
+    )
+    approval_asked_at: datetime | None = None
+
+
+class Kit(BaseModel):
+    address: str = Field(description="The hub, as sites reach it.", examples=["hub.example:8443"])
+    fingerprint: str = Field(description="SHA-256 of the authority's certificate.")

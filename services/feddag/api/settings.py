@@ -22,6 +22,8 @@ class Settings(Environment):
     superlink: str = "127.0.0.1:9092"
     ca_file: Path | None = None
     """The authority that signed the SuperLink's certificate."""
+    hub: str | None = None
+    """The gateway as sites reach it, for their kit."""
     executor_secret: SecretStr | None = None
     """Shared with the ServerApp executor, which trades it for one run's credential."""
     admin_token: SecretStr | None = None

@@ -80,6 +80,8 @@ class RunRow(Listed, Base):
 
     name: Mapped[str | None]
     strategy: Mapped[str]
+    words: Mapped[str] = mapped_column(server_default="", deferred=True)
+    """The name, owner and strategy without their case, which SQL folds only for ASCII."""
     status: Mapped[str]
     owner: Mapped[str]
     owner_id: Mapped[str | None]
@@ -180,6 +182,9 @@ class SiteRow(Listed, Base):
     online_until: Mapped[datetime | None]
     """Presence lapses by itself when no replica reaches the SuperLink."""
     revoked_at: Mapped[datetime | None]
+    approval_rule: Mapped[str | None]
+    """The rule by which it refused the last run that it judged, if its operator can approve."""
+    approval_asked_at: Mapped[datetime | None]
 
 
 class AuditRow(Listed, Base):

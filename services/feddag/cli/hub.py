@@ -162,7 +162,7 @@ def demo(
 
 
 def _kit(address: str | None, ca_file: Path | None) -> bytes:
-    from feddag.hub.kit import archive, make_kit
+    from feddag.server.kit import archive, make_kit
 
     if sys.stdout.isatty():
         raise InputError("the kit is a tar archive; send it to a file, as in `... > kit.tar`")

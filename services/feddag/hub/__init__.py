@@ -1,1 +1,1 @@
-"""What the hub's operator does outside a run: secrets, certificates, site kits and the demo."""
+"""What the hub's operator does outside a run: secrets, certificates and the demo."""

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import httpx
@@ -13,6 +14,7 @@ from feddag.errors import RunError
 from feddag.federation.rounds import Round
 from feddag.server.reports import (
     DIGEST_HEADER,
+    Approvals,
     Claim,
     Claimed,
     Notice,
@@ -81,6 +83,12 @@ class ApiStore:
 
     def notice(self, text: str) -> None:
         self._post("notices", Notice(text=storable(text)))
+
+    def passing(self, subject: str, text: str) -> None:
+        self._post("notices", Notice(text=storable(text), passing=subject))
+
+    def approvals(self, rules: Mapping[int, str | None]) -> None:
+        self._post("approvals", Approvals(rules=dict(rules)))
 
     def heartbeat(self) -> bool:
         """Whether the run should go on. An API that is merely down does not stop it."""

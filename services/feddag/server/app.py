@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from functools import partial
 from pathlib import Path
 
 from flwr.app import Context
@@ -51,13 +52,13 @@ def conduct(grid: Grid, config: RunConfig, store: RunStore) -> None:
     threading.Thread(target=_beat, args=(store, cancelled, over), daemon=True).start()
     link = None
     try:
-        announce_compilation(store.notice)  # to whoever watches; it is no part of the result
+        announce_compilation(partial(store.passing, "compiler"))
         run_log = RunLog(store.round, store.notice)
         spec = with_diagram_file(with_knowledge_file(with_study(config.spec(), run_log)))
         copy = Path(spec.output_dir, store.key) if config.control_run and spec.output_dir else None
         if copy:
             check_folder(copy, spec.analysis)
-        courier = Courier(grid, cancelled, store.notice, lambda: store.revoked)
+        courier = Courier(grid, cancelled, store.passing, lambda: store.revoked)
         link = FlowerLink(courier, spec, config.registered, store, run_log)
         files = pipeline.run(_with_truth(spec, link, run_log), link, run_log, store).files()
         courier.pause(0)
@@ -119,7 +120,7 @@ def _farewell(grid: Grid, link: FlowerLink | None, store: RunStore, resumable: b
     """Let the sites free their memory, and after a success their disk. The outcome stands."""
     if link is not None:
         payload = protocol.pack(protocol.Close(run=store.key, resumable=resumable))
-        courier = Courier(grid, threading.Event(), store.notice, lambda: store.revoked)
+        courier = Courier(grid, threading.Event(), store.passing, lambda: store.revoked)
         try:
             list(courier.exchange(payload, link.involved, 0, FAREWELL_SECONDS))
         except Exception:

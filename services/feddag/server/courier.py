@@ -44,6 +44,8 @@ class _Errand:
     joined: str | None = None
     """When the node had last joined, as of the last sending."""
     absent_since: float | None = None
+    missed: bool = False
+    """The last word on the node was that it is offline."""
     mentioned: bool = False
     crashes: int = 0
 
@@ -61,9 +63,10 @@ class Courier:
         self,
         grid: Grid,
         cancelled: threading.Event,
-        say: Callable[[str], None],
+        say: Callable[[str, str], None],
         revoked: Callable[[], Collection[int]] = tuple,
     ) -> None:
+        """`say` gets the subject and the text of a passing state."""
         self._grid = grid
         self._post = Post(grid)
         self._revoked = revoked
@@ -142,16 +145,19 @@ class Courier:
             # A node that has joined anew has lost whatever it had fetched.
             if errand.absent_since is not None or errand.joined != self._joined[node]:
                 errand.due = 0.0
-            errand.absent_since = None
+            if errand.missed:
+                self._say(f"node {node}", f"Site {name!r} is back.")
+            errand.absent_since, errand.missed = None, False
             return None
         if errand.absent_since is None:
             errand.absent_since = time.monotonic()
         absent = time.monotonic() - errand.absent_since
         if absent >= patience:
             return Silence(f"was offline for {patience:g} s")
-        if absent > WORTH_MENTIONING_SECONDS and not errand.mentioned:
-            errand.mentioned = True
-            self._say(f"Waiting up to {patience:g} s for site {name!r}, which is offline.")
+        if absent > WORTH_MENTIONING_SECONDS and not errand.missed:
+            errand.missed = errand.mentioned = True
+            text = f"Waiting up to {patience:g} s for site {name!r}, which is offline."
+            self._say(f"node {node}", text)
         return None
 
     def _send(

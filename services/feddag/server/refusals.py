@@ -78,6 +78,7 @@ MEANINGS = {
     "memory": "it ran out of memory",
     "internal": f"it met an unexpected error. {_SEE_LOG}",
 }
+APPROVABLE = frozenset(rule for rule, meaning in MEANINGS.items() if meaning.endswith(_APPROVE))
 
 
 def explain_refusal(rule: str) -> str:

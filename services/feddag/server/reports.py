@@ -33,6 +33,13 @@ class Standing(BaseModel):
 
 class Notice(BaseModel):
     text: str
+    passing: str | None = None
+    """The subject of a state that will pass, and is no part of the result."""
+
+
+class Approvals(BaseModel):
+    rules: dict[int, str | None]
+    """By node id, the rule under which a site awaits its operator; None where it agreed."""
 
 
 class Outcome(BaseModel):

@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -31,6 +32,12 @@ class RunStore(Journal, Protocol):
     def round(self, row: Round) -> None: ...
 
     def notice(self, text: str) -> None: ...
+
+    def passing(self, subject: str, text: str) -> None:
+        """Tell whoever watches of a state that lasts until the next round, or word on `subject`."""
+
+    def approvals(self, rules: Mapping[int, str | None]) -> None:
+        """By node, the rule under which a site awaits its operator; None where it agreed."""
 
     def heartbeat(self) -> bool:
         """Return False once the run is cancelled or superseded. Called from another thread."""
@@ -76,6 +83,12 @@ class FolderStore:
 
     def notice(self, text: str) -> None:
         show_notice(text)
+
+    def passing(self, subject: str, text: str) -> None:
+        show_notice(text)
+
+    def approvals(self, rules: Mapping[int, str | None]) -> None:
+        """`flwr run` has no list of sites to mark. The run's error names them."""
 
     def heartbeat(self) -> bool:
         return True

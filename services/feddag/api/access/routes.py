@@ -1,5 +1,7 @@
 """`/tokens`, `/audit` and `/me`."""
 
+from typing import Literal
+
 from fastapi import APIRouter
 
 from feddag.api.access import store
@@ -34,6 +36,8 @@ def revoke_token(caller: Admin, plane: Plane, token_id: Id) -> None:
 
 
 @router.get("/audit")
-def list_audit(_: Admin, plane: Plane, window: Paging) -> Page[AuditEntry]:
+def list_audit(
+    _: Admin, plane: Plane, window: Paging, about: Literal["run", "site", "token"] | None = None
+) -> Page[AuditEntry]:
     """Who did what, newest first."""
-    return store.AUDIT.read(plane.database, window)
+    return store.list_audit(plane.database, window, about)

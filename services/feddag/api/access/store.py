@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from feddag.api.database import Database
-from feddag.api.paging import Listing
+from feddag.api.paging import Listing, Page, Window
 from feddag.api.problems import Problem
 from feddag.api.tables import AuditRow, RunRow, TokenRow, now
 from feddag.names import name_key
@@ -109,6 +109,11 @@ def digest_of(secret: str) -> str:
 
 def record(session: Session, actor: str, action: str, subject: str) -> None:
     session.add(AuditRow(actor=actor, action=action, subject=subject))
+
+
+def list_audit(database: Database, window: Window, about: str | None) -> Page[AuditEntry]:
+    only = [AuditRow.action.startswith(f"{about}.")] if about else []
+    return AUDIT.read(database, window, *only)
 
 
 def same_name(one: str, other: str) -> bool:

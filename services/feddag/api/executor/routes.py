@@ -12,7 +12,15 @@ from feddag.api.plane import Id, Plane
 from feddag.api.problems import Problem
 from feddag.federation.rounds import Round
 from feddag.result import FILES
-from feddag.server.reports import DIGEST_HEADER, Claim, Claimed, Notice, Outcome, Standing
+from feddag.server.reports import (
+    DIGEST_HEADER,
+    Approvals,
+    Claim,
+    Claimed,
+    Notice,
+    Outcome,
+    Standing,
+)
 
 router = APIRouter(prefix="/internal/runs/{run_id}", include_in_schema=False)
 
@@ -58,7 +66,12 @@ def add_round(reporter: Holder, row: Round) -> None:
 
 @router.post("/notices", status_code=204)
 def add_notice(reporter: Holder, notice: Notice) -> None:
-    reporter.add_notice(notice.text)
+    reporter.add_notice(notice)
+
+
+@router.post("/approvals", status_code=204)
+def note_approvals(reporter: Holder, approvals: Approvals) -> None:
+    reporter.note_approvals(approvals)
 
 
 @router.get("/journal/{number}")

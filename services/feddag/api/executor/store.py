@@ -12,14 +12,14 @@ from feddag.api.access.store import digest_of
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import announce, find, move, next_event
-from feddag.api.runs.reading import NOTICES
+from feddag.api.runs.reading import NOTICES, passing_states
 from feddag.api.schemas import ACTIVE, Status
 from feddag.api.sites.store import LIVE
 from feddag.api.tables import ClaimRow, FileRow, JournalRow, RoundRow, RunRow, SiteRow, now
 from feddag.federation.rounds import Round
 from feddag.findings import RunSummary, Summary
 from feddag.results.folder import analysis_in
-from feddag.server.reports import Claim, Claimed, Outcome, Standing
+from feddag.server.reports import Approvals, Claim, Claimed, Notice, Outcome, Standing
 
 
 def claim(plane: ControlPlane, run_id: str, request: Claim) -> Claimed:
@@ -53,8 +53,8 @@ class Reporter:
             raise unauthorized("this is not the credential of the run's current attempt")
 
     @contextmanager
-    def _active(self) -> Iterator[tuple[Session, RunRow]]:
-        with self.plane.database.write() as session:
+    def _active(self, alone: bool = False) -> Iterator[tuple[Session, RunRow]]:
+        with self.plane.database.write(alone=alone) as session:
             run = find(session, self.run_id, lock=True)
             self.check(session)  # again, now that no new attempt can begin
             if run.status not in ACTIVE:
@@ -82,10 +82,23 @@ class Reporter:
             run.bytes += row.bytes
             run.latest = run.latest | row.model_dump(exclude_none=True)
 
-    def add_notice(self, text: str) -> None:
+    def add_notice(self, notice: Notice) -> None:
         with self._active() as (session, run):
-            if {"text": text} not in session.scalars(NOTICES, {"run": run.id}).all():
-                announce(session, run, "notice", {"text": text})
+            data = notice.model_dump(exclude_none=True)
+            told = session.execute(NOTICES, {"run": run.id}).all()
+            if notice.passing:
+                is_new = passing_states(told, run.last_event).get(notice.passing) != notice.text
+            else:
+                is_new = data not in (earlier.data for earlier in told)
+            if is_new:
+                announce(session, run, "notice", data)
+
+    def note_approvals(self, approvals: Approvals) -> None:
+        with self._active(alone=True) as (session, _):  # as are all who write the sites' rows
+            for site in session.scalars(select(SiteRow).where(LIVE)):
+                if (node := int(site.node_id)) in approvals.rules:
+                    site.approval_rule = approvals.rules[node]
+                    site.approval_asked_at = now() if site.approval_rule else None
 
     def read_sum(self, number: int) -> tuple[str, bytes]:
         with self._active() as (session, run):
@@ -128,6 +141,7 @@ def _adopt_result(session: Session, run: RunRow) -> None:
         return
     summary = Summary.model_validate_json(file.content)
     run.edges = len(summary.edges)
+    run.latest = run.latest | {"edges": run.edges}  # the last round's were not yet pruned
     run.stop_reason = summary.stop_reason
     if summary.metrics:
         run.metrics = summary.metrics.model_dump()

@@ -10,7 +10,7 @@ from feddag.api.runs.lifecycle import find, move
 from feddag.api.schemas import FINISHED, Status
 from feddag.api.tables import RunRow, SiteRow
 from feddag.errors import InputError
-from feddag.names import with_nearest
+from feddag.names import name_key, with_nearest
 from feddag.spec.run import RunSpec
 
 
@@ -26,9 +26,11 @@ def submit(
             return earlier.id, True
         _check_sites(session, spec)
         _check_room(session, plane)
+        strategy = spec.strategy if spec.analysis == "discover" else spec.analysis
         run = RunRow(
             name=spec.name,
-            strategy=spec.strategy if spec.analysis == "discover" else spec.analysis,
+            strategy=strategy,
+            words=name_key(f"{spec.name or ''} {caller.name} {strategy}"),
             status=Status.QUEUED,
             owner=caller.name,
             owner_id=caller.id,

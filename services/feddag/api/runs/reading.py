@@ -1,5 +1,6 @@
 """Reading runs, their rounds, events and files. Nothing here reads a journal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,20 +11,17 @@ from feddag.api.database import Database
 from feddag.api.paging import MOST_ITEMS, Listing, Page, Window
 from feddag.api.problems import Problem
 from feddag.api.runs.lifecycle import find, no_such_run
-from feddag.api.schemas import FINISHED, Run, RunBrief, Status
+from feddag.api.schemas import FINISHED, Run, RunBrief
 from feddag.api.tables import EventRow, FileRow, RoundRow, RunRow
 from feddag.federation.rounds import Round
 
 RUNS = Listing(RunBrief, RunRow.number, newest_first=True)
-RUNS_WITH_STATUS = Listing(
-    RunBrief, RunRow.number, RunRow.status == bindparam("status"), newest_first=True
-)
 ROUNDS = Listing(Round, RoundRow.round, RoundRow.run_id == bindparam("run"))
-RUN = select(*(c for c in RunRow.__table__.c if c.name in Run.model_fields)).where(
-    RunRow.id == bindparam("run")
-)
+RUN = select(
+    *(c for c in RunRow.__table__.c if c.name in Run.model_fields), RunRow.last_event
+).where(RunRow.id == bindparam("run"))
 NOTICES = (
-    select(EventRow.data)
+    select(EventRow.data, EventRow.event)
     .where(EventRow.run_id == bindparam("run"), EventRow.kind == "notice")
     .order_by(EventRow.event)
 )
@@ -45,15 +43,23 @@ def _one(database: Database, query: Executable, run_id: str) -> Row[Any]:
 
 
 def get_run(database: Database, run_id: str) -> Run:
-    run = Run.model_validate(_one(database, RUN, run_id)._asdict())
-    run.notices = [row.data["text"] for row in database.rows(NOTICES, run=run_id)]
+    row, notices = _one(database, RUN, run_id), database.rows(NOTICES, run=run_id)
+    run = Run.model_validate(row._asdict())
+    run.notices = [notice.data["text"] for notice in notices if "passing" not in notice.data]
+    run.passing = list(passing_states(notices, row.last_event).values())
     if run.status in FINISHED:
         run.files = sorted(row.name for row in database.rows(FILE_NAMES, run=run_id))
     return run
 
 
-def list_runs(database: Database, window: Window, status: Status | None) -> Page[RunBrief]:
-    return (RUNS_WITH_STATUS if status else RUNS).read(database, window, status=status)
+def passing_states(notices: Sequence[Any], last_event: int) -> dict[str, str]:
+    """The latest word on each subject. Any round or change of status ends them all."""
+    by_event, states = {notice.event: notice.data for notice in notices}, {}
+    while data := by_event.get(last_event):
+        if "passing" in data and data["passing"] not in states:
+            states[data["passing"]] = data["text"]
+        last_event -= 1
+    return states
 
 
 def list_rounds(database: Database, run_id: str, window: Window) -> Page[Round]:

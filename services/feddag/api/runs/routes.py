@@ -9,8 +9,9 @@ from feddag.api.paging import Page, Paging, as_json
 from feddag.api.plane import Id, Plane
 from feddag.api.problems import documented
 from feddag.api.runs import commands, reading
+from feddag.api.runs.search import Search
 from feddag.api.runs.submission import EXAMPLES, read_submission
-from feddag.api.schemas import Run, RunBrief, Status
+from feddag.api.schemas import Run, RunBrief
 from feddag.federation.rounds import Round
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"], responses=documented(404))
@@ -42,9 +43,9 @@ def submit_run(
 
 
 @router.get("", response_model=Page[RunBrief])
-def list_runs(_: Viewer, plane: Plane, window: Paging, status: Status | None = None) -> Response:
+def list_runs(search: Search, plane: Plane, window: Paging) -> Response:
     """Newest first."""
-    return as_json(reading.list_runs(plane.database, window, status))
+    return as_json(reading.RUNS.read(plane.database, window, *search))
 
 
 @router.get("/{run_id}", response_model=Run)

@@ -23,13 +23,13 @@ from feddag.tables.limits import MAX_SITES
 PRESENCE = timedelta(seconds=15)
 LIVE = SiteRow.revoked_at.is_(None)
 ONLINE = func.coalesce(SiteRow.online_until > bindparam("now", callable_=now), False)
-SITES = Listing(Site, SiteRow.number, LIVE, online=ONLINE)
+SITES = Listing(Site, SiteRow.number, online=ONLINE)
 
 logger = logging.getLogger(__name__)
 
 
-def list_sites(database: Database, window: Window) -> Page[Site]:
-    return SITES.read(database, window)
+def list_sites(database: Database, window: Window, revoked: bool = False) -> Page[Site]:
+    return SITES.read(database, window) if revoked else SITES.read(database, window, LIVE)
 
 
 def revoked_keys(database: Database) -> set[str]:
@@ -83,7 +83,8 @@ def mirror(plane: ControlPlane) -> None:
 
 
 def _retire(session: Session, actor: str, row: SiteRow) -> None:
-    row.revoked_at, row.online_until = now(), None
+    row.revoked_at = now()
+    row.online_until = row.approval_rule = row.approval_asked_at = None
     record(session, actor, "site.revoke", row.name)
 
 

@@ -41,23 +41,31 @@ def make_kit(address: str | None = None, ca_file: Path | None = None) -> dict[st
     settings = SiteSettings.read(hub=address, ca_file=ca_file)
     if settings.ca_file is None:
         raise InputError("no authority: set FEDDAG_CA_FILE to the hub's ca.crt, or give --ca-file")
-    parts = urlsplit(f"//{settings.hub_address()}")
-    address = parts.netloc if parts.port else f"{parts.netloc}:443"
+    address = full_address(settings.hub)
     # Written anew, so that a key in the same file could not travel with it.
-    certificate = read_certificate(settings.ca_file)
-    authority = certificate.public_bytes(serialization.Encoding.PEM).decode()
+    authority = read_certificate(settings.ca_file).public_bytes(serialization.Encoding.PEM).decode()
     values: dict[str, Any] = {"hub": {"address": address, "caCertificate": authority}}
     with suppress(ValueError):
-        values["networkPolicy"] = {"cidrs": [str(ipaddress.ip_network(parts.hostname or ""))]}
-    fingerprint = certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+        host = urlsplit(f"//{address}").hostname or ""
+        values["networkPolicy"] = {"cidrs": [str(ipaddress.ip_network(host))]}
     files = {
         "ca.crt": authority,
         "policy.toml": TEMPLATE,
         "site.env": f"FEDDAG_HUB={address}\n",
         "values.yaml": yaml.safe_dump(values),
-        "README.txt": README.format(address=address, fingerprint=fingerprint),
+        "README.txt": README.format(address=address, fingerprint=fingerprint(settings.ca_file)),
     }
     return {name: text.encode() for name, text in files.items()}
+
+
+def full_address(address: str | None) -> str:
+    """As HOST:PORT."""
+    parts = urlsplit(f"//{SiteSettings.read(hub=address).hub_address()}")
+    return parts.netloc if parts.port else f"{parts.netloc}:443"
+
+
+def fingerprint(ca_file: Path) -> str:
+    return read_certificate(ca_file).fingerprint(hashes.SHA256()).hex(":").upper()
 
 
 def archive(files: dict[str, bytes]) -> bytes:
