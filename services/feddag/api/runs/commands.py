@@ -10,6 +10,7 @@ from feddag.api.runs.lifecycle import find, move
 from feddag.api.runs.submission import SITE_NAMES, site_mistakes
 from feddag.api.schemas import FINISHED, Status
 from feddag.api.tables import RunRow
+from feddag.names import name_key
 from feddag.spec.mistakes import refuse
 from feddag.spec.run import RunSpec
 
@@ -26,9 +27,11 @@ def submit(
             return earlier.id, True
         _check_sites(session, spec)
         _check_room(session, plane)
+        strategy = spec.strategy if spec.analysis == "discover" else spec.analysis
         run = RunRow(
             name=spec.name,
-            strategy=spec.strategy if spec.analysis == "discover" else spec.analysis,
+            strategy=strategy,
+            words=name_key(f"{spec.name or ''} {caller.name} {strategy}"),
             status=Status.QUEUED,
             owner=caller.name,
             owner_id=caller.id,
