@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from feddag.errors import InputError
 from feddag.findings import Edge, Findings, Pair, Participant, Summary
+from feddag.report.answers import graph_answer
 from feddag.results.checks import Checks
 from feddag.results.description import Description
 from feddag.results.effects import Effects
@@ -41,6 +42,10 @@ class Result(Findings):
         from feddag.graph.handover import to_bnlearn
 
         return to_bnlearn(self)
+
+    def answer(self) -> list[str]:
+        """What was found and how surely, in plain sentences. The report opens with them."""
+        return list(graph_answer(self.summary))
 
     def files(self) -> dict[str, bytes]:
         """Return the result folder's files by name."""

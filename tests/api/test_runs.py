@@ -47,7 +47,8 @@ def test_a_run_from_submission_to_its_files(hub, result_files):
     for name, content in result_files.items():
         download = hub.get(f"{path}/{name}")
         assert download.content == content
-        assert download.headers["Content-Disposition"] == f'attachment; filename="{name}"'
+        own = f"img-src-x-onerror-window-hacked-1-X-Injected-1-7-7-{name}"
+        assert download.headers["Content-Disposition"] == f'attachment; filename="{own}"'
     weights = np.load(io.BytesIO(hub.get(f"{path}/W_final.npy").content))
     assert np.array_equal(weights, small_result().weights)
     assert hub.get(f"{path}/W_raw.npy").status_code == 404

@@ -59,7 +59,7 @@ def test_a_column_with_no_rows_was_not_examined(name, folder):
 
 
 def test_the_report_is_drawn_again(name, folder, command, monkeypatch):
-    monkeypatch.setattr("feddag.report.files.PRINT_ZOOM", 0.2)  # print quality takes seconds
+    monkeypatch.setattr("feddag.report.pictures.PRINT_DPI", 20)  # print quality takes seconds
     (folder / "report.html").unlink()
     assert command("report", folder)[0] == 0
     page = (folder / "report.html").read_text()

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from feddag.cli.main import app
 from feddag.errors import InputError
-from feddag.report import files
+from feddag.report import files, pictures
 from tests.report.results import make_result
 
 CHAIN = np.eye(3, k=1)
@@ -16,12 +16,12 @@ def feddag(*arguments):
 
 
 def test_report_writes_each_figure_twice_and_drops_stale_ones(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "PRINT_ZOOM", 1)
+    monkeypatch.setattr(pictures, "PRINT_DPI", 96)
     figures = tmp_path / "figures"
     make_result(list("abc"), CHAIN, CHAIN).save(tmp_path)
     assert feddag("report", tmp_path).exit_code == 0
     assert "Against the true graph" in (tmp_path / "report.html").read_text()
-    assert len(list(figures.glob("*.png"))) == len(list(figures.glob("*.svg"))) == 13
+    assert len(list(figures.glob("*.png"))) == len(list(figures.glob("*.svg"))) == 12
     # This panel's only dark marks are letters, so a font was found.
     assert (np.array(Image.open(figures / "metrics.png").convert("L")) < 100).sum() > 200
 

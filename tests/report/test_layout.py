@@ -46,8 +46,20 @@ def test_tiers_stand_in_order_even_where_an_edge_runs_back():
     layout = lay_out(np.eye(4, k=1, dtype=bool), list("abcd"), [["C"], [], ["a", "d"]])
     x = [layout.places[node].x for node in range(4)]
     assert x[2] < min(x[0], x[3]) and x[0] < x[1]
-    assert [band.label for band, _, _ in layout.bands] == ["Tier 1", "Tier 3"]
-    assert layout.columns.untiered == {1}
+    assert [band.stage.label for band, _, _ in layout.bands] == ["Tier 1", "Tier 3", "In no tier"]
+
+
+@pytest.mark.parametrize("tiers", [[["0", "1"]], [["0", "1", "2"], ["5", "9"], ["3", "11"]]])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_band_holds_only_its_members(tiers, seed):
+    dag, names = random_dag("ER", 12, 2, np.random.default_rng(seed)), list(map(str, range(12)))
+    layout = lay_out(dag, names, tiers)
+    held = [
+        {names[node] for node, place in layout.places.items() if left < place.x < right}
+        for band, left, right in layout.bands
+        if band.stage.is_shaded
+    ]
+    assert held == list(map(set, tiers))
 
 
 def test_lags_stand_earliest_first():

@@ -1,3 +1,4 @@
+import itertools
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from feddag.report.charts import histogram, line_chart
 from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
 from feddag.report.graphs import SLATE, estimated_graph, graph_svg
+from feddag.report.heat_maps import heat_map
 from feddag.report.page import render_report
 from tests.report.results import (
     ODD_NAMES,
@@ -32,14 +34,16 @@ class Page(HTMLParser):
     def __init__(self, result):
         super().__init__()
         self.tags, self.attributes, self.texts = [], set(), []
+        self.in_code = False
         self.feed(render_report(result))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
+        self.in_code = tag in ("script", "style")
         self.attributes.update(name for name, _ in attributes)
 
     def handle_data(self, text):
-        self.texts.append(text.strip())
+        self.texts += [] if self.in_code else [text.strip()]
 
     def says(self, words):
         return words in " ".join(filter(None, self.texts))
@@ -58,7 +62,7 @@ def test_users_text_stays_text_and_nothing_is_fetched():
             ],
         )
     )
-    assert not {"script", "img", "link"} & set(page.tags)
+    assert not {"img", "link"} & set(page.tags) and page.tags.count("script") == 2
     assert not {"src", "href", "onerror"} & page.attributes
     assert set(ODD_NAMES) <= set(page.texts) and page.texts.count(markup) == 6
 
@@ -116,7 +120,8 @@ def test_only_a_rising_or_falling_edge_is_drawn_with_a_sign_and_width_is_strengt
     assert lines[0].tooltip == "age → died: weight 0.0200, rising, strength 0.40, stability 0.90"
     legend = [s.text for s in figures.graph.shapes if isinstance(s, Text)][-4:]
     assert legend == ["Rising", "Falling", "Curved, or by level", "Direction not settled"]
-    cells = [s for s in figures.panels["estimated_heat_map"].shapes if getattr(s, "tooltip", "")]
+    cells = figures.panels["estimated_heat_map"].cells.shapes
+    cells = [shape for shape in cells if getattr(shape, "tooltip", "")]
     assert [cell.fill == ink.MUTED for cell in cells] == [False, False, True, True]
 
 
@@ -147,23 +152,25 @@ def test_the_comparison_judges_each_edge():
     truth, estimate = np.zeros((2, 5, 5))
     truth[[0, 2, 3], [2, 1, 4]] = 1
     estimate[[0, 1, 2], [2, 2, 3]] = 1
-    figures = draw_figures(make_result(list("abcde"), estimate, truth))
+    figures = draw_figures(result := make_result(list("abcde"), estimate, truth))
     lines = [shape for shape in figures.panels["comparison"].shapes if isinstance(shape, Line)]
     assert {line.tooltip for line in lines if line.tooltip} == {
         *("a → c: found", "b → c: reversed", "c → d: false", "d → e: missed")
     }
-    assert len(figures.panels) == 7 and set(figures.by_name()) < set(figure_names())
+    assert len(figures.panels) == 7 and set(figures.by_name(result)) < set(figure_names())
 
 
-def test_a_heat_map_has_causes_down_the_side():
-    weights = np.diag([-1.0], k=1)
-    shapes = (
-        draw_figures(make_result(["a", "b"], weights, weights)).panels["estimated_heat_map"].shapes
-    )
-    (cell,) = (shape for shape in shapes if isinstance(shape, Box) and shape.tooltip)
-    labels = {(s.text, s.upright): s for s in shapes if isinstance(s, Text)}
-    assert cell.y < labels["a", False].y < cell.y + cell.height
-    assert cell.x < labels["b", True].x < cell.x + cell.width
+@pytest.mark.parametrize("size", [2, 60, 200])
+def test_a_heat_map_names_each_cell_with_causes_down_the_side(size):
+    names = [f"serum_creatinine_value_{n}" if n % 7 == 0 else f"x{n}" for n in range(size)]
+    drawn = heat_map("Weights", -np.eye(size, k=1), names)
+    cells = [shape for shape in drawn.cells.shapes if isinstance(shape, Box) and shape.tooltip]
+    causes, effects = drawn.causes.shapes[1:], drawn.effects.shapes[1:]
+    assert len(cells) == size - 1 and min(label.size for label in causes + effects) >= 11
+    for cell, pair in zip(cells, itertools.pairwise(names), strict=True):
+        beside = "".join(s.text for s in causes if cell.y < s.y < cell.y + cell.height)
+        above = "".join(s.text for s in effects if cell.x < s.x < cell.x + cell.width)
+        assert (beside, above) == pair and cell.tooltip.startswith(" → ".join(pair))
 
 
 def test_a_point_lies_level_with_its_tick():
@@ -193,7 +200,7 @@ def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):
     rounds = [Round(round=1, phase="train", h=value, rho=value, score=value)]
     result = make_result(list("abc")[:size], *np.zeros((2, size, size)), rounds=rounds)
     assert Page(result).says("No edge was found")
-    for drawing in draw_figures(result).by_name().values():
+    for drawing in draw_figures(result).by_name(result).values():
         assert float(ElementTree.fromstring(drawing.svg()).get("height")) > 0
         assert not re.search(r"\b(nan|inf)\b", drawing.svg())
 

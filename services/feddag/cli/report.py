@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from feddag.errors import InputError
+from feddag.terminal import show_notice
 
 Folder = Annotated[Path, typer.Argument(help="A result folder.")]
 
@@ -18,10 +19,14 @@ def report(folder: Folder) -> None:
     from feddag.result import Result
 
     if isinstance(result := Result.load(folder), Result):
-        print(*write_report(result, folder), sep="\n")
+        paths, notices = write_report(result, folder)
     else:
         replace_file(page := folder / "report.html", result.report().encode())
-        print(page, *write_plots(result.plots(), folder), sep="\n")
+        figures, notices = write_plots(result.plots(), folder)
+        paths = [page, *figures]
+    print(*paths, sep="\n")
+    for notice in notices:
+        show_notice(notice)
 
 
 def export(

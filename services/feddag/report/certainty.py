@@ -45,12 +45,15 @@ def relations(summary: Summary) -> str:
     return ", ".join(f"{name}: {found[name]:,}" for name in get_args(Relation))
 
 
+def fit_grade(summary: Summary) -> str | None:
+    if not summary.fit or (misfit := summary.fit.misfit) is None:
+        return None
+    return "well" if misfit < GOOD_FIT else "roughly" if misfit < HOPELESS_MISFIT else "badly"
+
+
 def fit_sentence(summary: Summary) -> str:
-    if not (fit := summary.fit) or fit.misfit is None:
+    if not (fit := summary.fit) or not (verdict := fit_grade(summary)):
         return "The graph implies no independence by which its fit could be tested."
-    verdict = (
-        "well" if fit.misfit < GOOD_FIT else "roughly" if fit.misfit < HOPELESS_MISFIT else "badly"
-    )
     poor = f" Among {count(len(fit.poor), 'variable')} it is too high to settle a direction."
     return (
         f"The graph fits {verdict}: its misfit is {fit.misfit:.1f} over "

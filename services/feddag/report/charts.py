@@ -1,19 +1,17 @@
-"""Line charts, the histogram and heat maps."""
+"""Line charts and the histogram."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from feddag.report import drawing as ink
-from feddag.report.drawing import Box, Drawing, Line, Shape, Text, polyline, shortened, text_width
+from feddag.report.drawing import Box, Drawing, Line, Shape, Text, polyline
 from feddag.report.rendering import number
 
-WIDTH, HEIGHT = 440.0, 240.0
+WIDTH, HEIGHT = 400.0, 240.0
 LEFT, RIGHT, TOP, BOTTOM = 72.0, WIDTH - 20, 14.0, HEIGHT - 42
-HEAT_SIDE = 360.0
-MOST_LABELS = 50  # on a heat map's side; more would be too small to read
 
 
 @dataclass(frozen=True)
@@ -121,62 +119,3 @@ def histogram(weights: np.ndarray, threshold: float | None) -> Drawing:
         shapes.append(Line(polyline([(place, TOP), (place, BOTTOM)]), ink.RED, 1.4, "4 3"))
         shapes.append(Text(place, TOP - 7, f"threshold {threshold:.3g}", 10, "middle", ink.RED))
     return Drawing(title, WIDTH, HEIGHT, shapes)
-
-
-def heat_map(
-    title: str, weights: np.ndarray, names: Sequence[str], unsigned: Container[tuple[str, str]] = ()
-) -> Drawing:
-    """Draw a weight matrix with causes down the side; a bool matrix gets a single colour.
-
-    The `unsigned` edges are grey, since their weights are neither positive nor negative effects.
-    """
-    cell = HEAT_SIDE / len(names)
-    size = min(11, 0.95 * cell)
-    labels = [shortened(name) for name in names] if len(names) <= MOST_LABELS else []
-    edge = 26 + max((text_width(label, size) for label in labels), default=0)
-    middle, far = edge + HEAT_SIDE / 2, edge + HEAT_SIDE
-    shapes: list[Shape] = [
-        Box(edge, edge, HEAT_SIDE, HEAT_SIDE, ink.PAPER, ink.MUTED),
-        Text(middle, 9, "Effect", 11, "middle", ink.MUTED),
-        Text(9, middle, "Cause", 11, "middle", ink.MUTED, upright=True),
-    ]
-    for index, label in enumerate(labels):
-        at = edge + index * cell
-        shapes.append(Text(edge - 4, at + cell / 2, label, size, "end"))
-        shapes.append(Text(at + cell / 2, edge - 4, label, size, upright=True))
-        if index:
-            grid = polyline([(edge, at), (far, at)]) + polyline([(at, edge), (at, far)])
-            shapes.append(Line(grid, ink.RULE, 0.5))
-
-    sizes = np.abs(weights[weights != 0].astype(float))
-    # One huge coefficient must not turn all the others pale.
-    darkest = float(np.quantile(sizes, 0.9)) if len(sizes) else 1.0
-    side = max(cell, 1.5)
-    for cause, effect in np.argwhere(weights).tolist():
-        weight = weights[cause, effect].item()
-        fill = ink.INK if weights.dtype == bool else _shade(weight / darkest)
-        if (names[cause], names[effect]) in unsigned:
-            fill = ink.MUTED
-        tooltip = f"{names[cause]} → {names[effect]}: {number(weight)}" if labels else ""
-        shapes.append(
-            Box(edge + effect * cell, edge + cause * cell, side, side, fill, "", 0, tooltip)
-        )
-    if weights.dtype != bool and len(sizes):
-        shapes += _colour_key(middle, far + 12, darkest)
-    return Drawing(title, far + 8, far + 30, shapes)
-
-
-def _shade(share: float) -> str:
-    """Red for positive and blue for negative; even the least weight stands out from none."""
-    depth = 0.2 + 0.8 * min(abs(share), 1)
-    full = bytes.fromhex((ink.RED if share > 0 else ink.BLUE)[1:])
-    return "#" + bytes(round(255 + depth * (channel - 255)) for channel in full).hex()
-
-
-def _colour_key(middle: float, top: float, darkest: float) -> list[Shape]:
-    shares = np.linspace(-1, 1, 12)
-    return [
-        *(Box(middle - 72 + 12 * at, top, 12, 10, _shade(part)) for at, part in enumerate(shares)),
-        Text(middle - 78, top + 5, f"≤ {number(-darkest)}", 10, "end", ink.MUTED),
-        Text(middle + 78, top + 5, f"≥ {number(darkest)}", 10, colour=ink.MUTED),
-    ]

@@ -7,16 +7,17 @@ under any content security policy.
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from feddag.report.rendering import render
+from feddag.report.rendering import render, words
 
 Point = tuple[float, float]
 
 INK, MUTED, RULE, PAPER = "#1f2933", "#5f6b7a", "#d9dee5", "#ffffff"
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, GREEN, ORANGE, RED, PURPLE = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7"
-LONGEST_LABEL = 30
+LINE_EMS, LINE_HEIGHT = 10.0, 14.0  # of a wrapped name
+VIRAMA = 9  # Unicode's combining class
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,33 @@ def text_width(text: str, size: float = 12) -> float:
     return size * sum(map(ems, text))
 
 
-def shortened(name: str) -> str:
-    """Cut a long name in the middle: similar names tend to differ at an end."""
-    half = LONGEST_LABEL // 2
-    return name if len(name) <= LONGEST_LABEL else f"{name[:half]}…{name[1 - half :]}"
+def wrapped(name: str, ems: float = LINE_EMS) -> list[str]:
+    """Divide a name into lines that join to the whole of it.
+
+    A line ends after a space or a sign. Only a word that would fill two lines is broken.
+    """
+    lines = [""]
+    for word in words(name):
+        for piece in _letters(word) if text_width(word, 1) > 2 * ems else [word]:
+            if lines[-1] and text_width((lines[-1] + piece).rstrip(), 1) > ems:
+                lines.append("")
+            lines[-1] += piece
+    return lines
+
+
+def _letters(word: str) -> list[str]:
+    """A letter keeps its accents and vowel signs, and one that a virama joins to it."""
+    letters: list[str] = []
+    for character in word:
+        joined = bool(letters) and unicodedata.combining(letters[-1][-1]) == VIRAMA
+        if joined or (letters and unicodedata.category(character).startswith("M")):
+            letters[-1] += character
+        else:
+            letters.append(character)
+    return letters
+
+
+def text_lines(x: float, y: float, lines: Sequence[str], **style: Any) -> list[Text]:
+    """Set lines one under the other, with their middle at `y`."""
+    top = y - LINE_HEIGHT * (len(lines) - 1) / 2
+    return [Text(x, top + LINE_HEIGHT * row, line, **style) for row, line in enumerate(lines)]

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 
 from feddag.analyses.effect.output import ALL, IMBALANCE, Curve, Effect, Estimated, Overlap
 from feddag.report import drawing as ink
-from feddag.report.plots import Plot, inches, label
+from feddag.report.plots import Plot, further_lines, inches, label
 
 ROW, AXIS, PLOT_WIDTH = 0.23, 0.55, 3.4  # inches
 MOST_ROWS = 40  # of a panel
@@ -75,18 +75,24 @@ def _forest(output: Estimated, figure: Figure) -> None:
     several = len({effect.contrast for effect in output.effects}) > 1
 
     def name(effect: Effect) -> str:
-        group = "All" if effect.group == ALL else label(f"{output.by} = {effect.group}")
-        parts = [group] * bool(output.by) + [label(effect.contrast)] * several
-        return ", ".join([*parts, effect.method.replace("-", " ")])
+        group = "All" if effect.group == ALL else f"{output.by} = {effect.group}"
+        parts = [group] * bool(output.by) + [effect.contrast] * several
+        return label(", ".join([*parts, effect.method.replace("-", " ")]))
+
+    def axis_label(measure: str) -> str:
+        contrast = "" if several else f", {panels[measure][0].contrast}"
+        return label(f"{measure.replace('-', ' ').capitalize()}: {output.exposure}{contrast}")
 
     shown = [effect for own in panels.values() for effect in own]
     left, right = inches(*map(name, shown)) + 0.25, inches(*(e.interval for e in shown)) + 0.25
-    top = ROW * len(shown) + (AXIS + 0.15) * len(panels)
+    step = ROW + further_lines(*map(name, shown))
+    axis = AXIS + further_lines(*map(axis_label, panels))
+    top = step * len(shown) + (axis + 0.15) * len(panels)
     figure.set_size_inches(left + PLOT_WIDTH + right, top)
     for measure, own in panels.items():
-        top -= ROW * len(own) + AXIS + 0.15
+        top -= step * len(own) + axis + 0.15
         axes, given = (
-            _axes(figure, left, top + AXIS, PLOT_WIDTH, ROW * len(own)),
+            _axes(figure, left, top + axis, PLOT_WIDTH, step * len(own)),
             np.array(
                 [(row, e.estimate, e.low, e.high) for row, e in enumerate(own) if not e.fault],
                 float,
@@ -101,10 +107,7 @@ def _forest(output: Estimated, figure: Figure) -> None:
             _ratio_ticks(axes)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(5))
-        contrast = "" if several else f", {label(own[0].contrast)}"
-        axes.set_xlabel(
-            f"{measure.replace('-', ' ').capitalize()}: {label(output.exposure)}{contrast}"
-        )
+        axes.set_xlabel(axis_label(measure))
         _rows(axes, list(map(name, own)), -0.03, "right")
         _rows(axes, [effect.interval for effect in own], 1.03, "left")
 
@@ -124,7 +127,8 @@ def _ratio_ticks(axes: Axes) -> None:
 def _balance(output: Estimated, figure: Figure) -> None:
     worst = sorted(output.balance, key=lambda own: -max(abs(own.before), abs(own.after)))
     rows = sorted(worst[:MOST_ROWS], key=lambda own: -abs(own.before))
-    names, height = [label(own.covariate) for own in rows], 0.75 * ROW * (len(rows) + 1)
+    names = [label(own.covariate) for own in rows]
+    height = (0.75 * ROW + further_lines(*names)) * (len(rows) + 1)
     left = inches(*names) + 0.25
     figure.set_size_inches(left + PLOT_WIDTH + 0.3, height + AXIS + 0.35)
     axes = _axes(figure, left, AXIS, PLOT_WIDTH, height)
@@ -163,9 +167,10 @@ def _survival(output: Estimated, figure: Figure) -> None:
         ALL if len(curves) == 1 and c.level == ALL else label(f"{output.exposure} = {c.level}")
         for c in curves
     ]
-    left, table = max(inches(*names) + 0.45, 0.8), ROW * len(curves) + 0.1
-    figure.set_size_inches(left + 4.8, table + AXIS + 2.9)
-    axes = _axes(figure, left, table + AXIS, 4.4, 2.7)
+    left, table = max(inches(*names) + 0.45, 0.8), (ROW + further_lines(*names)) * len(curves) + 0.1
+    axis = AXIS + further_lines(label(output.outcome))
+    figure.set_size_inches(left + 4.8, table + axis + 2.9)
+    axes = _axes(figure, left, table + axis, 4.4, 2.7)
     below, times = (
         _axes(figure, left, 0.05, 4.4, table - 0.1),
         max((c.times for c in curves), key=len),

@@ -7,19 +7,21 @@ from feddag.findings import Findings
 from feddag.graph.metrics import Metrics
 from feddag.graph.truth import truth_from_edges
 from feddag.report import drawing as ink
-from feddag.report.charts import HEIGHT, WIDTH, heat_map, histogram, line_chart
+from feddag.report.charts import HEIGHT, WIDTH, histogram, line_chart
 from feddag.report.drawing import Drawing, Inset, Line, Shape, Text, polyline
-from feddag.report.graphs import compared_graphs, estimated_graph
+from feddag.report.exploring import is_large
+from feddag.report.graphs import compared_graphs, estimated_graph, strongest_edges
+from feddag.report.heat_maps import heat_map
 from feddag.report.rendering import number
 from feddag.spec.keys import NEURAL
 
-# A round's field, its label, and whether its axis is logarithmic.
+# A round's field, its label, and whether its axis is logarithmic. A round's `edges` are
+# candidates, and a chart that ended on them would contradict the result's number.
 _BY_ROUND = (
     ("h", "Acyclicity h", True),
     ("rho", "Penalty rho", True),
     ("loss", "Loss", False),
     ("score", "Score", False),
-    ("edges", "Edges", False),
 )
 _SHEET = (
     ("estimated_heat_map", "true_heat_map"),
@@ -33,13 +35,17 @@ _SHEET_WIDTH, _GUTTER, _TALLEST_PANEL = 1200.0, 20.0, 900.0
 @dataclass(frozen=True)
 class Figures:
     graph: Drawing
+    """The one that the page shows: of a large graph, its strongest edges."""
     by_round: dict[str, Drawing]
     panels: dict[str, Drawing]
     """Seven, where the true graph is known; else none."""
 
-    def by_name(self) -> dict[str, Drawing]:
-        """Name each figure as its file is named."""
-        named = {"graph": self.graph} | {f"rounds_{k}": v for k, v in self.by_round.items()}
+    def by_name(self, result: Findings) -> dict[str, Drawing]:
+        """Name each figure as its file is named. `graph` is always the whole of it."""
+        named = {"graph": self.graph}
+        if is_large(result.summary):
+            named = {"graph": estimated_graph(result), "strongest_edges": self.graph}
+        named |= {f"rounds_{field}": chart for field, chart in self.by_round.items()}
         return named | self.panels | ({"panels": _sheet(self.panels)} if self.panels else {})
 
 
@@ -47,15 +53,19 @@ def draw_figures(result: Findings) -> Figures:
     by_round = {}
     for field, label, logarithmic in _BY_ROUND:
         series = [(row.round, getattr(row, field)) for row in result.rounds]
-        if points := [(x, y) for x, y in series if y is not None and math.isfinite(y)]:
+        points = [(x, y) for x, y in series if y is not None and math.isfinite(y)]
+        # One dot is no course, and nor is a score that never moved.
+        if len({point if logarithmic else point[1] for point in points}) > 1:
             by_round[field] = line_chart(label, points, logarithmic)
-    return Figures(estimated_graph(result), by_round, _panels(result))
+    graph = strongest_edges(result) if is_large(result.summary) else estimated_graph(result)
+    return Figures(graph, by_round, _panels(result))
 
 
 def figure_names() -> list[str]:
-    """Return every name that `Figures.by_name` can give."""
+    """Return every name that `Figures.by_name` can give, or gave in release 0.2.0."""
     by_round = [f"rounds_{field}" for field, _, _ in _BY_ROUND]
-    return [*by_round, *(name for row in _SHEET for name in row), "panels", "graph"]
+    panels = [name for row in _SHEET for name in row]
+    return [*by_round, "rounds_edges", *panels, "panels", "strongest_edges", "graph"]
 
 
 def _panels(result: Findings) -> dict[str, Drawing]:

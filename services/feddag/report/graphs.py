@@ -10,14 +10,17 @@ from feddag.findings import Edge, Findings
 from feddag.graph.dag import cut_cycles, topological_order
 from feddag.graph.lookup import named_edges
 from feddag.graph.truth import truth_from_edges
+from feddag.names import count
 from feddag.report import drawing as ink
 from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
-from feddag.report.layout import HEADING, MARGIN, NODE_HEIGHT, Layout, Place, lay_out, node_width
+from feddag.report.exploring import ranking, strongest_first
+from feddag.report.layout import HEADING, MARGIN, Layout, Place, lay_out, node_size
 from feddag.report.rendering import number
 
 ARROW_LENGTH, ARROW_HALF_WIDTH = 8.0, 3.4
 RADIUS = 3.2
-NARROWEST = 420.0
+NARROWEST = 360.0
+OVERVIEWS, WIDEST_OVERVIEW = (30, 20, 12), 1000.0  # edges; names then print at 6 points or more
 SLATE, NODE_FILL, BAND_FILL = "#3e4c59", "#e8f0f8", "#f5f7fa"
 
 
@@ -84,6 +87,19 @@ def estimated_graph(result: Findings) -> Drawing:
     return _draw("Estimated graph", layout, names, _found(result), unexamined)
 
 
+def strongest_edges(result: Findings) -> Drawing:
+    """Draw as many of a large graph's strongest edges as can be read across a sheet of paper."""
+    summary = result.summary
+    for most in OVERVIEWS:
+        edges = strongest_first(summary)[:most]
+        names = list(dict.fromkeys(name for edge in edges for name in edge[:2]))
+        dag = truth_from_edges([edge[:2] for edge in edges], names)
+        if (layout := lay_out(dag, names, summary.tiers)).width <= WIDEST_OVERVIEW:
+            break
+    title = f"The {len(edges)} {ranking(summary)} of {count(len(summary.edges), 'edge')}"
+    return _draw(title, layout, names, list(map(_estimated, edges)))
+
+
 def _lay_out(result: Findings, dag: np.ndarray, others: np.ndarray | bool = False) -> Layout:
     """Make room for the pairs with a hidden cause and for `others`, in the order of `dag`."""
     linked = dag | others | truth_from_edges([p[:2] for p in result.confounded], result.variables)
@@ -105,16 +121,25 @@ def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawi
     names, unexamined = result.variables, result.unexamined
     layout = _lay_out(result, truth, result.weights != 0)
 
-    true_edges = named_edges(truth, names)
-    true = set(true_edges)
-    found = {frozenset(edge[:2]) for edge in result.edges}
-    overlay = [_judged(edge, true) for edge in result.edges]
-    overlay += [_Link(*pair, MISSED, "missed") for pair in true_edges if set(pair) not in found]
+    true = [_Link(*pair, DIRECTED) for pair in named_edges(truth, names)]
     return (
         _draw("Estimated graph", layout, names, _found(result), unexamined),
-        _draw("True graph", layout, names, [_Link(*pair, DIRECTED) for pair in true_edges]),
-        _draw("Comparison", layout, names, overlay, unexamined),
+        _draw("True graph", layout, names, true),
+        _draw("Comparison", layout, names, _overlay(result), unexamined),
     )
+
+
+def wrong_edges(result: Findings) -> list[tuple[str, str, str]]:
+    """The word false, missed or reversed, and the ends of the edge; as found, if it was."""
+    wrong = (link for link in _overlay(result) if link.stroke not in (FOUND, FOUND_OPEN))
+    return sorted((link.note, link.cause, link.effect) for link in wrong)
+
+
+def _overlay(result: Findings) -> list[_Link]:
+    true_edges = result.summary.true_edges or ()
+    true, found = set(true_edges), {frozenset(edge[:2]) for edge in result.edges}
+    missed = (_Link(*pair, MISSED, "missed") for pair in true_edges if set(pair) not in found)
+    return [*(_judged(edge, true) for edge in result.edges), *missed]
 
 
 def _estimated(edge: Edge) -> _Link:
@@ -149,65 +174,63 @@ def _draw(
 ) -> Drawing:
     shapes: list[Shape] = []
     for band, left, right in layout.bands:
-        if band.label:
+        if band.stage.is_shaded:
             shapes.append(Box(left, 4, right - left, layout.height - 8, BAND_FILL, radius=6))
-            middle = (left + right) / 2
-            shapes.append(Text(middle, HEADING - 6, band.label, 12, "middle", ink.MUTED, True))
+        if label := band.stage.label:
+            shapes.append(
+                Text((left + right) / 2, HEADING - 6, label, 12, "middle", ink.MUTED, True)
+            )
     position = {name: node for node, name in enumerate(names)}
     for link in links:
         tooltip = f"{link.cause} {link.stroke.sign} {link.effect}"
         route = layout.routes[position[link.cause], position[link.effect]]
         shapes.append(_curve(route, link.stroke, f"{tooltip}: {link.note}".removesuffix(": ")))
     for node, place in layout.places.items():
-        shapes += _node(names[node], place, node not in layout.columns.untiered)
+        shapes += _node(names[node], place, NODE_FILL)
 
     apart = [name for node, name in enumerate(names) if node not in layout.places]
     width = max(layout.width, NARROWEST, min(40 * len(apart), 900))
     y = layout.height
     unlinked = [name for name in apart if name not in unexamined]
-    untiered = not layout.bands or not layout.bands[0][0].label
-    for label, group, filled in (
-        ("No edges", unlinked, untiered),
-        ("Not examined", unexamined, False),
+    for label, group, fill in (
+        ("No edges", unlinked, NODE_FILL),
+        ("Not examined", unexamined, ink.PAPER),
     ):
         if not group:
             continue
         shapes.append(Text(MARGIN, y + 6, label, 11, colour=ink.MUTED))
-        spots, y = _flow([node_width(name) + 8 for name in group], width, y + 18, NODE_HEIGHT + 6)
-        for name, (left, middle) in zip(group, spots, strict=True):
-            place = Place(left + node_width(name) / 2, middle, node_width(name), NODE_HEIGHT)
-            shapes += _node(name, place, filled)
+        sizes = [node_size(name) for name in group]
+        spots, y = _flow([(across + 8, up + 6) for across, up in sizes], width, y + 18)
+        for name, size, (left, top) in zip(group, sizes, spots, strict=True):
+            shapes += _node(name, Place(left + size[0] / 2, top + size[1] / 2, *size), fill)
 
     labels = {link.stroke.label for link in links}
     labels |= {link.tint.label for link in links if link.tint}
     legend = [stroke for stroke in _LEGEND_ORDER if stroke.label in labels]
-    spots, y = _flow([text_width(stroke.label, 11) + 50 for stroke in legend], width, y, 20)
-    for stroke, (left, middle) in zip(legend, spots, strict=True):
-        shapes.append(_curve([(left, middle), (left + 28, middle)], stroke))
-        shapes.append(Text(left + 34, middle, stroke.label, 11, colour=ink.MUTED))
+    spots, y = _flow([(text_width(stroke.label, 11) + 50, 20) for stroke in legend], width, y)
+    for stroke, (left, top) in zip(legend, spots, strict=True):
+        shapes.append(_curve([(left, top + 10), (left + 28, top + 10)], stroke))
+        shapes.append(Text(left + 34, top + 10, stroke.label, 11, colour=ink.MUTED))
     return Drawing(title, width, y + 6, shapes)
 
 
-def _flow(
-    widths: Sequence[float], limit: float, top: float, height: float
-) -> tuple[list[Point], float]:
-    """Set items in rows, like words. Return each one's left and middle, and the last row's foot."""
+def _flow(sizes: Sequence[Point], limit: float, top: float) -> tuple[list[Point], float]:
+    """Set items in rows, like words. Return each one's left and top, and the last row's foot."""
     spots = []
-    x = MARGIN
-    for width in widths:
+    x, foot = MARGIN, top
+    for width, height in sizes:
         if x + width > limit and x > MARGIN:
-            x, top = MARGIN, top + height
-        spots.append((x, top + height / 2))
-        x += width
-    return spots, top + height * bool(widths)
+            x, top = MARGIN, foot
+        spots.append((x, top))
+        x, foot = x + width, max(foot, top + height)
+    return spots, foot
 
 
-def _node(name: str, place: Place, filled: bool) -> list[Shape]:
+def _node(name: str, place: Place, fill: str) -> list[Shape]:
     left, top = place.x - place.width / 2, place.y - place.height / 2
-    fill = NODE_FILL if filled else ink.PAPER
     return [
         Box(left, top, place.width, place.height, fill, "#7b8794", radius=5, tooltip=name),
-        Text(place.x, place.y, ink.shortened(name), anchor="middle"),
+        *ink.text_lines(place.x, place.y, ink.wrapped(name), anchor="middle"),
     ]
 
 

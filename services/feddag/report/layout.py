@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.report.bands import Band, Columns, assign_columns
-from feddag.report.drawing import Point, shortened, text_width
+from feddag.report.drawing import LINE_HEIGHT, Point, text_width, wrapped
 
 MARGIN, HEADING = 14.0, 26.0
 NODE_HEIGHT, TALLEST_NODE, PORT_SPACING, NODE_GAP, PADDING = 26.0, 64.0, 8.0, 12.0, 9.0
@@ -39,7 +39,6 @@ class Layout:
     """For each edge, under both orders of its ends, the points from the first to the second."""
     bands: list[tuple[Band, float, float]]
     """Each with its left and right."""
-    columns: Columns
 
 
 def lay_out(
@@ -56,15 +55,15 @@ def lay_out(
 
     size = len(variables)
     ports = np.maximum(*(np.bincount(ends, minlength=len(column_of)) for ends in links.T))
-    heights = np.clip(PORT_SPACING * (ports[:size] + 0.5), NODE_HEIGHT, TALLEST_NODE)
+    widths, heights = np.array([node_size(name) for name in variables]).T
+    heights = np.maximum(heights, np.minimum(PORT_SPACING * (ports[:size] + 0.5), TALLEST_NODE))
     lane = 9.0 if len(column_of) < 500 else 3.0
     room = np.concatenate([heights + NODE_GAP, np.full(len(column_of) - size, lane)])
     y = _heights(_untangle(layers, links, room), links, room)
     placed = column_of >= 0
     if placed.any():
-        y += MARGIN + HEADING * bool(columns.bands[0].label) - (y - room / 2)[placed].min()
+        y += MARGIN + HEADING * bool(columns.bands[0].stage.label) - (y - room / 2)[placed].min()
 
-    widths = np.array([node_width(name) for name in variables])
     spans, bands = _spans(columns, widths, layers, np.abs(np.diff(y[links])).ravel())
     places = {
         node: Place(sum(spans[column]) / 2, y[node], widths[node], heights[node])
@@ -76,12 +75,13 @@ def lay_out(
         places=places,
         routes=_routes(chains, places, [spans[c] if c >= 0 else (0, 0) for c in column_of], y),
         bands=bands,
-        columns=columns,
     )
 
 
-def node_width(name: str) -> float:
-    return max(text_width(shortened(name)) + 2 * PADDING, 34)
+def node_size(name: str) -> Point:
+    lines = wrapped(name)
+    width = max(map(text_width, lines)) + 2 * PADDING
+    return max(width, 34), NODE_HEIGHT + LINE_HEIGHT * (len(lines) - 1)
 
 
 def _chains(dag: np.ndarray, columns: Columns) -> tuple[np.ndarray, list[list[int]]]:
@@ -171,12 +171,12 @@ def _spans(
     x = MARGIN
     for band in columns.bands:
         start = x
-        inset = gap / 2 - 3 if band.label else 0
+        inset = gap / 2 - 3 if band.stage.label else 0
         x += inset
         for layer in layers[band.first : band.last + 1]:
             width = widths[layer[layer < len(widths)]].max(initial=0)
             if band.first == band.last:
-                width = max(width, text_width(band.label) + 2 * (PADDING - inset))
+                width = max(width, text_width(band.stage.label) + 2 * (PADDING - inset))
             spans.append((x, x + width))
             x += width + gap
         bands.append((band, start, x - gap + inset))

@@ -1,12 +1,16 @@
 """The templates of the report, and how they write numbers."""
 
 import functools
+import re
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from feddag.graph.export import xml_safe
 from feddag.names import count
+
+SHORT_NAME = 16  # characters, which need no line break even on a phone
 
 
 def number(value: float | None, pad: bool = True) -> str:
@@ -18,6 +22,20 @@ def number(value: float | None, pad: bool = True) -> str:
     whole = isinstance(value, int) or value == 0 or 99.95 <= abs(value) < 1e9
     text = f"{value:,.0f}" if whole else f"{value:{'#' * pad}.3g}"
     return text.replace("e-0", "e-").replace("e+0", "e+").replace("-", "\N{MINUS SIGN}")
+
+
+def words(name: str) -> list[str]:
+    """Divide a name where a line may end: after a space or a sign, but not in a number or a lag."""
+    return re.split(r"(?<=[\s_/,;-])(?<!@-)(?=[^\s_/,;-])|(?<=\.)(?=[^\W\d])", name)
+
+
+def breakable(name: str) -> str:
+    """A browser ends no line at an underscore, unless it is told that it may."""
+    return Markup("<wbr>").join(words(name)) if len(name) > SHORT_NAME and "_" in name else name
+
+
+def css_string(text: str) -> str:
+    return "'" + re.sub(r"[^\w ]", lambda sign: f"\\{ord(sign[0]):06x} ", text) + "'"
 
 
 def render(template: str, **values: Any) -> str:
@@ -34,5 +52,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, counted=count)
+    environment.filters.update(number=number, counted=count, name=breakable, css=css_string)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Independence, Mend
 from feddag.names import count
+from feddag.report.answers import check_answer
 from feddag.report.methods import cohort_sentences, noise_sentence, who_took_part
 from feddag.results.folder import csv_bytes
 from feddag.results.tabular import TableResult
@@ -50,6 +51,9 @@ class Checks(TableResult[Checked]):
         for own in self.adjustment_sets[:MOST_SHOWN]:
             yield f"For {own.exposure} on {own.outcome}, {own.advice}"
         yield self.verdict
+
+    def answer(self) -> list[str]:
+        return list(check_answer(self.output))
 
     def methods(self) -> str:
         summary, output = self.summary, self.output

@@ -7,6 +7,7 @@ from feddag.cohort.differences import Difference
 from feddag.disclosure.cohorts import MOST_THINNED
 from feddag.names import count, listing, name_key
 from feddag.report import table1
+from feddag.report.answers import cohort_answer
 from feddag.report.methods import cohort_sentences, noise_sentence, who_took_part
 from feddag.results.tabular import TableResult, rows_csv
 
@@ -80,6 +81,9 @@ class Description(TableResult[Described]):
         if self.proposals:
             yield "If the sites confirm what the notices suspect, put these at the top of the spec:"
             yield from self.proposals
+
+    def answer(self) -> list[str]:
+        return list(cohort_answer(self.summary, self.output))
 
     def methods(self) -> str:
         summary, by = self.summary, self.output.by

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from feddag.analyses.effect.output import ALL, Covariate, Effect, EffectRow, Estimated
+from feddag.report.answers import effect_answer
 from feddag.report.effect_methods import effect_methods
 from feddag.results.tabular import TableResult, rows_csv
 
@@ -63,6 +64,9 @@ class Effects(TableResult[Estimated]):
         if output.noise_share:
             yield f"Noise makes up to {output.noise_share:.1%} of an estimate's variance."
         yield self.verdict
+
+    def answer(self) -> list[str]:
+        return list(effect_answer(self.summary, self.output))
 
     def methods(self) -> str:
         return effect_methods(self.summary, self.output)

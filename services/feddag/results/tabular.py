@@ -43,6 +43,10 @@ class TableResult(Generic[OutputT]):
         """What a command prints."""
         raise NotImplementedError
 
+    def answer(self) -> list[str]:
+        """What was found and how surely, in plain sentences. The report opens with them."""
+        raise NotImplementedError
+
     def methods(self) -> str:
         """The report's methods paragraph."""
         raise NotImplementedError
@@ -59,7 +63,14 @@ class TableResult(Generic[OutputT]):
         """Return report.html."""
         from feddag.report.page import render_page
 
-        return render_page(self.template, self.summary, self.rounds, self.methods(), result=self)
+        return render_page(
+            self.template,
+            self.summary,
+            self.rounds,
+            self.methods(),
+            answer=self.answer(),
+            result=self,
+        )
 
     def files(self) -> dict[str, bytes]:
         """Return the result folder's files by name."""

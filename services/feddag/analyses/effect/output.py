@@ -166,5 +166,11 @@ class Estimated(Output):
         return max(effect.noise_share for effect in self.effects)
 
     @property
+    def leading(self) -> list[Effect]:
+        """The estimates that the verdict gives, each of which has an E-value."""
+        given = {(own.measure, own.method, own.contrast, ALL) for own in self.e_values}
+        return [e for e in self.effects if (e.measure, e.method, e.contrast, e.group) in given]
+
+    @property
     def adjusted(self) -> list[str]:
         return [covariate.name for covariate in self.covariates if covariate.adjusted]

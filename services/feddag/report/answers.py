@@ -1,0 +1,173 @@
+"""What a run found, in plain words and with its certainty. Every report opens with this."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from feddag.analyses.check.output import Checked
+from feddag.analyses.describe.output import Described
+from feddag.analyses.effect.output import ALL, Effect, Estimated
+from feddag.findings import Edge, RunSummary, Summary
+from feddag.names import count, in_prose, name_key
+from feddag.report.certainty import ABSENCE, OUTDATED, fit_grade
+from feddag.report.exploring import ranking, strongest_first
+from feddag.report.methods import who_took_part
+from feddag.report.rendering import number
+
+MOST_NAMED = 3
+GAPPY = 0.2  # of a column's values missing
+DIFFERING = 0.05  # the p below which groups are said to differ
+_FITS = {
+    None: "The graph's fit to the data could not be tested.",
+    "well": "The graph fits the data well.",
+    "roughly": "The graph fits the data only roughly, so some links are missing or wrong.",
+    "badly": "The graph fits the data badly: take it as a sketch, with links missing or wrong.",
+}
+
+
+def warnings_of(summary: RunSummary) -> list[str]:
+    outdated = isinstance(summary, Summary) and summary.fit is None and bool(summary.edges)
+    return [OUTDATED] * outdated + list(summary.notices)
+
+
+def graph_answer(summary: Summary) -> Iterator[str]:
+    edges = strongest_first(summary)
+    examined = count(len(summary.variables) - len(summary.unexamined), "variable")
+    found = f"{len(edges):,} direct links (edges) were"
+    found = {0: "No direct link (edge) was", 1: "1 direct link (edge) was"}.get(len(edges), found)
+    yield f"{found} found among {examined}, in {who_took_part(summary)}."
+    yield from _relations(summary, edges)
+    yield from _outcomes(summary, edges)
+    if shared := len(summary.confounded):
+        yield f"{_some(shared, 'other pair')} probably linked only by something unrecorded."
+    if summary.unexamined:
+        yield f"Nothing is known of {in_prose(summary.unexamined, 8)}, which could not be examined."
+    if summary.fit:
+        yield f"{_FITS[fit_grade(summary)]} {ABSENCE}"
+    else:
+        yield f"This result does not say how sure its edges are. {ABSENCE}"
+
+
+def _relations(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
+    def named(own: Sequence[Edge], verb: str) -> str:
+        pairs = [f"{edge.cause} {verb} {edge.effect}" for edge in own[:MOST_NAMED]]
+        lead = f". The {ranking(summary)}" * (len(own) > MOST_NAMED)
+        return f"{lead}: {'; '.join(pairs)}."
+
+    tested = [edge for edge in edges if not edge.imposed]
+    if causes := [edge for edge in tested if edge.relation == "causes"]:
+        sure = f"{_some(len(causes))} cause and effect, with a probability of 90% or more"
+        assumed = ", if nothing unrecorded causes two variables"
+        yield sure + assumed * (not summary.spec.get("hidden-causes")) + named(causes, "acts on")
+    elif tested and summary.fit:
+        yield "The data show none of them to be cause and effect with a probability of 90%."
+    if doubted := [edge for edge in tested if edge.relation == "causes-or-confounded"]:
+        doubt = (
+            "something unrecorded could explain the link"
+            if summary.spec.get("hidden-causes")
+            else "the link itself is not sure"
+        )
+        start = f"For {len(doubted):,}, the reverse direction is ruled out, but {doubt}"
+        yield start + named(doubted, "may act on")
+    if directed := [edge for edge in tested if edge.oriented and not edge.relation]:
+        yield f"{_some(len(directed))} directed" + named(directed, "points to")
+    if unsettled := [edge for edge in tested if not edge.oriented]:
+        yield f"For {len(unsettled):,}, either may cause the other" + named(unsettled, "with")
+    if imposed := [edge for edge in edges if edge.imposed]:
+        yield f"{_some(len(imposed))} there on request, and untested" + named(imposed, "acts on")
+
+
+def _outcomes(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
+    """The last tier is what a study is about, if it is small."""
+    last = summary.tiers[-1] if summary.tiers else ()
+    for name in last if len(last) <= MOST_NAMED else ():
+        if linked := [e.cause if e.effect == name else e.effect for e in edges if name in e[:2]]:
+            yield f"In the last tier, {name} is linked directly with {in_prose(linked, 6)}."
+
+
+def _some(amount: int, noun: str = "") -> str:
+    return f"{count(amount, noun) if noun else f'{amount:,}'} {'is' if amount == 1 else 'are'}"
+
+
+def cohort_answer(summary: RunSummary, output: Described) -> Iterator[str]:
+    flow, about = output.flow, "about " * bool(output.flow.error)
+    sites = count(sum(not site.idle for site in summary.sites), "site")
+    rows = count(flow.analysed, "row" if flow.subjects else "patient")
+    subjects = f" from {about}{count(flow.subjects, 'patient')}" if flow.subjects else ""
+    recorded = f", of {flow.recorded:,} recorded" * (flow.recorded != flow.analysed)
+    yield f"The cohort has {about}{rows}{subjects} at {sites}{recorded}."
+    if groups := [f"{name} ({rows:,})" for name, rows in output.groups.items() if name != ALL]:
+        yield f"By {output.by}, the groups are {in_prose(groups)}."
+    missing = Counter({row.variable: row.missing for row in output.table if row.group == ALL})
+    if gappy := [f"{name} ({share:.0%})" for name, share in missing.most_common() if share > GAPPY]:
+        yield f"Over {GAPPY:.0%} of the values are missing in {in_prose(gappy, 5)}."
+    if output.differences:
+        yield (
+            f"The comparison of the sites found {count(len(output.differences), 'difference')} "
+            "to ask them about before any other analysis."
+        )
+    else:
+        yield "No unit, coding or missing code was found to differ between the sites."
+    if summary.has_noise:
+        yield "The figures carry a little noise to hide single patients; Table 1 gives its size."
+
+
+def check_answer(output: Checked) -> Iterator[str]:
+    lead = {
+        True: "The diagram agrees with the data, as far as they can test it.",
+        False: "The diagram does not agree with the data: a link is missing or wrong.",
+        None: "These data cannot tell whether the diagram holds.",
+    }
+    yield from (lead[output.holds], output.verdict)
+    if output.holds:
+        yield "That does not prove it: other diagrams, some with arrows reversed, may fit as well."
+    elif output.holds is False:
+        yield "A true diagram fails this check one time in 20 at most, if the tests' models hold."
+
+
+def effect_answer(summary: RunSummary, output: Estimated) -> Iterator[str]:
+    leading = output.leading
+    lead = "As an association, and not an effect: for" if output.identified is False else "For"
+    yield from (f"{lead} {_in_words(output, effect)}" for effect in leading)
+    if leading:
+        yield _certainty(leading)
+    yield output.verdict
+    randomised = name_key(output.exposure) in map(name_key, summary.spec.get("randomised", ()))
+    if leading and output.identified is not False and not randomised:
+        adjusted = in_prose(["site", *output.adjusted], 6)
+        yield f"This is an effect only if allowing for {adjusted} leaves them no common cause."
+    if any(test.p < DIFFERING for test in output.subgroups):
+        yield f"The estimates differ between the groups of {output.by} by more than chance."
+
+
+def _in_words(output: Estimated, effect: Effect) -> str:
+    """Such as "rx yes vs no, the risk of died = 1 is 20% lower (95% interval: ...)"."""
+    per_unit = effect.contrast == "per unit"
+    given = (
+        f"each unit more of {output.exposure}"
+        if per_unit
+        else f"{output.exposure} {effect.contrast}"
+    )
+    estimate, low, high = (_change(effect, x) for x in (effect.estimate, effect.low, effect.high))
+    relative = " in relative terms" * (effect.measure == "risk-ratio" and "%" in estimate)
+    quantity = effect.measure.partition("-")[0]
+    verb = "are" if quantity == "odds" else "is"
+    return (
+        f"{given}, the {quantity} of {output.event or output.outcome} "
+        f"{verb} {estimate}{relative} (95% interval: {low} to {high})."
+    )
+
+
+def _change(effect: Effect, figure: float | None) -> str:
+    assert figure is not None
+    if effect.is_ratio and figure >= 2:
+        return f"{number(figure)} times as high"
+    change = 100 * (figure - 1) if effect.is_ratio else figure
+    return f"{number(abs(change))}{'%' * effect.is_ratio} {'lower' if change < 0 else 'higher'}"
+
+
+def _certainty(leading: Sequence[Effect]) -> str:
+    clear = [e for e in leading if not (e.low or 0) <= float(e.is_ratio) <= (e.high or 0)]
+    if not clear:
+        return "The data also fit no difference at all, which is no proof that there is none."
+    which = f"For {in_prose([e.contrast for e in clear])}, chance"
+    return f"{'Chance' if clear == list(leading) else which} alone is unlikely to explain that."

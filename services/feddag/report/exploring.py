@@ -1,0 +1,82 @@
+"""A graph as the explorer of `static/` takes it, on a run's page and in report.html."""
+
+from typing import Any
+
+from feddag.findings import Edge, Findings, Pair, Summary
+from feddag.report.bands import assign_stages
+from feddag.report.drawing import wrapped
+
+MOST_READABLE = 40  # links that can be followed in one drawing
+
+
+def strongest_first(summary: Summary) -> list[Edge]:
+    """A result of release 0.2.0 has no strengths, and so goes by its weights."""
+    return sorted(summary.edges, key=lambda edge: -(edge.strength or abs(edge.weight)))
+
+
+def ranking(summary: Summary) -> str:
+    return "strongest" if summary.has_shapes else "most heavily weighted"
+
+
+def is_large(summary: Summary) -> bool:
+    return bool(summary.edges) and len(summary.edges) + len(summary.confounded) > MOST_READABLE
+
+
+def explorer_graph(result: Findings) -> dict[str, Any]:
+    """Variables come causes first, and links in the order in which a larger view adds them.
+
+    A link's ends, `a` and `b`, are places in `variables`.
+    """
+    summary = result.summary
+    stage_of = assign_stages(result.weights != 0, result.variables, summary.tiers)
+    stages = sorted(set(stage_of.values()))
+    names = [result.variables[node] for node in stage_of]
+    place = {name: index for index, name in enumerate(names)}
+    facts = {"label", "unit", "kind", "examined"}
+    columns = {
+        column.name: column.model_dump(include=facts, exclude_none=True)
+        | {"levels": list(column.levels)}
+        for column in summary.columns
+    }
+    pairs = {frozenset(pair[:2]): pair for pair in summary.pairs}
+
+    def link(a: str, b: str, kind: str, **figures: Any) -> dict[str, Any]:
+        if pair := pairs.get(frozenset((a, b))):
+            figures = {"link": round(1 - pair.no_link, 3), "chances": _chances(pair, a)} | figures
+        return {"a": place[a], "b": place[b], "kind": kind} | figures
+
+    def edge_link(edge: Edge) -> dict[str, Any]:
+        figures = {name: value for name, value in edge._asdict().items() if value is not None}
+        kind = figures.pop("relation", "directed" if edge.oriented else "open")
+        return link(figures.pop("cause"), figures.pop("effect"), kind, **figures)
+
+    return {
+        "variables": [
+            {"name": name, "lines": wrapped(name), "stage": stages.index(stage)}
+            | columns.get(name, {})
+            | ({"inputs": summary.derived[name]} if name in summary.derived else {})
+            for name, stage in zip(names, stage_of.values(), strict=True)
+        ],
+        "stages": [
+            {"label": s.label, "shaded": s.is_shaded, "tier": int(s.place) * s.is_tier}
+            for s in stages
+        ],
+        "links": [
+            *map(edge_link, strongest_first(summary)),
+            *(link(pair.a, pair.b, "hidden") for pair in summary.confounded),
+            *(link(pair.a, pair.b, "near-miss") for pair in summary.near_misses),
+        ],
+        "large": is_large(summary),
+        "ranking": ranking(summary),
+        "weighed": summary.fit is not None,
+        "poor_fit": [place[name] for name in summary.fit.poor] if summary.fit else [],
+        "hidden_causes": result.allows_hidden_causes,
+        "lagged": any(stage.lag for stage in stages),
+        "sites": len(summary.sites),
+    }
+
+
+def _chances(pair: Pair, first: str) -> list[float]:
+    """Of an effect of `first` on the other, of the reverse, of a hidden cause and of no link."""
+    ahead, back, *others = pair[2:]
+    return [ahead, back, *others] if pair.a == first else [back, ahead, *others]
