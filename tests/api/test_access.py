@@ -14,6 +14,9 @@ ROLES = [None, "not-a-token", EXECUTOR_SECRET, "viewer", "researcher", "admin"]
 READS = ["", "/rounds", "/events", "/graph", *(f"/{name}" for name in FILES)]
 LEAST_ROLE = {
     **{("GET", f"/v1/runs/{{run_id}}{rest}"): "viewer" for rest in READS},
+    **{("GET", f"/v1/runs/{{run_id}}/{x}"): "viewer" for x in ("keys", "question", "diagram")},
+    **{("POST", f"/v1/specs/{x}"): "viewer" for x in ("check", "from-toml", "to-toml")},
+    ("GET", "/v1/columns"): "viewer",
     ("GET", "/v1/runs"): "viewer",
     ("GET", "/v1/sites"): "viewer",
     ("GET", "/v1/me"): "viewer",
@@ -52,6 +55,7 @@ def test_every_route_with_no_token_and_with_each_role(make_hub, result_files, tm
         return {
             "/v1/sites": {"name": name, "public_key": key},
             "/v1/tokens": {"name": name, "role": "viewer"},
+            "/v1/specs/from-toml": {"toml": ""},
         }.get(path, {})
 
     for (method, path), least in LEAST_ROLE.items():

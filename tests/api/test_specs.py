@@ -21,14 +21,6 @@ def question(hub, run_id):
     return hub.get(f"/v1/runs/{run_id}/question", role="viewer").json()["question"]
 
 
-def test_each_route_needs_a_token(hub):
-    run = f"/v1/runs/{hub.submit()}"
-    for path in ("/v1/columns", f"{run}/keys", f"{run}/question", f"{run}/diagram"):
-        assert hub.get(path, role=None).status_code == 401
-    for path in ("check", "from-toml", "to-toml"):
-        assert hub.post(f"/v1/specs/{path}", role=None, json={}).status_code == 401
-
-
 def test_all_mistakes_are_refused_before_the_queue_as_the_check_foretells(hub):
     keys = {"tiers": [["age"]], "required": [["a", "a"]], "include": "age", "output-dir": "x"}
     keys |= {"sites": ["nort"], "at": {"east": {"missing": [9]}}}

@@ -93,7 +93,7 @@ def test_the_commands_and_flowers_run_config_take_the_same_keys(results, tmp_pat
         done = CliRunner().invoke(app, [*words, "--set", "by=smoker"])
         assert done.exit_code == 0 and result.verdict in done.stdout
     given = {"analysis": "effect", "exposure": "x", "adjust": '["a", "b"]', "dag": '[["a", "x"]]'}
-    spec = RunConfig.read(given).spec()
+    spec = RunConfig.read(given | {"outcome": "y"}).spec()
     assert (spec.adjust, spec.dag) == (("a", "b"), (("a", "x"),))
     assert RunConfig.read({"dag": "{a b} -> c"}).spec().dag == "{a b} -> c"
 

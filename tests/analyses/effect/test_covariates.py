@@ -19,7 +19,8 @@ DIAGRAM = "z -> x -> m -> y; x <- c -> y; p -> y; x <-> k <-> y"
 
 
 def choose(outcome="y", unusable=(), **keys):
-    question = Question(parse_spec({"analysis": "effect", **keys}), COLUMNS, frozenset())
+    asked = {"analysis": "effect", "exposure": "x", "outcome": outcome}
+    question = Question(parse_spec(asked | keys), COLUMNS, frozenset())
     adjustment = Adjustment(question, "x", outcome, unusable)
     adjustment.check()
     return adjustment
