@@ -12,7 +12,7 @@ import feddag
 ROWS = 300
 
 
-def tables(sites=("north", "south")):
+def tables(sites=("north", "south"), more=0):
     found = {}
     for seed, site in enumerate(sites):
         rng = np.random.default_rng(seed)
@@ -26,14 +26,15 @@ def tables(sites=("north", "south")):
                 "dose": rng.normal(10, 2, ROWS).round(1),
                 "died": rng.binomial(1, 0.3, ROWS),
             }
+            | {f"lab{at}": rng.normal(size=ROWS).round(2) for at in range(more)}
         )
     return found
 
 
 @cache
-def described(sites=("north", "south")):
+def described(sites=("north", "south"), more=0):
     with TemporaryDirectory() as folder:
         paths = [Path(folder, f"{site}.csv") for site in sites]
-        for path, table in zip(paths, tables(sites).values(), strict=True):
+        for path, table in zip(paths, tables(sites, more).values(), strict=True):
             table.to_csv(path, index=False)
         return feddag.describe(paths).files()

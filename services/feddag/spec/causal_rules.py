@@ -29,8 +29,9 @@ def knowledge_mistakes(spec: AllKeys) -> Iterator[Mistake]:
         return not forbidden.isdisjoint(product(*ends))
 
     tiers = _tiers(spec, _plain(chain(*required)))
+    starred = any("*" in tier for tier in tiers)  # Its meaning depends on the declared events.
     for key, message in contradictions(tiers, required, is_forbidden):
-        yield mistake(key, message, "columns")
+        yield mistake(key, message, *["columns", "at"] * (starred and key == "required"))
     rootless, assigned = _keys(spec.no_causes or ()), _keys(spec.randomised)
     lags = tuple(lagged_name("", lag + 1) for lag in range(spec.lags))
     for cause, effect in required:

@@ -1,102 +1,93 @@
-// The form for a new run, built from the OpenAPI schema of the run spec.
+// Setting up a study. Every part reads the draft and writes to it, and the server judges it.
 
-import { read, readSites } from "./api.js";
-import { action, badge, element, field, put } from "./dom.js";
+import { readSites } from "./api.js";
+import { element, put } from "./dom.js";
+import { Catalogue } from "./setup/catalogue.js";
+import { columnsPart } from "./setup/columns.js";
+import { Draft } from "./setup/draft.js";
+import { diagramPart, knowledgePart } from "./setup/knowledge.js";
+import { optionsPart, strayPart } from "./setup/options.js";
+import { orderPart } from "./setup/order.js";
+import { copyRun, originNote, toolbar } from "./setup/origin.js";
+import { patientsPart } from "./setup/patients.js";
+import { questionPart } from "./setup/question.js";
+import { Review } from "./setup/review.js";
+import { readSchema } from "./setup/schema.js";
+import { redraw } from "./setup/view.js";
 
-const PROMINENT = ["name", "analysis", "strategy"];
-const EXAMPLES = {
-  tiers: '[["age", "sex"], ["lactate"], ["died"]]',
-  forbidden: '[["died", "age"]]',
-  required: '[["age", "died"]]',
-  exclude: '["ward"]',
-  columns: '{"stage": {"kind": "ordinal", "levels": ["I", "II", "III"]}}',
-  "true-edges": '[["X0", "X1"]]',
-};
+const PARTS = [
+  originNote,
+  strayPart,
+  questionPart,
+  columnsPart,
+  patientsPart,
+  orderPart,
+  diagramPart,
+  knowledgePart,
+  optionsPart,
+];
 
-/** An input for one key. `json()` is its value as JSON text, or nothing if left alone. */
-function control(key, schema) {
-  const kinds = (schema.anyOf ?? [schema]).filter((kind) => kind.type !== "null");
-  const choicesOf = (kind) => kind.enum ?? (kind.type === "boolean" ? [false, true] : null);
-  const preset = schema.default ?? "";
-  const isText = kinds.some((kind) => kind.type === "string");
-  let input;
-  if (kinds.every(choicesOf)) {
-    const choices = [...new Set([preset, ...kinds.flatMap(choicesOf)])];
-    const option = (choice) =>
-      element("option", { value: choice === preset ? "" : String(choice) }, String(choice));
-    input = element("select", { name: key }, choices.map(option));
-  } else {
-    const placeholder = EXAMPLES[key] ?? (typeof preset === "object" ? "JSON" : String(preset));
-    input = element("input", { name: key, placeholder, autocomplete: "off" });
+/** What the parts share. */
+class Form {
+  /** Each is an element, with the function that gives its children. */
+  views = new Map();
+  /** What is typed or opened, but is no part of the spec. */
+  scratch = {};
+
+  constructor({ me, signal }, schema, sites) {
+    Object.assign(this, { signal, schema, sites });
+    this.draft = new Draft(me.id, schema);
+    this.catalogue = new Catalogue(this);
+    this.review = new Review(this);
   }
-  function json() {
-    const text = input.value.trim();
-    if (!text) return null;
-    if (isText && kinds.length === 1) return JSON.stringify(text);
-    try {
-      JSON.parse(text);
-      return text; // as typed, since JavaScript would round a large seed
-    } catch {
-      if (isText) return JSON.stringify(text);
-      throw new Error(`key '${key}': ${text} is neither a number nor JSON`);
-    }
+
+  /** Note a value whose own control already shows it. */
+  note(path, value) {
+    this.draft.set(path, value);
+    this.review.schedule();
   }
-  return { key, schema, input, json, node: field(key, input, schema.description) };
+
+  change(path, value) {
+    this.note(path, value);
+    this.draw();
+  }
+
+  draw() {
+    for (const [node, children] of this.views) redraw(node, children(this));
+    this.review.draw();
+  }
 }
 
-const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-
-export async function showForm({ main, signal }) {
-  const document = await (await fetch("openapi.json", { signal })).json();
-  const { sites: _, ...keys } = document.components.schemas.RunSpec.properties;
-  const controls = Object.entries(keys).map(([key, schema]) => control(key, schema));
-  function chosen(name) {
-    const { input, schema } = controls.find(({ key }) => key === name);
-    return input.value || schema.default;
+export async function showForm({ main, me, signal, query }) {
+  const title = element("h1", {}, "New run");
+  if (me.role === "viewer") {
+    const why = "Your token is a viewer's, which reads runs but cannot start one. ";
+    const how = "Ask your hub's administrator for a researcher's token.";
+    put(main, title, element("p", { class: "note" }, why, how));
+    return;
   }
-  const sites = (await readSites(signal)).map((site) => ({
-    ...site,
-    box: element("input", { type: "checkbox", checked: true }),
-  }));
-  let idempotencyKey;
+  const [schema, sites] = await Promise.all([readSchema(signal), readSites(signal)]);
+  const form = new Form({ me, signal }, schema, sites);
+  if (query.has("from")) await copyRun(form, query);
+  await form.catalogue.refresh();
 
-  function changed() {
-    idempotencyKey = randomKey();
-    for (const { node, schema } of controls) {
-      const used = schema["x-analyses"].includes(chosen("analysis"));
-      node.hidden = !(used && schema["x-strategies"].includes(chosen("strategy")));
-    }
-  }
-
-  async function submit() {
-    const given = controls.filter(({ node }) => !node.hidden).map((c) => [c.key, c.json()]);
-    const asked = sites.filter(({ box }) => box.checked).map(({ name }) => name);
-    if (!asked.length) throw new Error("Choose at least one site.");
-    if (asked.length < sites.length) given.push(["sites", JSON.stringify(asked)]);
-    const body = `{${given.filter(([, json]) => json).map(([key, json]) => `"${key}": ${json}`)}}`;
-    const headers = { "Idempotency-Key": idempotencyKey };
-    location.hash = `#/runs/${(await read("runs", { method: "POST", body, headers })).id}`;
-  }
-
-  const fields = (prominent) =>
-    element(
-      "div",
-      { class: "fields" },
-      controls.filter(({ key }) => PROMINENT.includes(key) === prominent).map(({ node }) => node),
-    );
-  const choice = ({ box, name, online }) =>
-    element("label", {}, box, ` ${name} `, !online && badge("offline"));
-  changed();
+  const view = (children) => {
+    const node = element("div");
+    form.views.set(node, children);
+    return node;
+  };
   put(
     main,
-    element("h1", {}, "New run"),
+    element("div", { class: "setup-head" }, title, view(toolbar)),
     element(
-      "form",
-      { submit: action(submit), input: changed },
-      fields(true),
-      element("fieldset", { class: "row" }, element("legend", {}, "Sites"), sites.map(choice)),
-      element("details", {}, element("summary", {}, "Knowledge and other keys"), fields(false)),
-      element("button", { class: "primary" }, "Start the run"),
+      "div",
+      { class: "setup" },
+      element("div", { class: "setup-parts" }, PARTS.map(view)),
+      form.review.panel,
+      form.review.bar,
     ),
   );
+  form.draw();
+  form.review.schedule();
+  form.catalogue.wait();
 }

@@ -1,0 +1,132 @@
+// The server's verdict on the draft, kept up to date, and the button that starts the run.
+
+import { read, repeat } from "../api.js";
+import { button, element, put } from "../dom.js";
+import { goTo, shortened, showMistakes, slotOf } from "./slots.js";
+import { press, redraw } from "./view.js";
+
+const PAUSE = 300; // milliseconds without typing before the draft is checked
+const RETRY = 2000;
+
+const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export class Review {
+  #form;
+  #verdict = { question: [], mistakes: [] };
+  #isStale = true;
+  #timer;
+  #checking = new AbortController();
+  #idempotencyKey;
+  #status = element("span", { role: "status" });
+  #words = element("div");
+
+  constructor(form) {
+    this.#form = form;
+    const start = button("Start the run", () => this.#start(), { class: "primary" });
+    this.panel = element(
+      "section",
+      { class: "card setup-review", "aria-label": "Summary" },
+      this.#words,
+    );
+    this.bar = element("div", { class: "setup-bar" }, this.#status, start);
+  }
+
+  /** Call whenever the draft has changed. */
+  schedule() {
+    this.#idempotencyKey = randomKey();
+    this.#isStale = true;
+    this.panel.ariaBusy = "true";
+    this.#stop();
+    const signal = AbortSignal.any([this.#form.signal, this.#checking.signal]);
+    this.#timer = setTimeout(() => repeat(() => this.#check(signal), RETRY, signal), PAUSE);
+  }
+
+  #stop() {
+    clearTimeout(this.#timer);
+    this.#checking.abort();
+    this.#checking = new AbortController();
+  }
+
+  async #check(signal) {
+    const body = JSON.stringify(this.#form.draft.forRun);
+    try {
+      this.#verdict = await read("specs/check", { method: "POST", body, signal });
+    } catch (error) {
+      if (!signal.aborted) this.#say("faint", "Not checked");
+      throw error;
+    }
+    this.#isStale = false;
+    this.panel.ariaBusy = "false";
+    this.draw();
+    return true;
+  }
+
+  async #start() {
+    const { draft, signal } = this.#form;
+    const request = {
+      body: JSON.stringify(draft.forRun),
+      headers: { "Idempotency-Key": this.#idempotencyKey },
+    };
+    await this.#check(signal);
+    const [first] = this.#verdict.mistakes;
+    if (first) return this.#show(first);
+    const run = await read("runs", { method: "POST", ...request });
+    this.#stop();
+    draft.forget();
+    location.hash = `#/runs/${run.id}`;
+  }
+
+  get #parts() {
+    return this.panel.parentElement.firstElementChild;
+  }
+
+  #show(mistake) {
+    if (!slotOf(this.#parts, mistake) || this.#form.scratch.search) {
+      this.#form.scratch.search = ""; // which may hide the column's row
+      this.#form.draw();
+    }
+    goTo(slotOf(this.#parts, mistake) ?? this.panel);
+  }
+
+  #say(style, text) {
+    this.#status.className = style;
+    if (this.#status.textContent !== text) put(this.#status, text);
+  }
+
+  draw() {
+    const { catalogue } = this.#form;
+    const { question, mistakes } = this.#verdict;
+    for (const root of [this.#parts, ...document.querySelectorAll("dialog")])
+      showMistakes(root, mistakes);
+    const unknown = catalogue.names.filter((name) => catalogue.isUnknown(name));
+    const item = (mistake) =>
+      element(
+        "li",
+        {},
+        press(
+          [element("code", {}, mistake.key), " ", shortened(mistake.message)],
+          () => this.#show(mistake),
+          null,
+          { class: "setup-link" },
+        ),
+      );
+    redraw(this.#words, [
+      element("h2", {}, mistakes.length ? "To mend first" : "What you are asking"),
+      mistakes.length > 0 && element("ul", { class: "setup-faults" }, mistakes.map(item)),
+      question.map((sentence) => element("p", { class: "setup-sentence" }, sentence)),
+      unknown.length > 0 &&
+        element(
+          "p",
+          { class: "warning" },
+          `When the columns were read, no site had: ${unknown.join(", ")}.`,
+        ),
+    ]);
+    if (this.#isStale) return;
+    if (mistakes.length) this.#say("setup-wrong", `${mistakes.length} to mend`);
+    else
+      this.#say(
+        unknown.length ? "setup-unknown" : "setup-ready",
+        unknown.length ? "Check the names" : "Ready",
+      );
+  }
+}

@@ -1,0 +1,246 @@
+"""Setting up each analysis by picking."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.api.described import described
+from tests.api.hub import HOSTILE, wait_until
+from tests.browser.screens import PHONE, check_screen, click, serious_violations
+from tests.browser.setup_form import (
+    add_edge,
+    dialog,
+    group,
+    pick_many,
+    pick_one,
+    start,
+    summary,
+    type_names,
+)
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def form(visit, hub):
+    """The form, on a hub that knows its columns."""
+    hub.complete(described(), analysis="describe")
+    return visit("#/new")
+
+
+def test_a_discovery_is_set_up_by_picking(form, hub):
+    form.get_by_role("textbox", name="Name of the run").fill("2024")
+    form.get_by_label("Use ward").uncheck()
+    form.get_by_text("Differences between the sites").click()
+    form.get_by_role("button", name="Apply the remedy").first.click()
+    expect(form.get_by_role("listitem").filter(has_text="converted")).to_contain_text("weight")
+
+    click(form, "Edit sex")
+    form.get_by_role("textbox", name="Label").fill("Sex at birth")
+    form.get_by_role("combobox", name="Kind").select_option("Binary: two levels")
+    pick_many(form, "Pick… Levels", "male", "female")
+    click(form, "Move female earlier")
+    form.get_by_label("Where these apply").select_option("south")
+    pick_many(form, "Pick… Codes for “not recorded”", "9")
+    form.get_by_text("Recode, convert or rename").click()
+    pick_many(form, "Recode values", "M")
+    form.get_by_label("New value for M").fill("male")
+    check_screen(form)
+    click(form, "Done")
+    expect(form.get_by_role("button", name="Edit sex")).to_be_focused()
+
+    pick_one(form, "Add a condition", "heart")
+    form.get_by_role("textbox", name="Value").fill("40")
+    click(form, "Add")
+    pick_one(form, "Add a condition", "ward")
+    for level in ("hdu", "icu"):
+        dialog(form).get_by_label(level).check()
+    dialog(form).get_by_role("combobox", name="Where it applies").select_option("north")
+    assert serious_violations(form) == []
+    click(form, "Add")
+    click(form, "Add a derived column")
+    dialog(form).get_by_label("Name").fill("per_kg")
+    dialog(form).get_by_label("Formula").fill("dose / ")
+    pick_one(form, "Insert a column", "weight")
+    expect(dialog(form).get_by_label("Formula")).to_have_value("dose / weight")
+    click(form, "Add")
+    pick_many(form, "Pick… Missing codes", "-99", "*")
+
+    pick_many(form, "Add a tier", "age", "sex", "died")
+    pick_many(form, "Add a tier", "died")
+    click(form, "Add a tier of all other columns")
+    click(form, "Move tier 3 earlier")
+    add_edge(form, "required edge", "dose", "died")
+    add_edge(form, "forbidden edge", "per_kg", "weight", "heart rate")
+    expect(summary(form)).to_contain_text("age and sex; then all other columns; then died")
+    check_screen(form)
+
+    keys = start(form, hub)
+    factor = keys["at"][next(s for s in keys["at"] if "weight" in keys["at"][s].get("columns", {}))]
+    assert factor["columns"].pop("weight")["factor"] in (0.4536, pytest.approx(2.2046, rel=1e-3))
+    assert keys["at"]["south"]["columns"] == {"sex": {"missing": [9], "map": {"M": "male"}}}
+    assert keys.pop("at")["north"]["where"] == ["ward in ['hdu', 'icu']"]
+    assert keys == {
+        "name": "2024",
+        "exclude": ["ward"],
+        "columns": {
+            "sex": {"label": "Sex at birth", "kind": "binary", "levels": ["female", "male"]}
+        },
+        "where": ["`heart rate` >= 40"],
+        "derive": {"per_kg": "dose / weight"},
+        "missing": [-99, "*"],
+        "tiers": [["age", "sex"], ["*"], ["died"]],
+        "required": [["dose", "died"]],
+        "forbidden": [["per_kg", "weight"], ["per_kg", "heart rate"]],
+    }
+
+
+def test_one_draft_serves_an_effect_a_check_and_a_description(form, hub):
+    form.set_viewport_size(PHONE)
+    form.get_by_label("Estimate an effect").check()
+    pick_one(form, "Exposure: pick a column", "dose")
+    pick_one(form, "Outcome: pick a column", "died")
+    pick_one(form, "Groups: pick a column", "sex")
+    add_edge(form, "diagram edge", "age", "dose", "died")
+    add_edge(form, "diagram edge", "dose", "weight")
+    form.get_by_label("Use my list").check()
+    pick_many(form, "Pick… Covariates", "age", "weight")
+    expect(group(form, "Covariates")).to_contain_text(
+        "consequence of the exposure (dose -> weight)"
+    )
+    check_screen(form)
+    click(form, "Remove weight from: Covariates")
+    asked = {"exposure": "dose", "outcome": "died"}
+    asked |= {"dag": [["age", "dose"], ["age", "died"], ["dose", "weight"]]}
+
+    form.get_by_label("Check a diagram").check()
+    expect(summary(form)).to_contain_text("agree with the diagram of 3 edges")
+    form.get_by_label("Describe the patients").check()
+    expect(summary(form)).to_contain_text("for each level of sex")
+    expect(form.get_by_text("and not sent")).to_contain_text("exposure, outcome, dag, adjust")
+    form.get_by_label("Estimate an effect").check()
+    assert start(form, hub) == asked | {"analysis": "effect", "by": "sex", "adjust": ["age"]}
+
+    form.go_back()
+    form.get_by_label("Check a diagram").check()
+    click(form, "Paste from dagitty")
+    form.get_by_label("Diagram as text").fill("dag { age -> ")
+    expect(group(form, "Diagram")).to_contain_text("The diagram ends too soon")
+    form.get_by_label("Diagram as text").fill("age -> dose -> died")
+    assert start(form, hub) == {"analysis": "check", "dag": "age -> dose -> died"}
+
+
+def test_mistakes_show_beside_their_fields_and_nothing_is_queued(form, hub):
+    pick_many(form, "Add a tier", "age", "sex")
+    add_edge(form, "required edge", "dose", "died")
+    add_edge(form, "forbidden edge", "dose", "died")
+    click(form, "Edit age")
+    form.get_by_text("Recode, convert or rename").click()
+    factor = form.get_by_role("textbox", name="Multiply by")
+    factor.fill("twice")
+    expect(factor).to_have_accessible_description("Must be a number")
+    expect(factor).to_have_attribute("aria-invalid", "true")
+    click(form, "Done")
+    form.get_by_label("Search the columns").fill("wei")
+
+    expect(form.get_by_role("region", name="Order in time")).to_contain_text("A lone tier says")
+    expect(group(form, "Edges that must be there")).to_contain_text("both required and forbidden")
+    expect(summary(form).get_by_role("listitem")).to_have_count(3)
+    click(form, "Start the run")
+    expect(form.get_by_label("Use age")).to_be_focused()
+    expect(form.get_by_label("Use age")).to_have_accessible_description("Must be a number")
+    assert len(hub.get("/v1/runs").json()["items"]) == 1
+
+    click(form, "Edit age")
+    click(form, "Clear all that is said of this column")
+    click(form, "Done")
+    click(form, "Remove forbidden edge 1")
+    click(form, "Remove tier 1")
+    expect(form.locator(".setup-mistake:visible")).to_have_count(0)
+    assert start(form, hub) == {"required": [["dose", "died"]]}
+
+
+def test_the_columns_are_read_on_request_and_can_be_typed_until_then(visit, hub):
+    page = visit("#/new")
+    names = ["__proto__", " ".join(HOSTILE.split()), "agee"]
+    pick_many(page, "Pick… Leave out", *names)
+    click(page, "Edit __proto__")
+    page.get_by_role("textbox", name="Unit").fill("kg")
+    click(page, "Done")
+    check_screen(page)
+
+    def ask(button):
+        click(page, button)
+        expect(page.get_by_text("Reading the columns")).to_contain_text("queued")
+        (run,) = wait_until(lambda: hub.get("/v1/runs?status=queued").json()["items"])
+        assert run["strategy"] == "describe"
+        hub.scheduler.tick()
+        return hub.claim(run["id"])
+
+    ask("Read the columns").fail("south is offline", {})
+    expect(page.get_by_text("The columns were not read")).to_contain_text("south is offline")
+    store = ask("Try again")
+    page.reload()
+    expect(page.get_by_text("Reading the columns")).to_contain_text("running")
+    store.succeed(described())
+    expect(page.get_by_role("list", name="Columns")).to_contain_text("female, male")
+    expect(summary(page)).to_contain_text("no site had: __proto__, agee.")
+    assert start(page, hub) == {"exclude": names, "columns": {"__proto__": {"unit": "kg"}}}
+
+
+def test_200_columns_by_keyboard(visit, hub):
+    hub.complete(described(more=193), analysis="describe")
+    page = visit("#/new")
+    keyboard = page.keyboard
+    page.get_by_role("button", name="Use none").focus()
+    for key in ("Tab", "End", "ArrowUp", "Space"):
+        keyboard.press(key)
+    expect(page.get_by_label("Use lab191")).to_be_focused()
+    expect(page.get_by_label("Use lab191")).to_be_in_viewport()
+    expect(page.get_by_text("199 of 200 used")).to_be_visible()
+    for _ in range(2):  # The whole list is one row's worth of stops.
+        keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Edit a column by name")).to_be_focused()
+    page.get_by_label("Search the columns").press_sequentially("lab18")
+    click(page, "Leave these out")
+
+    page.get_by_role("button", name="Add a tier", exact=True).press("Enter")
+    type_names(page, "age")
+    dialog(page).get_by_label("lab0 ").click()
+    dialog(page).get_by_label("lab99 ").click(modifiers=["Shift"])
+    expect(dialog(page).get_by_role("status")).to_have_text("100 picked")  # lab18 is last
+    check_screen(page)
+    click(page, "Done")
+    expect(page.get_by_role("button", name="76 more…")).to_be_visible()
+    expect(page.get_by_role("button", name="Add a tier", exact=True)).to_be_focused()
+    for key in ("Tab", "Enter"):
+        keyboard.press(key)
+    assert start(page, hub) == {
+        "exclude": ["lab191", "lab18", *(f"lab18{at}" for at in range(10))],
+        "tiers": [["age", *(f"lab{at}" for at in range(100) if at != 18)], ["*"]],
+    }
+
+
+def test_a_training_strategy_and_the_folded_options(visit, hub):
+    page = visit("#/new")
+    expect(page.get_by_role("textbox", name="seed")).to_be_hidden()
+    page.get_by_text("Method", exact=True).click()
+    page.get_by_role("combobox", name="form", exact=True).select_option("linear")
+    page.get_by_role("combobox", name="strategy").select_option("GS_FedDAG")
+    page.get_by_role("textbox", name="seed", exact=True).fill(str(2**63 - 1))
+    page.get_by_text("Training", exact=True).click()
+    page.get_by_role("textbox", name="lr", exact=True).fill("1e-2")
+    page.get_by_role("combobox", name="update-bits").select_option("16")
+    page.get_by_role("combobox", name="warm-start").select_option("false")
+    add_edge(page, "true edge", "X0", "X1")
+    group(page, "Sites").get_by_label("south").uncheck()
+    check_screen(page)
+    assert start(page, hub) == {
+        "strategy": "GS_FedDAG", "seed": str(2**63 - 1), "lr": 0.01, "update-bits": 16,
+        "warm-start": False, "true-edges": [["X0", "X1"]], "sites": ["north"],
+    }  # fmt: skip
+
+
+def test_a_viewer_is_told_at_once(visit):
+    page = visit("#/new", role="viewer")
+    expect(page.get_by_role("main")).to_contain_text("cannot start one")
+    expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
