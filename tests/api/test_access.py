@@ -15,7 +15,7 @@ READS = ["", "/rounds", "/events", "/graph", *(f"/{name}" for name in FILES)]
 LEAST_ROLE = {
     **{("GET", f"/v1/runs/{{run_id}}{rest}"): "viewer" for rest in READS},
     **{("GET", f"/v1/runs/{{run_id}}/{x}"): "viewer" for x in ("keys", "question", "diagram")},
-    **{("POST", f"/v1/specs/{x}"): "viewer" for x in ("check", "from-toml", "to-toml")},
+    **{("POST", f"/v1/specs/{x}"): "researcher" for x in ("check", "from-toml", "to-toml")},
     ("GET", "/v1/columns"): "viewer",
     ("GET", "/v1/runs"): "viewer",
     ("GET", "/v1/sites"): "viewer",

@@ -14,7 +14,7 @@ EFFECT = {"analysis": "effect", "exposure": "dose", "outcome": "died"}
 
 
 def check(hub, keys):
-    return hub.post("/v1/specs/check", role="viewer", json=keys).raise_for_status().json()
+    return hub.post("/v1/specs/check", role="researcher", json=keys).raise_for_status().json()
 
 
 def question(hub, run_id):
@@ -46,11 +46,15 @@ def test_all_mistakes_are_refused_before_the_queue_as_the_check_foretells(hub):
             {"dag": "age -> dose -> a -> b -> died", "adjust": ["a", "age", "b"], "by": "died"},
             [("by", "the outcome"), ("adjust", "dose -> a)"), ("adjust", "dose -> a -> b")],
         ),
+        ({"analysis": "check", "dag": "age -> died"}, [("dag", "must have 'dose'")]),
+        ({"analysis": "check", "dag": "dag { dose }"}, [("dag", "2 to 70 recorded")]),
+        ({"analysis": "check", "dag": "dose -> died", "adjust": ["died"]}, []),
+        ({"dag": "a -> dose -> died", "include": ["b"], "adjust": ["a"]}, []),
         ({"tiers": [["age"], ["do*"], ["died"]]}, []),
         ({"tiers": [["*"], ["dose"], ["died"]], "adjust": ["age"]}, []),
     ],
 )
-def test_an_effects_covariates_are_judged_without_data(hub, keys, expected):
+def test_covariates_and_diagrams_are_judged_without_data(hub, keys, expected):
     found = check(hub, EFFECT | keys)["mistakes"]
     assert [each["key"] for each in found] == [key for key, _ in expected]
     assert all(words in each["message"] for each, (_, words) in zip(found, expected, strict=True))
@@ -67,7 +71,7 @@ def test_a_run_says_what_it_asked(hub):
             "Adjust for age.",
             "Ask north.",
             "Count only patients with age >= 18.",
-            "At north, read as missing 0 or 99 in dose.",
+            "At north, treat 0 or 99 in dose as missing.",
             "At north, convert the unit of dose.",
         ]
     )

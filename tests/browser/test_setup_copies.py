@@ -85,7 +85,7 @@ def test_an_effect_starts_from_a_pair_with_the_runs_cohort_and_graph(visit, hub)
     expect(summary(page)).to_contain_text("What is the effect of dose on died?")
     click(page, "Remove the diagram")
     pick_one(page, "Use the graph of a run", run_id)
-    expect(page.get_by_label("Diagram as text")).to_be_visible()
+    expect(page.get_by_text("A discovered graph")).to_be_visible()
     assert start(page, hub) == hub.get(f"/v1/runs/{run_id}/diagram").json()["keys"] | {
         "analysis": "effect", "name": "Effect of dose on died", "exposure": "dose",
         "outcome": "died", "where": ["age >= 18"],
@@ -96,6 +96,7 @@ def test_a_file_is_loaded_and_saved_whole(visit, hub):
     page, keys = visit("#/new"), tomllib.loads(STUDY)
     load(page, STUDY)
     expect(name_field(page)).to_have_value(keys["name"])
+    expect(page.get_by_role("textbox", name="stability")).to_have_value("10")  # It has unfolded.
     with page.expect_download() as download:
         click(page, "Save as TOML")
     assert download.value.suggested_filename == "Relapse-再発.toml"

@@ -46,6 +46,12 @@ def mistakes(keys):
         ({"sites": ["a", "b"], "min-sites": 3}, "min-sites", "the run has 2 sites"),
         ({"where": ["a > 1", "b >"]}, "where.1", "key 'where', item 2: 'b >': expected a number"),
         ({"at": {"x": {"derive": {"a": "1 +"}}}}, "at.x.derive.a", "expected a column"),
+        (
+            {"where": "s > 'x'", "columns": {"s": {"levels": ["I", "II"]}}},
+            "where",
+            "'x' is none of",
+        ),
+        ({"strategy": "GS_FedDAG", "graph-thres": 2}, "graph-thres", "between 0 and 1"),
         ({"include": "age"}, "include", 'must be a list, such as ["age"]'),
         ({"tiers": ["age", "died"]}, "tiers", "must be lists of columns, earliest first"),
         ({"forbidden": ["a", "b"]}, "forbidden", "must be [cause, effect] pairs"),

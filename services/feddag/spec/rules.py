@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+from feddag.errors import InputError
 from feddag.names import name_key
 from feddag.spec.core import AllKeys, key_usage
 from feddag.spec.definition import Definition
-from feddag.spec.keys import LINEAR, SEARCH, kebab
+from feddag.spec.keys import LINEAR, NEURAL, SEARCH, kebab
 from feddag.spec.mistakes import Mistake, SpecError, mistake
+from feddag.tables.columns import UNDECLARED, specs_by_key
+from feddag.tables.labels import label_key, label_number, label_text
 
 
 def method_mistakes(spec: AllKeys) -> Iterator[Mistake]:
@@ -22,6 +25,8 @@ def method_mistakes(spec: AllKeys) -> Iterator[Mistake]:
         yield mistake(
             "equal-variance", "key 'equal-variance' needs a linear form and shared mechanisms"
         )
+    if spec.strategy in NEURAL and spec.graph_thres is not None and not 0 < spec.graph_thres < 1:
+        yield mistake("graph-thres", "key 'graph-thres': a mask's threshold lies between 0 and 1")
     if spec.true_edges is not None and spec.true_dag_path:
         yield mistake("true-edges", "give one of 'true-edges' and 'true-dag-path'")
     for key in (key for key in ("lags", "epsilon") if getattr(spec, key)):
@@ -38,6 +43,7 @@ def cohort_mistakes(spec: AllKeys) -> Iterator[Mistake]:
         except SpecError as error:
             yield from error.mistakes
             continue
+        yield from _unknown_levels(definition)
         mapped = {name_key(name) for name, column in definition.columns.items() if column.map}
         for key, column, barred in (
             ("subject-column", spec.subject_column, definition.made | mapped),
@@ -53,6 +59,18 @@ def cohort_mistakes(spec: AllKeys) -> Iterator[Mistake]:
         yield mistake(
             "site-column", "key 'site-column' does not go with 'num-clients' or 'partition-scheme'"
         )
+
+
+def _unknown_levels(definition: Definition) -> Iterator[Mistake]:
+    """An order among declared words must name one of them."""
+    declared = specs_by_key(definition.columns)
+    for condition in (each for each in definition.where if each.is_order):
+        levels = declared.get(name_key(condition.column), UNDECLARED).levels or ()
+        if any(label_number(label_key(level)) is None for level in levels):
+            try:
+                condition.among(list(map(label_text, levels)))
+            except InputError as error:
+                yield mistake("where", str(error))
 
 
 def privacy_mistakes(spec: AllKeys) -> Iterator[Mistake]:

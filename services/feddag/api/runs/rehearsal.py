@@ -1,7 +1,7 @@
-"""An effect's choice of covariates, tried on the names in its spec before it is queued.
+"""An effect's covariates or a diagram to check, tried on the spec's own names before the queue.
 
-The rules are the analysis's own. In one process it applies them at once, so only a hub, where
-the run would first wait its turn, has need of this.
+The rules are the analyses' own. In one process they apply at once, so only a hub, where the run
+would first wait its turn, has need of this.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,22 +15,26 @@ from feddag.spec.mistakes import Mistake, mistake
 from feddag.spec.run import RunSpec
 from feddag.tables.formula import Formula
 
+# An analysis matches each required edge against all names. Beyond these, the run itself judges.
+MOST_NAMES = 2000
+MOST_REQUIRED = 100
 
-def covariate_mistakes(spec: RunSpec) -> Iterator[Mistake]:
-    if spec.analysis != "effect":
+
+def rehearse(spec: RunSpec) -> Iterator[Mistake]:
+    if spec.analysis not in ("effect", "check") or len(spec.required) > MOST_REQUIRED:
         return
     names = [name for name in _names(spec) if name != "*"]
     # What a wildcard stands for is unknown until the sites are asked.
-    if any("*" in name for name in names) or not are_distinct(names):
+    if len(names) > MOST_NAMES or any("*" in name for name in names) or not are_distinct(names):
         return
     columns = tuple({name_key(name): name for name in names}.values())
     bare = spec.model_copy(update={"by": None, "adjust": None if spec.adjust is None else ()})
     if reason := _objection(bare, columns):
-        yield mistake("dag" if "diagram" in reason or not spec.tiers else "tiers", reason)
-        return
-    if spec.by and (reason := _objection(bare.model_copy(update={"by": spec.by}), columns)):
-        yield mistake("by", reason)
-    yield from _among(spec.adjust or (), bare, columns)
+        yield mistake("tiers" if spec.tiers and "diagram" not in reason else "dag", reason)
+    elif spec.analysis == "effect":
+        if spec.by and (reason := _objection(bare.model_copy(update={"by": spec.by}), columns)):
+            yield mistake("by", reason)
+        yield from _among(spec.adjust or (), bare, columns)
 
 
 def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -> Iterator[Mistake]:
@@ -44,12 +48,19 @@ def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -
 
 
 def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
+    from feddag.analyses.check.analysis import _diagram as checked_diagram
     from feddag.analyses.effect.covariates import Adjustment
     from feddag.analyses.question import Question
 
-    question = Question(spec, columns, withheld=frozenset())
+    listed = (*(spec.include or columns), *spec.named_columns, *spec.events)
+    used = set(map(name_key, listed)) - set(map(name_key, spec.exclude))
+    question = Question(spec, columns, frozenset(c for c in columns if name_key(c) not in used))
     try:
-        if ends := question.ends:
+        if spec.analysis == "check":
+            recorded = checked_diagram(question).recorded
+            for name in (end for end in question.ends or () if end not in recorded):
+                return f"The diagram must have {name!r} as a recorded variable."
+        elif ends := question.ends:
             Adjustment(question, *ends).check()
     except InputError as error:
         return str(error)

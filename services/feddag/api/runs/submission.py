@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import select
 
 from feddag.api.plane import ControlPlane
-from feddag.api.runs.rehearsal import covariate_mistakes
+from feddag.api.runs.rehearsal import rehearse
 from feddag.api.settings import Settings
 from feddag.api.tables import SiteRow
 from feddag.names import name_key, with_nearest
@@ -73,7 +73,7 @@ def read_submission(body: Mapping[str, Any], plane: ControlPlane) -> RunSpec:
     else:
         found += _beyond_limits(spec.given(), plane.settings)
         if "dag-path" not in refused:
-            found += islice(covariate_mistakes(spec), MOST_MISTAKES)
+            found += islice(rehearse(spec), MOST_MISTAKES)
     if found:
         raise SpecError(chain(found, site_mistakes(sent, site_names(plane))))
     return spec

@@ -79,7 +79,7 @@ def _definition(keys: Given) -> Iterator[str]:
         f"{_listed(c['missing'])} in {name}" for name, c in columns.items() if c.get("missing")
     )
     if codes:
-        yield f"read as missing {in_prose(codes)}"
+        yield f"treat {in_prose(codes)} as missing"
     for key, words in RECODES.items():
         if names := [name for name, column in columns.items() if column.get(key)]:
             yield words.format(in_prose(names))
@@ -101,9 +101,9 @@ def _knowledge(keys: Given) -> Iterator[str]:
         if edges := [" → ".join(pair) for pair in keys.get(key, ())]:
             yield f"{verb} {in_prose(edges)}."
     if keys.get("no-causes"):
-        yield f"No other column causes {in_prose(keys['no-causes'])}."
+        yield f"Take it that {in_prose(keys['no-causes'])} cannot be caused by another column."
     elif keys.get("no-causes") is not None:
-        yield "Any column may have causes, even age or sex."
+        yield "Let any column have causes, even age or sex."
     if keys.get("randomised"):
         yield f"Take {in_prose(keys['randomised'])} as randomised."
 

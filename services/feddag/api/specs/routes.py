@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, Field
 
-from feddag.api.access.callers import Viewer
+from feddag.api.access.callers import Researcher, Viewer
 from feddag.api.plane import ControlPlane, Id, Plane
 from feddag.api.problems import Fault, documented, faults
 from feddag.api.runs.lifecycle import find
@@ -40,7 +40,7 @@ class Toml(BaseModel):
 
 
 @router.post("/specs/check")
-def check_spec(_: Viewer, plane: Plane, keys: Spec) -> Verdict:
+def check_spec(_: Researcher, plane: Plane, keys: Spec) -> Verdict:
     """The mistakes for which `POST /v1/runs` would refuse a spec. Nothing is queued."""
     try:
         given = read_submission(keys, plane).given()
@@ -51,13 +51,13 @@ def check_spec(_: Viewer, plane: Plane, keys: Spec) -> Verdict:
 
 
 @router.post("/specs/from-toml")
-def read_spec_file(_: Viewer, file: Toml) -> Keys:
+def read_spec_file(_: Researcher, file: Toml) -> Keys:
     """The keys in the text of a TOML file, unchecked."""
     return Keys(keys=files.read_keys(file.toml))
 
 
 @router.post("/specs/to-toml")
-def write_spec_file(_: Viewer, keys: Spec) -> Toml:
+def write_spec_file(_: Researcher, keys: Spec) -> Toml:
     """The text of a file for `--config`."""
     return Toml(toml=files.write_keys(keys))
 

@@ -61,13 +61,18 @@ function diagram(form) {
       edges(form, "dag", "diagram edge", !dag && others),
     );
   }
-  const help = /^pag\b/.test(dag ?? "")
-    ? "A learned graph, in dagitty's notation."
-    : "Dagitty's model code, such as `age -> dose -> died`. Mark what is not recorded as `[latent]`.";
-  return labelled(["dag"], { label: "Diagram", help }, [
-    textInput(form, ["dag"], { label: "Diagram as text", tag: "textarea", rows: 7 }),
-    row(press("Remove the diagram", () => asText(false))),
-  ]);
+  const text = textInput(form, ["dag"], { label: "Diagram as text", tag: "textarea", rows: 7 });
+  const remove = row(press("Remove the diagram", () => asText(false)));
+  if (/^pag\b/.test(dag ?? "") && !form.scratch.isPasting) {
+    const help = "It was learned from data, so a missing edge is weak evidence.";
+    return labelled(["dag"], { label: "Diagram", help }, [
+      fold("A discovered graph", false, text),
+      remove,
+    ]);
+  }
+  const help =
+    "Dagitty's model code, such as `age -> dose -> died`. Mark what is not recorded as `[latent]`.";
+  return labelled(["dag"], { label: "Diagram", help }, [text, remove]);
 }
 
 export function diagramPart(form) {

@@ -43,7 +43,11 @@ async function addCondition(form) {
   const column = await pickColumn(form, "Column of the condition");
   if (column === undefined) return;
   const levels = form.catalogue.levels(column).map(String);
-  const tests = levels.length ? [...CHOICES, ...ORDERS, ...GAPS] : [...ORDERS, ...EQUALS, ...GAPS];
+  // Words have an order only if their levels are declared.
+  const hasOrder = levels.every(isFinite) || form.catalogue.declared(column, "levels").length;
+  const tests = levels.length
+    ? [...CHOICES, ...(hasOrder ? ORDERS : []), ...GAPS]
+    : [...ORDERS, ...EQUALS, ...GAPS];
   let [[test]] = tests;
   let site;
   const value = element("input", { required: true, autocomplete: "off", autofocus: true });

@@ -18,16 +18,21 @@ export function redraw(node, children) {
   const all = (selector) => [...node.querySelectorAll(selector)];
   const focused = document.activeElement;
   const position = all(CONTROLS).indexOf(focused);
-  const folds = new Map(all("details").map((fold) => [fold.dataset.title, fold.open]));
+  const folds = new Map(all("details").map((fold) => [fold.dataset.title, fold]));
   const scrolled = all(".setup-list").map((list) => list.scrollTop);
   put(node, children);
-  for (const fold of all("details")) fold.open = folds.get(fold.dataset.title) ?? fold.open;
+  for (const fold of all("details")) {
+    const old = folds.get(fold.dataset.title);
+    // It stays as the user left it, unless a file or a copy has just set something in it.
+    if (old) fold.open = old.open || (fold.open && !("set" in old.dataset));
+  }
   all(".setup-list").forEach((list, at) => (list.scrollTop = scrolled[at] ?? 0));
   if (position < 0) return;
   const controls = all(CONTROLS);
   const next = successor(node, focused) ?? controls[Math.min(position, controls.length - 1)];
   next?.focus({ preventScroll: true });
   if (focused.selectionStart != null && next?.selectionStart != null) {
+    if (focused.value.trim() === next.value) next.value = focused.value;
     next.setSelectionRange(focused.selectionStart, focused.selectionEnd);
   }
 }
@@ -45,7 +50,7 @@ export const card = (title, lead, ...children) =>
 export const fold = (title, isSet, ...children) =>
   element(
     "details",
-    { class: "setup-fold", "data-title": title, open: Boolean(isSet) },
+    { class: "setup-fold", "data-title": title, "data-set": Boolean(isSet), open: Boolean(isSet) },
     element("summary", {}, title),
     children,
   );
