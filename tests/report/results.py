@@ -7,6 +7,7 @@ from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
 from feddag.graph.equivalence import cpdag
 from feddag.graph.metrics import score_graph
+from feddag.lab.random_graphs import random_dag
 from feddag.result import Edge, Pair, Participant, Result, Summary
 
 ODD_NAMES = [
@@ -22,6 +23,7 @@ ODD_NAMES = [
     "node",
     "alone",
 ]
+LONG_NAMES = [f"serum_creatinine_{when}_value_mg_per_dl" for when in ("baseline", "followup")]
 ROUNDS = (
     Round(round=1, phase="scale"),
     Round(round=2, phase="train", h=12.0, rho=0.01, score=-4000.5, edges=9),
@@ -116,3 +118,18 @@ def weighed_result():
     spec = {"strategy": "search", "seed": 0, "hidden-causes": True}
     fit = GraphFit(misfit=3.2, tests=6, poor=("age", "ward"))
     return make_result(names, weights, edges=edges, pairs=pairs, spec=spec, fit=fit)
+
+
+def large_result(size, degree, wrong=0, **fields):
+    """Edges of random strengths. The truth lacks the `wrong` first."""
+    rng, names = np.random.default_rng(0), [f"variable_{node}" for node in range(size)]
+    dag = random_dag("ER", size, degree, rng)
+    weights, truth = dag * rng.uniform(0.05, 0.95, dag.shape), dag.copy()
+    edges = [
+        Edge(names[i], names[j], w, True, None, None, None, w, "rising", 1.0, 0.95, "causes")
+        for i, j in np.argwhere(dag)
+        for w in [float(weights[i, j])]
+    ]
+    truth[tuple(np.argwhere(dag)[:wrong].T)] = False
+    fit = GraphFit(misfit=1.0, tests=100)
+    return make_result(names, weights, truth if wrong else None, edges=edges, fit=fit, **fields)

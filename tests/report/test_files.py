@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from PIL import Image
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from PIL import Image, ImageFilter
 from typer.testing import CliRunner
 
 from feddag.cli.main import app
@@ -45,3 +47,40 @@ def test_export_prints_or_writes_but_never_over_the_result(tmp_path):
 def test_a_folder_without_a_result_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a result folder"):
         feddag("report", tmp_path)
+
+
+def font_of_bars(path, characters):
+    """A font in which each of these is a solid bar, which no empty box resembles."""
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    for corner in ((0, 800), (1000, 800), (1000, 0)):
+        pen.lineTo(corner)
+    pen.closePath()
+    font = FontBuilder(1000)
+    font.setupGlyphOrder([".notdef", "bar"])
+    font.setupCharacterMap(dict.fromkeys(map(ord, characters), "bar"))
+    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "bar": pen.glyph()})
+    font.setupHorizontalMetrics({".notdef": (1000, 0), "bar": (1000, 0)})
+    font.setupHorizontalHeader(ascent=800, descent=-200)
+    font.setupNameTable({"familyName": "Bars", "styleName": "Regular", "psName": "Bars"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(path)
+    return str(path)
+
+
+@pytest.mark.parametrize("name", ["収縮期血圧", "dose_रक्तचाप"])
+def test_a_name_in_another_script_is_drawn_or_said(name, tmp_path, monkeypatch):
+    make_result([name, "b", "c"], CHAIN, rounds=()).save(tmp_path)
+
+    def drawn_with(*fonts):
+        monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: list(fonts))
+        notices = feddag("report", tmp_path).stderr
+        picture = Image.open(tmp_path / "figures" / "graph.png")
+        assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.1)
+        solid = picture.convert("L").filter(ImageFilter.MaxFilter(15))
+        return notices, (np.array(solid) < 60).any()
+
+    notices, has_bars = drawn_with(str(tmp_path / "edges.csv"))
+    assert f"No font on this machine can draw {name!r}" in notices and not has_bars
+    assert drawn_with(font_of_bars(tmp_path / "bars.ttf", name.removeprefix("dose_"))) == ("", True)

@@ -2,6 +2,7 @@ import itertools
 import re
 import subprocess
 import sys
+import unicodedata
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -15,11 +16,14 @@ from feddag.report import drawing as ink
 from feddag.report.charts import histogram, line_chart
 from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
-from feddag.report.graphs import SLATE, estimated_graph, graph_svg
+from feddag.report.graphs import SLATE, estimated_graph, graph_svg, wrong_edges
 from feddag.report.heat_maps import heat_map
 from feddag.report.page import render_report
 from tests.report.results import (
+    LONG_NAMES,
     ODD_NAMES,
+    ROUNDS,
+    large_result,
     make_result,
     odd_result,
     partial_result,
@@ -225,3 +229,59 @@ def test_each_relation_has_its_own_table_and_an_open_edge_no_cause():
     assert not page.says("run the study again") and Page(shaped_result()).says(
         "run the study again"
     )
+
+
+def test_the_wrong_edges_are_those_that_the_shd_counts():
+    truth, estimate = np.zeros((2, 7, 7))
+    truth[[0, 2, 3, 6], [2, 1, 4, 5]] = 1
+    estimate[[0, 1, 2, 5], [2, 2, 3, 6]] = 1
+    result = make_result(list("abcdefg"), estimate, truth)
+    assert Page(result).says("From To false c d missed d e open, stored reversed f g reversed b c")
+    assert len(wrong_edges(result)) == result.metrics.shd == 4
+
+
+@pytest.mark.parametrize(
+    "name", [*LONG_NAMES, "x" * 200, "収縮期血圧" * 9, "रक्तचापस्थिति" * 6, "Preg.ended...37.wk@-1"]
+)
+def test_a_long_name_is_drawn_whole_within_its_box(name):
+    shapes = estimated_graph(make_result([name, "b"], np.eye(2, k=1))).shapes
+    (box,) = (shape for shape in shapes if isinstance(shape, Box) and shape.tooltip == name)
+    texts = (shape for shape in shapes if isinstance(shape, Text))
+    lines = [
+        s.text
+        for s in texts
+        if s.x == pytest.approx(box.x + box.width / 2) and box.y < s.y < box.y + box.height
+    ]
+    assert "".join(lines) == name and len(lines) > 1 and box.width < 160
+    assert not any(unicodedata.category(line[0]).startswith("M") for line in lines)
+
+
+def test_a_line_of_a_name_ends_between_its_words():
+    assert ink.wrapped(LONG_NAMES[0]) == ["serum_creatinine_", "baseline_value_", "mg_per_dl"]
+    assert ink.wrapped("hypercholesterolaemia@-1") == ["hypercholesterolaemia@-1"]
+
+
+def test_no_chart_has_a_single_dot_and_a_round_gives_no_second_number_of_edges():
+    once = make_result(list("ab"), np.eye(2, k=1), rounds=ROUNDS[:2])
+    assert draw_figures(once).by_round == {}
+    assert Page(once).says("Training ended with h = 12.0 and rho = 0.0100.")
+    twice = make_result(list("ab"), np.eye(2, k=1))
+    assert list(draw_figures(twice).by_round) == ["h", "rho", "score"]
+    assert Page(twice).texts.count("Edges") == 2 and Page(twice).says("Edges 1")  # and a heading
+
+
+def test_a_large_graph_is_drawn_by_its_strongest_edges_and_whole_in_its_file():
+    result = large_result(45, 7)
+    files = draw_figures(result).by_name(result)
+    shown, whole = (
+        [
+            s.tooltip.partition(":")[0]
+            for s in files[name].shapes
+            if isinstance(s, Line) and s.tooltip
+        ]
+        for name in ("strongest_edges", "graph")
+    )
+    ranked = sorted(result.edges, key=lambda edge: -edge.strength)
+    assert shown == [f"{edge.cause} → {edge.effect}" for edge in ranked[: len(shown)]]
+    assert 12 <= len(shown) <= 30 and len(whole) == len(ranked) > 300
+    assert Page(result).says(f"The {len(shown)} strongest of {len(ranked)} edges")

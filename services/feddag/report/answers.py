@@ -16,6 +16,7 @@ from feddag.report.rendering import number
 MOST_NAMED = 3
 GAPPY = 0.2  # of a column's values missing
 DIFFERING = 0.05  # the p below which groups are said to differ
+APART = ("no-overlap", "poor-overlap")
 _FITS = {
     None: "The graph's fit to the data could not be tested.",
     "well": "The graph fits the data well.",
@@ -125,18 +126,35 @@ def check_answer(output: Checked) -> Iterator[str]:
 
 
 def effect_answer(summary: RunSummary, output: Estimated) -> Iterator[str]:
-    leading = output.leading
-    lead = "As an association, and not an effect: for" if output.identified is False else "For"
-    yield from (f"{lead} {_in_words(output, effect)}" for effect in leading)
-    if leading:
-        yield _certainty(leading)
-    yield output.verdict
+    if not (leading := output.leading):
+        yield output.verdict
+        return
     randomised = name_key(output.exposure) in map(name_key, summary.spec.get("randomised", ()))
-    if leading and output.identified is not False and not randomised:
+    whole = [effect for effect in output.effects if effect.group == ALL]
+    # A reader may stop after the first sentence, so the gravest doubt stands in it.
+    doubts = {
+        "As an association, and not an effect: for": output.identified is False,
+        "In doubt, as the arms hardly overlap: for": any(e.fault in APART for e in whole),
+        "With no allowance but for site: for": not output.adjusted and not randomised,
+    }
+    lead = next((words for words, holds in doubts.items() if holds), "For")
+    yield from (f"{lead} {_in_words(output, effect)}" for effect in leading)
+    for own in whole:
+        if (own.measure, own.method) == ("risk-difference", leading[0].method) and not own.fault:
+            estimate, low, high = (
+                f"{number(100 * abs(x))} {'fewer' if x < 0 else 'more'}" for x in _figures(own)
+            )
+            yield f"Of 100 patients, that is {estimate} ({low} to {high})."
+    yield from (_certainty(leading), output.verdict)
+    if output.identified is not False and not randomised:
         adjusted = in_prose(["site", *output.adjusted], 6)
-        yield f"This is an effect only if allowing for {adjusted} leaves them no common cause."
+        yield f"This is an effect only if nothing causes both, other than {adjusted}."
     if any(test.p < DIFFERING for test in output.subgroups):
         yield f"The estimates differ between the groups of {output.by} by more than chance."
+
+
+def _figures(effect: Effect) -> list[float]:
+    return [figure or 0.0 for figure in (effect.estimate, effect.low, effect.high)]
 
 
 def _in_words(output: Estimated, effect: Effect) -> str:
@@ -147,7 +165,7 @@ def _in_words(output: Estimated, effect: Effect) -> str:
         if per_unit
         else f"{output.exposure} {effect.contrast}"
     )
-    estimate, low, high = (_change(effect, x) for x in (effect.estimate, effect.low, effect.high))
+    estimate, low, high = (_change(effect, x) for x in _figures(effect))
     relative = " in relative terms" * (effect.measure == "risk-ratio" and "%" in estimate)
     quantity = effect.measure.partition("-")[0]
     verb = "are" if quantity == "odds" else "is"
@@ -157,8 +175,7 @@ def _in_words(output: Estimated, effect: Effect) -> str:
     )
 
 
-def _change(effect: Effect, figure: float | None) -> str:
-    assert figure is not None
+def _change(effect: Effect, figure: float) -> str:
     if effect.is_ratio and figure >= 2:
         return f"{number(figure)} times as high"
     change = 100 * (figure - 1) if effect.is_ratio else figure

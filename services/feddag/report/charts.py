@@ -59,15 +59,15 @@ def _frame(x: _Axis, y: _Axis, x_label: str, y_label: str) -> list[Shape]:
     shapes: list[Shape] = []
     for place, label in y.ticks():
         shapes.append(Line(polyline([(LEFT, place), (RIGHT, place)]), ink.RULE, 0.6))
-        shapes.append(Text(LEFT - 6, place, label, 10, "end", ink.MUTED))
+        shapes.append(Text(LEFT - 6, place, label, 11, "end", ink.MUTED))
     for place, label in x.ticks():
         shapes.append(Line(polyline([(place, BOTTOM), (place, BOTTOM + 4)]), ink.MUTED))
-        shapes.append(Text(place, BOTTOM + 13, label, 10, "middle", ink.MUTED))
+        shapes.append(Text(place, BOTTOM + 13, label, 11, "middle", ink.MUTED))
     return [
         *shapes,
         Line(polyline([(LEFT, TOP), (LEFT, BOTTOM), (RIGHT, BOTTOM)]), ink.MUTED),
-        Text((LEFT + RIGHT) / 2, HEIGHT - 11, x_label, 11, "middle"),
-        Text(9, (TOP + BOTTOM) / 2, y_label, 11, "middle", upright=True),
+        Text((LEFT + RIGHT) / 2, HEIGHT - 11, x_label, 12, "middle"),
+        Text(9, (TOP + BOTTOM) / 2, y_label, 12, "middle", upright=True),
     ]
 
 
@@ -117,5 +117,5 @@ def histogram(weights: np.ndarray, threshold: float | None) -> Drawing:
     if threshold:
         place = x.at(threshold)
         shapes.append(Line(polyline([(place, TOP), (place, BOTTOM)]), ink.RED, 1.4, "4 3"))
-        shapes.append(Text(place, TOP - 7, f"threshold {threshold:.3g}", 10, "middle", ink.RED))
+        shapes.append(Text(place, TOP - 7, f"threshold {threshold:.3g}", 11, "middle", ink.RED))
     return Drawing(title, WIDTH, HEIGHT, shapes)

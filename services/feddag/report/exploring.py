@@ -71,7 +71,7 @@ def explorer_graph(result: Findings) -> dict[str, Any]:
         "weighed": summary.fit is not None,
         "poor_fit": [place[name] for name in summary.fit.poor] if summary.fit else [],
         "hidden_causes": result.allows_hidden_causes,
-        "lagged": any(stage.lag for stage in stages),
+        "no_effects": [key for key in ("lags", "epsilon") if summary.spec.get(key)],
         "sites": len(summary.sites),
     }
 

@@ -47,10 +47,10 @@ def _write_figures(drawn: Mapping[str, str], folder: Path, names: Sequence[str])
         files[f"{name}.png"], files[f"{name}.svg"] = png(svg, fonts), svg.encode()
     # Figures of an earlier result go too, lest they pass for this one's.
     publish(folder / FIGURES, files, _files(names))
-    undrawn = [text for text in texts if fonts.lacking.intersection(text)]
+    undrawn = [text for text in texts if not fonts.can_draw(text)]
     notice = (
-        f"No font on this machine can draw {listing(undrawn)}, so the PNG files have empty boxes "
-        "there. Install one, such as Noto, and run this again, or use the SVG files."
+        f"No font on this machine can draw {listing(undrawn)}, so the PNG files may have empty "
+        "boxes there. Install one, such as Noto, and run this again, or use the SVG files."
     )
     return Written([folder / FIGURES / name for name in files], [notice] * bool(undrawn))
 

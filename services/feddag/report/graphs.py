@@ -20,7 +20,7 @@ from feddag.report.rendering import number
 ARROW_LENGTH, ARROW_HALF_WIDTH = 8.0, 3.4
 RADIUS = 3.2
 NARROWEST = 360.0
-OVERVIEWS, WIDEST_OVERVIEW = (30, 20, 12), 1000.0  # edges; names then print at 6 points or more
+OVERVIEWS, WIDEST_OVERVIEW = (30, 24, 18, 12), 1100.0  # edges; names then print at about 6 points
 SLATE, NODE_FILL, BAND_FILL = "#3e4c59", "#e8f0f8", "#f5f7fa"
 
 
@@ -130,9 +130,17 @@ def compared_graphs(result: Findings, truth: np.ndarray) -> tuple[Drawing, Drawi
 
 
 def wrong_edges(result: Findings) -> list[tuple[str, str, str]]:
-    """The word false, missed or reversed, and the ends of the edge; as found, if it was."""
-    wrong = (link for link in _overlay(result) if link.stroke not in (FOUND, FOUND_OPEN))
-    return sorted((link.note, link.cause, link.effect) for link in wrong)
+    """What is wrong, and the ends, of each edge that the SHD counts."""
+    true = set(result.summary.true_edges or ())
+    return sorted(
+        (
+            "open, stored reversed" if link.stroke == FOUND_OPEN else link.note,
+            link.cause,
+            link.effect,
+        )
+        for link in _overlay(result)
+        if link.stroke == MISSED or (link.cause, link.effect) not in true
+    )
 
 
 def _overlay(result: Findings) -> list[_Link]:

@@ -11,6 +11,7 @@ from feddag.report.rendering import number
 
 SIDE = 300.0  # of a small matrix; a larger one grows, so that its names stay readable
 FONT_SIZE, LABEL_EMS = 11, 12
+GRID = "#b8c0cb"
 KEY_WIDTH, KEY_HEIGHT = 290.0, 30.0
 
 
@@ -43,7 +44,7 @@ def heat_map(
         across += [Text(text.y, text.x, text.text, FONT_SIZE, upright=True) for text in own]
 
     grid = (polyline([(0, at), (side, at)]) + polyline([(at, 0), (at, side)]) for at in starts)
-    shapes: list[Shape] = [Line("".join(grid), ink.RULE, 0.5)]
+    shapes: list[Shape] = [Line("".join(grid), GRID, 0.5)]
     magnitudes = np.abs(weights[weights != 0].astype(float))
     # One huge coefficient must not turn all the others pale.
     darkest = float(np.quantile(magnitudes, 0.9)) if len(magnitudes) else 1.0
@@ -75,6 +76,6 @@ def _colour_key(middle: float, top: float, darkest: float) -> list[Shape]:
     shares = np.linspace(-1, 1, 12)
     return [
         *(Box(middle - 72 + 12 * at, top, 12, 10, _shade(part)) for at, part in enumerate(shares)),
-        Text(middle - 78, top + 5, f"≤ {number(-darkest)}", 10, "end", ink.MUTED),
-        Text(middle + 78, top + 5, f"≥ {number(darkest)}", 10, colour=ink.MUTED),
+        Text(middle - 78, top + 5, f"≤ {number(-darkest)}", 11, "end", ink.MUTED),
+        Text(middle + 78, top + 5, f"≥ {number(darkest)}", 11, colour=ink.MUTED),
     ]

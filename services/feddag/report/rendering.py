@@ -10,7 +10,7 @@ from markupsafe import Markup
 from feddag.graph.export import xml_safe
 from feddag.names import count
 
-SHORT_NAME = 16  # characters, which need no line break even on a phone
+_LONG_NAME = re.compile(r"[^ ]{19}")  # a shorter one needs no line break, even on a phone
 
 
 def number(value: float | None, pad: bool = True) -> str:
@@ -29,9 +29,14 @@ def words(name: str) -> list[str]:
     return re.split(r"(?<=[\s_/,;-])(?<!@-)(?=[^\s_/,;-])|(?<=\.)(?=[^\W\d])", name)
 
 
-def breakable(name: str) -> str:
+def breakable(text: str) -> str:
     """A browser ends no line at an underscore, unless it is told that it may."""
-    return Markup("<wbr>").join(words(name)) if len(name) > SHORT_NAME and "_" in name else name
+    if not _LONG_NAME.search(text):
+        return text
+    return Markup(" ").join(
+        Markup("<wbr>").join(words(name)) if _LONG_NAME.search(name) else name
+        for name in text.split(" ")
+    )
 
 
 def css_string(text: str) -> str:

@@ -11,7 +11,7 @@ const mayActOn = (exposure, outcome) =>
 
 /** Controls that start an estimate. Where no page can, they show the command that would. */
 function effects({ graph, onEffect }, controls) {
-  if (graph.lagged) return note("An effect cannot be estimated from a study with lags.");
+  if (graph.no_effects.length) return note(`No effect can be estimated in a study with ${graph.no_effects.join(" and ")}.`);
   const command = html("div", { "aria-live": "polite" });
   const show = (exposure, outcome) =>
     refill(

@@ -16,7 +16,7 @@ export function claimOf(link, graph) {
     directed: `This result points from ${a} to ${b}, but does not say how surely. It did not allow for hidden causes: run the study again.`,
     open: `${a} and ${b} are linked, but the data do not settle which acts on which.`,
     hidden: `${a} and ${b} are probably linked only by something unrecorded that causes both.`,
-    "near-miss": `${a} and ${b} may be linked, but the evidence was too weak for an edge.`,
+    "near-miss": `${a} and ${b} may be linked, though the graph that was chosen has no edge between them.`,
   }[link.kind];
 }
 

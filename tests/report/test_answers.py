@@ -1,0 +1,126 @@
+"""The sentences with which a report opens."""
+
+import re
+from html import unescape
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feddag
+from feddag.report.answers import graph_answer
+from tests.report.results import LONG_NAMES, make_result, partial_result, weighed_result
+
+
+def trial(seed, rows=1500):
+    """Age raises the chance of treatment and of death. Treatment halves the risk."""
+    rng = np.random.default_rng(seed)
+    old = rng.integers(2, size=rows)
+    treated = (rng.random(rows) < 0.3 + 0.4 * old).astype(int)
+    died = (rng.random(rows) < (0.3 + 0.3 * old) / (1 + treated)).astype(int)
+    lab = np.where(rng.random(rows) < 0.4, np.nan, rng.normal(size=rows) + 2 * old)
+    dose = rng.normal(size=rows)
+    columns = {"old": old, "treated": treated, "died": died, "lab": lab, "dose": dose}
+    return pd.DataFrame(columns | dict.fromkeys(LONG_NAMES[:1], 3 * dose + rng.normal(size=rows)))
+
+
+FRAMES = [trial(0), trial(1)]
+
+
+def effect(exposure="treated", outcome="died", **keys):
+    return feddag.effect(FRAMES, exact=True, exposure=exposure, outcome=outcome, **keys)
+
+
+def figures(sentence):
+    return [float(x) for x in re.findall(r"([\d.]+)%? (?:lower|higher|fewer|more)", sentence)]
+
+
+def test_a_graphs_answer_gives_each_relation_its_own_certainty():
+    assert weighed_result().answer() == [
+        "3 direct links (edges) were found among 5 variables, in 1,200 rows at 2 sites.",
+        "The data show none of them to be cause and effect with a probability of 90%.",
+        "For 1, the reverse direction is ruled out, but something unrecorded could explain the "
+        "link: age may act on dose.",
+        "For 1, either may cause the other: <b>sodium</b> with ward.",
+        "1 is there on request, and untested: dose acts on died.",
+        "1 other pair is probably linked only by something unrecorded.",
+        "The graph fits the data badly: take it as a sketch, with links missing or wrong. A "
+        "missing edge is no proof of no effect.",
+    ]
+
+
+def test_a_cause_is_named_with_the_assumption_that_it_rests_on():
+    summary = weighed_result().summary
+    edges = [edge._replace(imposed=False) for edge in summary.edges]
+    update = {"edges": edges, "spec": {"hidden-causes": False}, "tiers": [["age"], ["died"]]}
+    answer = list(graph_answer(summary.model_copy(update=update)))
+    assert answer[1].endswith("if nothing unrecorded causes two variables: dose acts on died.")
+    assert "the link itself is not sure" in answer[2]
+    assert "In the last tier, died is linked directly with dose." in answer
+
+
+def test_an_old_or_empty_result_claims_no_cause():
+    answer = " ".join(partial_result().answer())
+    assert "acts on" not in answer and "does not say how sure" in answer
+    assert "Nothing is known of rare flag" in answer
+    assert make_result(["a"], np.zeros((1, 1))).answer()[0].startswith("No direct link")
+
+
+def test_an_effect_is_given_in_relative_and_absolute_terms():
+    result = effect(adjust=["old"])
+    relative, absolute, certainty, verdict, caveat = result.answer()
+    own = {e.measure: e for e in result.effects if e.method == "doubly-robust"}
+    ratio, difference = (
+        [e.estimate, e.low, e.high] for e in (own["risk-ratio"], own["risk-difference"])
+    )
+    assert relative.startswith("For treated 1 vs 0, the risk of died = 1 is")
+    assert figures(relative) == pytest.approx([100 - 100 * x for x in ratio], abs=0.06)
+    assert figures(absolute) == pytest.approx([-100 * x for x in difference], abs=0.06)
+    assert relative.count("lower") == absolute.count("fewer") == 3
+    assert (certainty, verdict) == ("Chance alone is unlikely to explain that.", result.verdict)
+    assert caveat.endswith("other than site and old.")
+
+
+def test_an_interval_around_no_effect_is_no_proof_of_none():
+    first, certainty, *_ = effect("dose", "died", adjust=["old"]).answer()
+    assert first.startswith("For each unit more of dose, the odds of died = 1 are")
+    assert "lower to" in first and "no proof" in certainty
+
+
+@pytest.mark.parametrize(
+    ("keys", "start", "has_caveat"),
+    [
+        ({}, "With no allowance but for site", True),
+        ({"randomised": ["treated"]}, "For treated", False),
+        ({"dag": "dag { treated -> died; treated <-> died }"}, "As an association", False),
+    ],
+)
+def test_the_gravest_doubt_stands_in_the_first_sentence(keys, start, has_caveat):
+    first, *_, last = effect(**keys).answer()
+    assert first.startswith(start) and last.startswith("This is an effect only") == has_caveat
+
+
+def test_a_plot_names_a_long_column_whole():
+    plots = effect(adjust=["old", LONG_NAMES[0]]).plots()
+    assert f">{LONG_NAMES[0]}<" in plots["balance"].file()
+
+
+def test_a_cohort_is_counted_and_its_gaps_are_named():
+    answer = feddag.describe(FRAMES, exact=True, by="old").answer()
+    pooled = pd.concat(FRAMES)
+    young, old = pooled.old.value_counts().sort_index()
+    assert answer[:3] == [
+        "The cohort has 3,000 patients at 2 sites.",
+        f"By old, the groups are 0 ({young:,}) and 1 ({old:,}).",
+        f"Over 20% of the values are missing in lab ({pooled.lab.isna().mean():.0%}).",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("dag", "says"), [("old -> {lab treated}", "agrees"), ("lab -> dose -> old", "does not agree")]
+)
+def test_a_check_says_first_whether_the_diagram_holds(dag, says):
+    result = feddag.check(FRAMES, exact=True, dag=f"dag {{ {dag} }}")
+    assert result.answer()[0].startswith(f"The diagram {says} with the data")
+    opening = unescape(result.report().partition("<main>")[2].partition("</section>")[0])
+    assert all(sentence in opening for sentence in result.answer())
