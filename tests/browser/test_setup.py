@@ -75,8 +75,9 @@ def test_a_discovery_is_set_up_by_picking(form, hub):
     check_screen(form)
 
     keys = start(form, hub)
-    factor = keys["at"][next(s for s in keys["at"] if "weight" in keys["at"][s].get("columns", {}))]
-    assert factor["columns"].pop("weight")["factor"] in (0.4536, pytest.approx(2.2046, rel=1e-3))
+    (proposed,) = (p["keys"] for p in hub.get("/v1/columns").json()["proposals"] if p["keys"])
+    for site, own in proposed["at"].items():
+        assert keys["at"][site]["columns"].pop("weight") == own["columns"]["weight"]
     assert keys["at"]["south"]["columns"] == {"sex": {"missing": [9], "map": {"M": "male"}}}
     assert keys.pop("at")["north"]["where"] == ["ward in ['hdu', 'icu']"]
     assert keys == {
@@ -238,6 +239,25 @@ def test_a_training_strategy_and_the_folded_options(visit, hub):
         "strategy": "GS_FedDAG", "seed": str(2**63 - 1), "lr": 0.01, "update-bits": 16,
         "warm-start": False, "true-edges": [["X0", "X1"]], "sites": ["north"],
     }  # fmt: skip
+
+
+def test_the_columns_in_no_tier_can_be_left_out(form, hub):
+    pick_many(form, "Add a tier", "age", "ward")
+    pick_many(form, "Add a tier", "died")
+    form.get_by_label("Use ward").uncheck()
+    click(form, "Leave out the columns in no tier")
+    assert start(form, hub) == {"tiers": [["age", "ward"], ["died"]], "include": ["age", "died"]}
+
+
+def test_a_draft_is_not_called_ready_while_the_hub_cannot_judge_it(visit):
+    page = visit("#/new")
+    expect(page.get_by_text("Ready", exact=True)).to_be_visible()
+    page.context.set_offline(True)
+    pick_many(page, "Add a tier", "age")
+    expect(page.get_by_text("Not checked")).to_be_visible()
+    page.context.set_offline(False)
+    expect(page.get_by_text("1 to mend")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_viewer_is_told_at_once(visit):

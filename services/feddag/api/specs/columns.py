@@ -14,6 +14,7 @@ from feddag.api.runs.reading import read_files
 from feddag.api.schemas import Status
 from feddag.api.specs.files import portable
 from feddag.api.tables import RunRow
+from feddag.cohort.differences import Difference
 from feddag.results.tabular import TableSummary
 from feddag.spec.cohort import CohortKeys
 
@@ -34,7 +35,8 @@ class KnownColumn(BaseModel):
 
 class Proposal(BaseModel):
     finding: str
-    keys: dict[str, Any] = Field(description="What would mend it, if it is a mistake.")
+    lines: tuple[str, ...] = Field(description="TOML that would mend it, if it is a mistake.")
+    keys: dict[str, Any] = Field(description="The same as keys.")
 
 
 class KnownColumns(BaseModel):
@@ -66,14 +68,16 @@ def known_columns(database: Database, sites: Collection[str]) -> KnownColumns:
                 as_stored=_is_as_stored(run.request),
                 sites=asked,
                 columns=tuple(_columns(summary)),
-                proposals=tuple(
-                    Proposal(finding=d.sentence, keys=portable(tomllib.loads("\n".join(d.lines))))
-                    for d in summary.output.differences
-                ),
+                proposals=tuple(map(_proposal, summary.output.differences)),
             )
         if covers:
             break
     return best
+
+
+def _proposal(difference: Difference) -> Proposal:
+    keys = portable(tomllib.loads("\n".join(difference.lines)))
+    return Proposal(finding=difference.sentence, lines=difference.lines, keys=keys)
 
 
 def _is_as_stored(keys: Mapping[str, Any]) -> bool:

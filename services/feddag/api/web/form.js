@@ -1,7 +1,7 @@
 // Setting up a study. Every part reads the draft and writes to it, and the server judges it.
 
 import { readSites } from "./api.js";
-import { element, put } from "./dom.js";
+import { element, put, showTrouble } from "./dom.js";
 import { Catalogue } from "./setup/catalogue.js";
 import { columnsPart } from "./setup/columns.js";
 import { Draft } from "./setup/draft.js";
@@ -69,7 +69,8 @@ export async function showForm({ main, me, signal, query }) {
   const [schema, sites] = await Promise.all([readSchema(signal), readSites(signal)]);
   const form = new Form({ me, signal }, schema, sites);
   if (query.has("from")) await copyRun(form, query);
-  await form.catalogue.refresh();
+  // The form serves without them.
+  await form.catalogue.refresh().catch((error) => signal.aborted || showTrouble(error));
 
   const view = (children) => {
     const node = element("div");

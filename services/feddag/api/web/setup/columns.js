@@ -6,8 +6,9 @@ import { editColumn } from "./column.js";
 import { chipsField, columnName, pickColumn } from "./controls.js";
 import { orUnset } from "./draft.js";
 import { matching } from "./picker.js";
+import { proposals } from "./proposals.js";
 import { slot } from "./slots.js";
-import { card, fold, longList, press, row } from "./view.js";
+import { card, longList, press, row } from "./view.js";
 
 const MOST_LEVELS = 5; // that a row names
 const SAID = {
@@ -71,49 +72,6 @@ function source(form) {
       ".",
     ),
     ask("Read them again", "small"),
-  );
-}
-
-/** What `describe` found amiss between the sites, each with the keys that would mend it. */
-function proposals(form) {
-  const { draft, catalogue } = form;
-  const isSet = (keys, path = []) =>
-    Object.entries(keys).every(([name, value]) =>
-      typeof value === "object" && !Array.isArray(value)
-        ? isSet(value, [...path, name])
-        : JSON.stringify(draft.get(...path, name)) === JSON.stringify(value),
-    );
-  function apply(keys) {
-    draft.merge(keys);
-    form.review.schedule();
-    form.draw();
-  }
-  const line = ({ finding, keys }) =>
-    element(
-      "li",
-      {},
-      element("span", {}, finding),
-      Object.keys(keys).length > 0 &&
-        (isSet(keys)
-          ? press("Applied", null, `Applied: ${finding}`, {
-              "aria-disabled": "true",
-              class: "small quiet",
-            })
-          : press("Apply the remedy", () => apply(keys), `Apply the remedy: ${finding}`)),
-    );
-  const all = catalogue.found.proposals;
-  return (
-    all.length > 0 &&
-    fold(
-      `Differences between the sites (${all.length})`,
-      false,
-      element(
-        "small",
-        {},
-        "Ask the site before you apply a remedy: its patients may truly differ.",
-      ),
-      element("ul", { class: "setup-findings" }, all.map(line)),
-    )
   );
 }
 

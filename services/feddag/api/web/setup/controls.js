@@ -7,6 +7,7 @@ import { pick } from "./picker.js";
 import { slot } from "./slots.js";
 import { iconButton, press, prose, row } from "./view.js";
 
+const MOST_STOPS = 6; // of the Tab key among chips; a longer list is changed in its picker
 const MOST_CHIPS = 24; // beyond these, a list shows the rest in its picker
 
 /** What is no number, or too large for JavaScript, goes to the server as typed. */
@@ -143,7 +144,9 @@ export function chips(form, list, { label, onChange, values, options, ordered })
           onChange(list.toSpliced(at - 1, 2, item, list[at - 1])),
         ),
       values ? element("span", { class: "setup-name" }, String(item)) : columnName(form, item),
-      iconButton("×", `Remove ${item} from: ${label}`, () => onChange(list.toSpliced(at, 1))),
+      iconButton("×", `Remove ${item} from: ${label}`, () => onChange(list.toSpliced(at, 1)), {
+        tabindex: list.length > MOST_STOPS && -1,
+      }),
     );
   const shown = ordered ? list : list.slice(0, MOST_CHIPS);
   const text = list.length > shown.length ? `${list.length - shown.length} more…` : "Pick…";

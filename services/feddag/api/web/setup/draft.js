@@ -73,14 +73,6 @@ export class Draft {
     this.#save({ keys: withValue(this.keys, [key], whole) ?? {} });
   }
 
-  /** Add the entries of nested tables to those that are there. */
-  merge(keys, path = []) {
-    for (const [name, value] of Object.entries(keys)) {
-      if (typeof value === "object" && !Array.isArray(value)) this.merge(value, [...path, name]);
-      else this.set([...path, name], value);
-    }
-  }
-
   replace(keys) {
     const isKept = !this.isEmpty && JSON.stringify(keys) !== JSON.stringify(this.keys);
     this.#save({ keys, earlier: isKept ? this.keys : this.earlier });

@@ -49,7 +49,8 @@ function control(form, key, schema) {
   if (key.endsWith("-column")) return columnField(form, [key], words);
   if (choices || type === "boolean") {
     const others = (choices ?? [true, false]).filter((choice) => choice !== preset);
-    const unset = [undefined, preset === null ? "as the preset has it" : `${preset} (default)`];
+    const usual = preset === "default" ? preset : `${preset} (default)`;
+    const unset = [undefined, preset === null ? "as the preset has it" : usual];
     return selectField(form, [key], words, [
       unset,
       ...others.map((choice) => [choice, String(choice)]),

@@ -1,7 +1,7 @@
 // The tiers: groups of columns in order of time.
 
 import { element } from "../dom.js";
-import { nameKey, without } from "./catalogue.js";
+import { distinct, nameKey, without } from "./catalogue.js";
 import { chips } from "./controls.js";
 import { orUnset } from "./draft.js";
 import { pick } from "./picker.js";
@@ -21,12 +21,12 @@ export function orderPart(form) {
     const places = new Map(
       tiers.flatMap((tier, at) => tier.map((name) => [nameKey(name), at + 1])),
     );
-    const placed = (option) => places.has(nameKey(option.value));
+    const hasTier = (option) => places.has(nameKey(option.value));
     return form.catalogue.options
       .map((option) =>
-        placed(option) ? { ...option, note: `tier ${places.get(nameKey(option.value))}` } : option,
+        hasTier(option) ? { ...option, note: `tier ${places.get(nameKey(option.value))}` } : option,
       )
-      .sort((a, b) => a.idle - b.idle || placed(a) - placed(b));
+      .sort((a, b) => a.idle - b.idle || hasTier(a) - hasTier(b));
   }
 
   async function add() {
@@ -52,7 +52,18 @@ export function orderPart(form) {
     );
   }
 
-  const hasRest = tiers.flat().includes("*");
+  const placed = tiers.flat();
+  const canNarrow =
+    form.draft.choice("analysis") === "discover" &&
+    tiers.length > 1 &&
+    !placed.some((name) => /\*|@-/.test(name)) &&
+    without(form.catalogue.columns, placed).some((name) => form.catalogue.isUsed(name));
+  function narrow() {
+    form.note(["include"], distinct(placed.filter((name) => form.catalogue.isUsed(name))));
+    form.change(["exclude"], undefined);
+  }
+
+  const hasRest = placed.includes("*");
   return card(
     "Order in time",
     "Put columns into tiers, earliest first. No edge then points back in time. A column in no tier may lie anywhere.",
@@ -63,6 +74,7 @@ export function orderPart(form) {
         row(
           press("Add a tier", add),
           !hasRest && press("Add a tier of all other columns", () => fill(tiers.length, ["*"])),
+          canNarrow && press("Leave out the columns in no tier", narrow),
         ),
       ],
     ),

@@ -88,6 +88,13 @@ export class Review {
     goTo(slotOf(this.#parts, mistake) ?? this.panel);
   }
 
+  /** The name of the field at which a mistake shows. */
+  #where(mistake) {
+    const at = mistake.path.indexOf("columns");
+    if (at >= 0 && at + 1 < mistake.path.length) return `Column ${mistake.path[at + 1]}`;
+    return slotOf(this.#parts, mistake)?.closest("[aria-label]").ariaLabel ?? mistake.key;
+  }
+
   #say(style, text) {
     this.#status.className = style;
     if (this.#status.textContent !== text) put(this.#status, text);
@@ -104,7 +111,7 @@ export class Review {
         "li",
         {},
         press(
-          [element("code", {}, mistake.key), " ", shortened(mistake.message)],
+          [element("b", {}, this.#where(mistake)), " ", shortened(mistake)],
           () => this.#show(mistake),
           null,
           { class: "setup-link" },

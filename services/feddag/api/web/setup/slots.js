@@ -11,9 +11,10 @@ export function slot(places, children, attributes = {}, tag = "div") {
 }
 
 /** Beside its field, a message need not name the key. */
-export const shortened = (message) =>
+export const shortened = ({ key, message }) =>
   message
     .replace(/^key '.*?'(, item \d+)*: /, "")
+    .replace(`key '${key}' `, (words, at) => (at ? words : "this "))
     .replace(/^[a-z]/, (first) => first.toUpperCase());
 
 export function slotOf(root, { path }) {
@@ -35,7 +36,7 @@ export function showMistakes(root, mistakes) {
     if (!own.length && message.hidden) continue;
     put(
       message,
-      own.map((mistake) => element("p", {}, shortened(mistake.message))),
+      own.map((mistake) => element("p", {}, shortened(mistake))),
     );
     message.hidden = !own.length;
     for (const control of node.querySelectorAll("input, select, textarea, button")) {
