@@ -1,72 +1,88 @@
 // Chooses the page from the address's fragment.
 
-import { read, session } from "./api.js";
-import { action, button, element, field, put, showTrouble } from "./dom.js";
+import { showAccess } from "./admin/access.js";
+import { showAddSite } from "./admin/add-site.js";
+import { showAudit } from "./admin/audit.js";
+import { showSites } from "./admin/sites.js";
+import { poll, repeat } from "./api.js";
+import { button, element, heading, link, put, showTrouble } from "./dom.js";
 import { showForm } from "./form.js";
-import { showRuns, showSites } from "./lists.js";
-import { showRun } from "./run.js";
+import { nothing } from "./live-list.js";
+import { showComparison } from "./runs/compare.js";
+import { showRuns } from "./runs/list.js";
+import { showRun } from "./runs/page.js";
+import { session } from "./session.js";
+import { showSignIn } from "./sign-in.js";
 
-const nav = document.querySelector("nav");
+const PAGES = [
+  { path: /^(?:#\/?(?:runs)?)?$/, show: showRuns, menu: "#/runs" },
+  { path: /^#\/runs\/([0-9a-f]+)$/, show: showRun, menu: "#/runs" },
+  { path: /^#\/compare$/, show: showComparison, menu: "#/runs" },
+  { path: /^#\/new$/, show: showForm, menu: "#/new" },
+  { path: /^#\/sites$/, show: showSites, menu: "#/sites" },
+  { path: /^#\/sites\/new$/, show: forAdmins(showAddSite), menu: "#/sites" },
+  { path: /^#\/access$/, show: forAdmins(showAccess), menu: "#/access" },
+  { path: /^#\/audit$/, show: forAdmins(showAudit), menu: "#/audit" },
+  { path: /^/, show: ({ main }) => showDeadEnd(main, "No such page", "Check the address.") },
+];
+
+const [nav, account] = ["nav", "#account"].map((selector) => document.querySelector(selector));
 let leaving = new AbortController();
 
-function showSignIn(main) {
-  const input = element("input", { type: "password", required: true, autocomplete: "off" });
-  async function signIn() {
-    const token = input.value.trim();
-    await read("me", { token });
-    session.begin(token);
-    await navigate();
-  }
-  put(nav);
-  put(
-    main,
-    element(
-      "form",
-      { class: "narrow", submit: action(signIn) },
-      element("h1", {}, "Sign in"),
-      field("Token", input, "From your hub's administrator, or as printed by feddag up."),
-      element("button", { class: "primary" }, "Sign in"),
-    ),
-  );
-  input.focus();
+function showDeadEnd(main, title, text) {
+  put(main, heading(title), element("section", {}, nothing(`${text} `, link("#/runs", "Go to the runs"))));
 }
 
-function showMenu(me) {
-  const link = (href, text) => element("a", { href }, text);
+function forAdmins(show) {
+  return (page) =>
+    page.me.role === "admin"
+      ? show(page)
+      : showDeadEnd(page.main, "For administrators", `Your token has the role ${page.me.role}.`);
+}
+
+function showMenu(me, current) {
+  const item = (href, text) => link(href, text, { "aria-current": href === current && "page" });
+  const signOut = () => {
+    session.end();
+    navigate();
+  };
   put(
     nav,
-    link("#/runs", "Runs"),
-    me.role !== "viewer" && link("#/new", "New run"),
-    link("#/sites", "Sites"),
-    link("docs", "API"),
-    element("span", { class: "faint push" }, `${me.name} (${me.role})`),
-    button("Sign out", () => {
-      session.end();
-      return navigate();
-    }),
+    item("#/runs", "Runs"),
+    me.role !== "viewer" && item("#/new", "New run"),
+    item("#/sites", "Sites"),
+    me.role === "admin" && [item("#/access", "Access"), item("#/audit", "Audit log")],
+    item("docs", "API"),
   );
+  put(account, element("span", { class: "faint" }, `${me.name} (${me.role})`), button("Sign out", signOut, { class: "small" }));
 }
 
-async function navigate() {
+/** `event.detail` says why the user was signed out. */
+function navigate(event) {
   leaving.abort();
   leaving = new AbortController();
   const { signal } = leaving;
   // A new element, so that a page that was left cannot draw over its successor.
-  const main = element("main");
+  const main = element("main", { tabindex: -1 });
   document.querySelector("main").replaceWith(main);
-  showTrouble(null);
-  if (!session.token()) return showSignIn(main);
-  try {
-    const me = await read("me", { signal });
-    showMenu(me);
-    const [, path, search] = location.hash.match(/^([^?]*)(.*)$/s);
-    const [, run] = path.match(/^#\/runs\/([0-9a-f]+)$/) ?? [];
-    const show = run ? showRun : ({ "#/new": showForm, "#/sites": showSites }[path] ?? showRuns);
-    await show({ main, me, signal, run, query: new URLSearchParams(search) });
-  } catch (error) {
-    if (!signal.aborted) showTrouble(error);
+  document.title = "FedDAG";
+  showTrouble(event?.detail && new Error(event.detail));
+  if (!session.token()) {
+    [nav, account].forEach((part) => put(part));
+    return showSignIn(main, navigate);
   }
+  if (event) main.focus({ preventScroll: true });
+  const [, path, search] = location.hash.match(/^([^?]*)(.*)$/s);
+  const page = PAGES.find((candidate) => candidate.path.test(path));
+  async function open() {
+    const me = await poll("me", signal);
+    showMenu(me, page.menu);
+    await page.show({ main, me, signal, run: path.match(page.path)[1], query: new URLSearchParams(search) });
+    return true;
+  }
+  repeat(open, signal);
 }
 
 window.addEventListener("hashchange", navigate);
+session.onChange(navigate);
 navigate();

@@ -20,7 +20,36 @@ export const element = (tag, attributes = {}, ...children) =>
 export const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const badge = (word) => element("span", { class: `badge ${word}` }, word);
+export const badge = (kind, text = kind) => element("span", { class: `badge ${kind}` }, text);
+
+export const link = (href, text, attributes = {}) => element("a", { href, ...attributes }, text);
+
+export const section = (title, ...children) => element("section", {}, element("h2", {}, title), children);
+
+export const bullets = (texts, attributes = {}) =>
+  element("ul", attributes, texts.map((text) => element("li", {}, text)));
+
+/** `choices` are texts by value. */
+export const select = (choices, chosen, attributes = {}) =>
+  element(
+    "select",
+    attributes,
+    Object.entries(choices).map(([value, text]) => element("option", { value, selected: value === chosen }, text)),
+  );
+
+/** Terms and their values, without those that have none. */
+export function facts(values) {
+  const fact = ([term, value]) =>
+    value != null && element("div", { "data-key": term }, element("dt", {}, term), element("dd", {}, value));
+  return element("dl", { class: "facts" }, Object.entries(values).map(fact));
+}
+
+/** A page's heading, which is also its tab's, and what stands to the right of it. */
+export function heading(title, ...controls) {
+  document.title = `${title} · FedDAG`;
+  const right = element("div", { class: "row push" }, controls);
+  return element("div", { class: "row heading" }, element("h1", {}, title), right);
+}
 
 export const moment = (iso) =>
   iso ? new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "";
@@ -28,21 +57,31 @@ export const moment = (iso) =>
 export const field = (label, input, help) =>
   element("label", { class: "field" }, element("b", {}, label), input, element("small", {}, help));
 
-export function table(headings, rows) {
+/** With `keys`, `patch` knows each row wherever it moves. */
+export function table(headings, rows, keys = []) {
   const cell = (content, column) => element("td", { "data-heading": headings[column] }, content);
-  const heading = (text) => element("th", {}, text || element("span", { class: "unseen" }, "Actions"));
+  const head = (text) => element("th", {}, text || element("span", { class: "unseen" }, "Actions"));
   return element(
     "table",
     { class: "stacked" },
-    element("thead", {}, element("tr", {}, headings.map(heading))),
-    element("tbody", {}, rows.map((cells) => element("tr", {}, cells.map(cell)))),
+    element("thead", {}, element("tr", {}, headings.map(head))),
+    element("tbody", {}, rows.map((cells, index) => element("tr", { "data-key": keys[index] }, cells.map(cell)))),
   );
 }
 
+function announce(id, text) {
+  const banner = document.getElementById(id);
+  if (banner.textContent !== (text ?? "")) banner.textContent = text;
+  banner.hidden = !text;
+}
+
+export const showOutage = (text) => announce("outage", text);
+
+/** An outage has a banner of its own, which ends with it. */
 export function showTrouble(error) {
-  const banner = document.getElementById("trouble");
-  banner.textContent = error?.message ?? "";
-  banner.hidden = !error;
+  const text = error?.isOutage ? null : error?.message;
+  announce("trouble", text);
+  if (text) window.scrollTo(0, 0);
 }
 
 /** An event handler that shows its failure, and cannot be set off twice at once. */
@@ -57,7 +96,6 @@ export function action(work) {
       await work();
     } catch (error) {
       showTrouble(error);
-      window.scrollTo(0, 0);
     }
     busy = false;
   };

@@ -1,8 +1,9 @@
 // One figure of a run, by round.
 
-import { element, shape } from "./dom.js";
+import { element, shape } from "../dom.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [480, 200, 62, 14, 10, 34];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [320, 170, 56, 16, 10, 34];
+const MOST_POINTS = 600;
 
 /** About four round numbers that span `low` to `high`, at least `finest` apart. */
 function ticks(low, high, finest) {
@@ -20,10 +21,12 @@ function short(value) {
   return String(Number(value.toPrecision(6)));
 }
 
-/** Null if no round has the figure. A zero has no place on a log axis, and is drawn at its foot. */
+/** Null unless two rounds have the figure. A zero has no place on a log axis, and is drawn at its foot. */
 export function chart(rounds, { key, title, log = false, whole = false }) {
-  const known = rounds.filter((row) => row[key] != null);
-  if (!known.length) return null;
+  const all = rounds.filter((row) => row[key] != null);
+  if (all.length < 2) return null;
+  const stride = Math.ceil(all.length / MOST_POINTS);
+  const known = all.filter((_, index) => index % stride === 0 || index === all.length - 1);
   const heights = known.map((row) => (log ? Math.log10(Math.max(row[key], 0)) : row[key]));
   const finite = heights.filter(Number.isFinite);
   const extreme = (pick) => finite.reduce((a, b) => pick(a, b), finite[0] ?? 0);
@@ -36,7 +39,7 @@ export function chart(rounds, { key, title, log = false, whole = false }) {
   const label = (x, y, anchor, text) => shape("text", { x, y, "text-anchor": anchor }, text);
   return element(
     "figure",
-    { "data-figure": key },
+    { "data-figure": key, "data-key": key },
     element("figcaption", {}, element("b", {}, title), ` ${short(known.at(-1)[key])}`),
     shape(
       "svg",
@@ -48,7 +51,6 @@ export function chart(rounds, { key, title, log = false, whole = false }) {
       across.map((mark) => label(x(mark), HEIGHT - BOTTOM + 15, "middle", mark)),
       label((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", "round"),
       shape("polyline", { points: points.join(" ") }),
-      shape("circle", { cx: points.at(-1)[0], cy: points.at(-1)[1], r: 3 }),
     ),
   );
 }

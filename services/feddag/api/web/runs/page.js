@@ -1,0 +1,121 @@
+// One run. It opens with the answer, or with why there is none, and follows the run for good.
+
+import { call, poll, repeat } from "../api.js";
+import { bullets, button, element, facts, heading, link, moment, put, section } from "../dom.js";
+import { nothing } from "../live-list.js";
+import { patch } from "../patch.js";
+import { downloads } from "./downloads.js";
+import { catchUp, curves, standing } from "./progress.js";
+import { orExcuse, showResults, warningsSection } from "./results.js";
+import { readQuestion, readSpec } from "./spec.js";
+import { analysisOf, isActive, nameOf, statusOf } from "./words.js";
+
+const [ACTIVE_MILLISECONDS, SETTLED_MILLISECONDS] = [700, 2000];
+
+function controls(run, me, refresh) {
+  const may = (...statuses) =>
+    statuses.includes(run.status) && (me.role === "admin" || (me.role === "researcher" && me.id === run.owner_id));
+  const steer = (verb) => () => call(`runs/${run.id}/${verb}`, { method: "POST" }).then(refresh);
+  async function remove() {
+    if (!confirm("Delete this run and its results? This cannot be undone.")) return;
+    await call(`runs/${run.id}`, { method: "DELETE" });
+    location.hash = "#/runs";
+  }
+  const copy = { class: run.status === "failed" ? "button primary" : "button", "data-key": "copy" };
+  return [
+    me.role !== "viewer" && link(`#/new?from=${run.id}`, "Copy and change", copy),
+    link(`#/runs?compare=${run.id}`, "Compare", { class: "button" }),
+    may("queued", "running") && button("Cancel", steer("cancel")),
+    may("failed", "cancelled") && button("Resume", steer("resume")),
+    may("failed", "cancelled", "succeeded") && button("Delete", remove, { class: "danger" }),
+  ];
+}
+
+const record = (run) =>
+  facts({
+    Id: run.id,
+    Started: moment(run.started_at) || null,
+    Finished: moment(run.finished_at) || null,
+    Rounds: run.rounds,
+    Attempts: run.attempt > 1 ? run.attempt : null,
+    Edges: run.edges,
+    "Stop reason": run.stop_reason,
+    "Wrong edges (SHD)": run.metrics?.shd,
+    F1: run.metrics?.f1.toFixed(2),
+  });
+
+async function loadQuestion(id, signal) {
+  const [question, spec] = await Promise.all([readQuestion(id, signal), readSpec(id, signal)]);
+  const keys = element("pre", {}, JSON.stringify(spec, null, 2));
+  return section(
+    "What was asked",
+    bullets(question, { class: "question" }),
+    element("details", {}, element("summary", {}, "Every key of the spec"), keys),
+  );
+}
+
+function showAbsence(main, wasSeen) {
+  const [title, text] = wasSeen
+    ? ["This run was deleted", "Its results are gone from the hub. "]
+    : ["No such run", "It was deleted, or the address is wrong. "];
+  put(main, heading(title), element("section", {}, nothing(text, link("#/runs", "Go to the runs"))));
+}
+
+export async function showRun({ main, me, signal, run: id }) {
+  const order = ["top", "state", "answer", "graph", "question", "report", "files", "course"];
+  const places = Object.fromEntries(order.map((name) => [name, element("div")]));
+  const rounds = [];
+  let [run, latest, loaded] = [null, 0, null];
+
+  function draw(isCurrent) {
+    if (!run || signal.aborted) return;
+    const hasAnswer = run.status === "succeeded";
+    const about = `${analysisOf(run)}, asked by ${run.owner} on ${moment(run.created_at)}`;
+    patch(
+      places.top,
+      heading(nameOf(run), controls(run, me, refresh)),
+      element("p", { class: "row faint about" }, statusOf(run, isCurrent), element("span", {}, about)),
+    );
+    patch(
+      places.state,
+      !hasAnswer && element("section", {}, standing(run, rounds, isCurrent), curves(run, rounds)),
+      !hasAnswer && warningsSection(run.notices),
+    );
+    patch(places.files, downloads(run));
+    patch(places.course, section("How it ran", record(run), hasAnswer && curves(run, rounds)));
+  }
+
+  async function refresh() {
+    const asked = ++latest;
+    const found = await poll(`runs/${id}`, signal);
+    if (asked !== latest) return;
+    run = found;
+    draw(true);
+  }
+
+  async function follow() {
+    try {
+      await refresh();
+      await catchUp(rounds, run, signal);
+    } catch (error) {
+      if (error.status === 404) {
+        showAbsence(main, run != null);
+        return true;
+      }
+      draw(false);
+      throw error;
+    }
+    draw(true);
+    // A success fills in what the spec left to the data, and nothing follows it.
+    const stage = run.status === "succeeded" ? "answered" : "asked";
+    if (stage === loaded) return false;
+    if (stage === "answered") await showResults(places, run, me, signal);
+    put(places.question, await orExcuse("What was asked", loadQuestion(id, signal)));
+    loaded = stage;
+    return false;
+  }
+
+  put(main, Object.values(places));
+  main.classList.add("run");
+  await repeat(follow, signal, () => (run && isActive(run) ? ACTIVE_MILLISECONDS : SETTLED_MILLISECONDS));
+}
