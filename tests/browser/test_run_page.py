@@ -1,0 +1,140 @@
+"""A run's page, from the queue to its result."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import feddag
+from tests.api.hub import HOSTILE, small_result, training_round
+from tests.browser.screens import check_screen, click
+from tests.released.stores import RELEASE
+from tests.sites import patients
+
+pytestmark = pytest.mark.slow
+
+
+def headings(page):
+    return page.locator("main > div > section > h2")
+
+
+def test_a_run_is_followed_from_the_queue_to_its_answer(visit, hub):
+    run_id = hub.submit(strategy="GS_FedDAG", name="敗血症 Étude/2", exclude=["ward"])
+    page = visit(f"#/runs/{run_id}")
+    phase = page.locator(".phase")
+    expect(phase).to_have_text("Waiting for its turn")
+    question = hub.get(f"/v1/runs/{run_id}/question").json()["question"]
+    expect(page.locator(".question li")).to_have_text(question)
+    hub.scheduler.tick()
+    store = hub.claim(run_id)
+    store.round(training_round(1))
+    expect(phase).to_have_text("Training the graph")
+    expect(page.locator("figure")).to_have_count(0)  # one round would be a single dot
+    page.get_by_role("button", name="Cancel").focus()
+    for number in range(2, 13):
+        store.round(training_round(number))
+    expect(page.locator("[data-figure=rho] figcaption")).to_contain_text(str(3**12))
+    # h halves with each round, which on a log axis is a straight, falling line.
+    points = page.locator("[data-figure=h] polyline").get_attribute("points").split()
+    heights = [float(point.split(",")[1]) for point in points]
+    assert heights[1] > heights[0]
+    assert heights == pytest.approx([heights[0] + n * (heights[1] - heights[0]) for n in range(12)])
+    store.passing("north", "Waiting up to 25 s for site 'north', which is offline.")
+    store.notice(HOSTILE)
+    expect(page.locator(".note")).to_contain_text("Waiting up to 25 s")
+    expect(page.locator(".warnings li")).to_contain_text("<img src=x")
+    check_screen(page)
+
+    page.keyboard.press("Enter")  # the focus has outlasted all those rounds
+    expect(page.locator(".badge")).to_have_text("cancelling")
+    store.cancelled()
+    click(page, "Resume")
+    expect(page.locator(".badge")).to_have_text("queued")
+    hub.scheduler.tick()
+    result = small_result((HOSTILE, "dose", "died"))
+    warning = f"{HOSTILE} {'and a long tail ' * 100}."
+    result = replace(result, summary=result.summary.model_copy(update={"notices": (warning,)}))
+    hub.claim(run_id).succeed(files := result.files())
+
+    order = [
+        "Answer",
+        re.compile("warnings?"),
+        "Graph",
+        "What was asked",
+        "Downloads",
+        "How it ran",
+    ]
+    expect(headings(page)).to_have_text(order)
+    told = hub.get(f"/v1/runs/{run_id}/answer").json()
+    assert page.locator(".answer p").all_text_contents() == told["answer"]
+    assert page.locator(".warnings li").last.text_content() == warning
+    words = page.locator("main").inner_text()
+    assert "Waiting up to" not in words
+    assert re.findall(r"(?i)\bedges\s+(\d+)", words) == ["2"]  # the last round had 12
+    expect(page.locator("figcaption b")).to_have_text(["Acyclicity h", "Penalty rho", "Loss"])
+    page.get_by_text("Full report").click()
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text("<img src=x")
+    check_screen(page)
+    with page.expect_download() as download:
+        click(page, "W_final.npy")
+    assert download.value.suggested_filename == "敗血症-Étude-2-W_final.npy"
+    assert download.value.path().read_bytes() == files["W_final.npy"]
+
+
+def test_the_page_follows_what_is_done_elsewhere(visit, hub):
+    store = hub.begin()
+    store.fail("site 'north' refused under rule 'paused'", {})
+    page, path = visit(f"#/runs/{store.key}"), f"/v1/runs/{store.key}"
+    expect(page.locator("section .problem")).to_have_text(
+        "Site 'north' refused under rule 'paused'"
+    )
+    copy = page.get_by_role("link", name="Copy and change")
+    expect(copy).to_have_attribute("href", f"#/new?from={store.key}")
+    check_screen(page)
+    hub.post(f"{path}/resume")
+    expect(page.locator(".badge")).to_have_text("queued")
+    expect(page.locator("section .problem")).to_have_count(0)
+    hub.scheduler.tick()
+    hub.claim(store.key).succeed(small_result().files())
+    expect(page.locator(".answer")).to_be_visible()
+    hub.call("DELETE", path)
+    expect(page.locator("h1")).to_have_text("This run was deleted")
+    expect(page.locator(".answer")).to_have_count(0)
+    page.reload()
+    expect(page.locator("h1")).to_have_text("No such run")
+
+
+def test_a_table_opens_with_its_answer_and_shows_its_report_whole(visit, hub):
+    result = feddag.describe([patients(150, seed) for seed in (1, 2)])
+    page = visit(f"#/runs/{hub.complete(result.files(), analysis='describe')}")
+    expect(page.locator(".answer")).to_contain_text("300 patients at 2 sites")
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text("Table 1")
+    page.wait_for_function(
+        "() => (frame => frame.contentDocument.documentElement.scrollHeight <= frame.clientHeight)"
+        "(document.querySelector('iframe'))"
+    )
+    check_screen(page)
+    click(page, "Delete")
+    expect(page.get_by_text("There is no run yet.")).to_be_visible()
+
+
+def test_a_result_of_the_last_release_opens_whole(visit, hub):
+    files = {path.name: path.read_bytes() for path in (RELEASE / "results/training").iterdir()}
+    page = visit(f"#/runs/{hub.complete(files, strategy='GS_FedDAG')}", "viewer")
+    expect(headings(page)).to_contain_text(["Answer", "Graph", "What was asked", "Downloads"])
+    expect(page.locator("main .problem")).to_have_count(0)
+    expect(page.get_by_role("link", name="Copy and change")).to_have_count(0)
+
+
+def test_every_phase_has_words(visit):
+    declared = re.compile(r'phase: ClassVar\[str\] = "(.*)"')
+    sources = Path(feddag.__file__).parent.rglob("*.py")
+    phases = sorted({phase for path in sources for phase in declared.findall(path.read_text())})
+    unworded = """async (phases) => {
+        const { phaseInWords } = await import("/static/runs/words.js");
+        return phases.filter((phase) => !phaseInWords(phase));
+    }"""
+    assert visit().evaluate(unworded, [*phases, "made up"]) == ["made up"]
+    assert "train" in phases
