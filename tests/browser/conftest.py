@@ -1,21 +1,16 @@
 """Real Chromium, on a hub whose runs the test itself conducts."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.api.hub import Hub
-from tests.browser.screens import sign_in, watched_tab
-from tests.postgres import require
+from tests.browser.screens import chromium, sign_in, watched_tab
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = require(shutil.which("chromium"), "Chromium")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -1,12 +1,23 @@
 """Driving the pages, and what every screen must satisfy."""
 
+import shutil
 from contextlib import contextmanager
 
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
+
+from tests.postgres import require
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
 expect.set_options(timeout=30_000)
+
+
+@contextmanager
+def chromium():
+    program = require(shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 
 @contextmanager
