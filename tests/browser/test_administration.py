@@ -73,7 +73,7 @@ def test_sites_show_their_state_and_keep_the_keyboards_place(visit, hub):
     check_screen(page)
 
     page.keyboard.press("Enter")
-    expect(row(page, "north").locator(".badge")).to_have_text("revoked")
+    expect(row(page, "north").locator(".badge")).to_have_text(["revoked"])
     assert [node.name for node in hub.link.nodes()] == ["south", HOSTILE]
     page.keyboard.press("Tab")
     expect(page.get_by_role("button", name="Revoke south")).to_be_focused()

@@ -44,10 +44,14 @@ async function showGraph(place, run, me, signal) {
   explore(container, graph, me.role === "viewer" ? {} : { onEffect });
 }
 
-/** The report runs no script in its frame. So the page sizes it, and follows its links. */
+// The frame grows with the report, so nothing in that may go by the frame's height.
+const FRAMED = "body { max-width: none; padding: 0 3px; } .facts { margin-top: 0; } .long, .picture { max-height: 44rem; }";
+
+/** The report, without what the page has said. It runs no script, so the page follows its links. */
 function framed(html) {
   const report = new DOMParser().parseFromString(html, "text/html");
-  for (const part of report.querySelectorAll("script")) part.remove();
+  for (const part of report.querySelectorAll("script, body > header, #answer, #notices")) part.remove();
+  report.head.append(element("style", {}, FRAMED));
   function fit({ target: frame }) {
     const root = frame.contentDocument.documentElement;
     new ResizeObserver(() => (frame.style.height = `${root.offsetHeight + 2}px`)).observe(root);
