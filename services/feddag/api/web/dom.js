@@ -48,11 +48,17 @@ export function facts(values) {
 export function heading(title, ...controls) {
   document.title = `${title} · FedDAG`;
   const right = element("div", { class: "row push" }, controls);
-  return element("div", { class: "row heading" }, element("h1", {}, title), right);
+  return element("div", { class: "row heading" }, element("h1", {}, wrappable(title)), right);
 }
 
 export const moment = (iso) =>
   iso ? new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "";
+
+/** A moment in a table, which is not broken over lines. */
+export const when = (iso) => iso && element("time", { datetime: iso }, moment(iso));
+
+/** Lets a long name wrap after an underscore or a colon, before it must break within a word. */
+export const wrappable = (name) => name.split(/(?<=[_:])/).map((part, index) => [index > 0 && element("wbr"), part]);
 
 export const field = (label, input, help) =>
   element("label", { class: "field" }, element("b", {}, label), input, element("small", {}, help));

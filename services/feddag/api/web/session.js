@@ -17,6 +17,7 @@ function setCookie(value, ...attributes) {
 }
 
 function recall() {
+  if (!document.cookie) return null; // a browser that blocks cookies also refuses local storage
   const [id, hidden] = localStorage.getItem(STORED)?.split(".") ?? [];
   const [, pad] = document.cookie.split("; ").find((c) => c.startsWith(`${COOKIE}=${id}.`))?.split(".") ?? [];
   return pad ? String.fromCharCode(...masked(toBytes(atob(hidden)), toBytes(atob(pad)))) : null;
@@ -28,6 +29,7 @@ export const session = {
     const pad = crypto.getRandomValues(new Uint8Array(token.length));
     const [id] = crypto.getRandomValues(new Uint32Array(1));
     setCookie(`${id}.${toText(pad)}`);
+    if (!document.cookie) throw new Error("To sign in, allow this hub's cookies in your browser.");
     localStorage.setItem(STORED, `${id}.${toText(masked(toBytes(token), pad))}`);
   },
   end() {

@@ -29,7 +29,6 @@ export function showSignIn(main, onSignedIn) {
       throw new Error(`This token is unknown or revoked.${hint}`);
     });
     session.begin(token);
-    if (!session.token()) throw new Error("To sign in, allow this hub's cookies in your browser.");
     onSignedIn();
   }
   const code = (text) => element("code", {}, text);

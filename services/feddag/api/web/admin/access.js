@@ -1,7 +1,7 @@
 // Who may use the hub: giving and withdrawing tokens.
 
 import { call, post } from "../api.js";
-import { action, badge, button, element, field, heading, moment, put, section, select, table } from "../dom.js";
+import { action, badge, button, element, field, heading, moment, put, section, select, table, when } from "../dom.js";
 import { liveList } from "../live-list.js";
 
 const ROLES = {
@@ -33,8 +33,10 @@ export function showAccess({ main, me, signal }) {
   const issued = element("div");
 
   async function give() {
-    // Earlier ones stay, since they cannot be shown again.
-    issued.prepend(handOver(await post("tokens", { name: name.value, role: role.value })));
+    const token = await post("tokens", { name: name.value, role: role.value }).catch((error) => {
+      throw Object.assign(error, { message: error.message.replace(/^body\.name:/, "The name") });
+    });
+    issued.prepend(handOver(token)); // earlier ones stay, since they cannot be shown again
     name.value = "";
     issued.querySelector("input").focus();
     await list.refresh();
@@ -54,7 +56,7 @@ export function showAccess({ main, me, signal }) {
       token.revoked_at
         ? [badge("withdrawn"), element("small", {}, `Since ${moment(token.revoked_at)}`)]
         : badge(isCurrent ? "active" : "unknown"),
-      moment(token.created_at),
+      when(token.created_at),
       !token.revoked_at &&
         button("Withdraw", () => withdraw(token), { class: "small danger", "aria-label": `Withdraw ${token.name}` }),
     ];

@@ -1,7 +1,7 @@
 // Admitting a hospital: its key comes in, and its kit goes out.
 
 import { download, post, read } from "../api.js";
-import { action, button, element, facts, field, heading, link, put, section } from "../dom.js";
+import { action, button, element, facts, field, heading, link, put, section, wrappable } from "../dom.js";
 
 const code = (text) => element("code", {}, text);
 const paragraph = (...children) => element("p", {}, children);
@@ -13,7 +13,7 @@ async function kitStep(signal) {
       paragraph("The kit has the hub's address, its certificate and a policy to start from. It is the same for all sites, and holds no secret."),
       paragraph(button("Download the kit", () => download("sites/kit.tar"))),
       paragraph("Confirm these with the hospital by a second channel, such as the telephone."),
-      facts({ Address: code(address), "Certificate's fingerprint (SHA-256)": code(fingerprint) }),
+      facts({ Address: code(address), "Certificate's fingerprint (SHA-256)": code(wrappable(fingerprint)) }),
     ];
   } catch (error) {
     if (!error.status) throw error;

@@ -1,7 +1,7 @@
 // The consortium's sites, revoked ones included.
 
 import { call, download } from "../api.js";
-import { badge, button, element, heading, link, moment, put, table } from "../dom.js";
+import { badge, button, element, heading, link, moment, put, table, when, wrappable } from "../dom.js";
 import { liveList, nothing } from "../live-list.js";
 
 const AWAITED = {
@@ -23,9 +23,8 @@ function status(site, isCurrent) {
       element(
         "small",
         {},
-        `On ${moment(site.approval_asked_at)} it refused a run, until its operator allows `,
-        [AWAITED[site.approval_rule] ?? site.approval_rule, " with ", element("code", {}, "feddag site approve")],
-        ". The hub learns of an approval at the next run.",
+        `It refused a run on ${moment(site.approval_asked_at)}, over ${AWAITED[site.approval_rule] ?? site.approval_rule}. `,
+        ["Its operator can run ", element("code", {}, "feddag site approve"), ". The hub learns of that at the next run."],
       ),
     ],
     !site.online && !site.last_seen_at && element("small", {}, "Its node has never connected."),
@@ -45,10 +44,10 @@ export function showSites({ main, me, signal }) {
   function draw(sites, isCurrent) {
     if (!sites.length) return nothing("No site is registered.");
     const cells = (site) => [
-      site.name,
+      wrappable(site.name),
       status(site, isCurrent),
-      moment(site.last_seen_at) || "never",
-      moment(site.created_at),
+      when(site.last_seen_at) ?? "never",
+      when(site.created_at),
       ...(isAdmin ? [!site.revoked_at && revoker(site)] : []),
     ];
     const headings = ["Site", "Status", "Last seen", "Registered", ...(isAdmin ? [""] : [])];

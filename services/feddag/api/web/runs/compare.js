@@ -1,7 +1,7 @@
 // Two runs side by side: their answers, their edges, and what was asked.
 
 import { read } from "../api.js";
-import { badge, bullets, button, element, heading, link, moment, put, section, select, table } from "../dom.js";
+import { badge, bullets, button, element, heading, link, moment, put, section, select, table, wrappable } from "../dom.js";
 import { nothing } from "../live-list.js";
 import { patch } from "../patch.js";
 import { compareEdges, compareSpecs, isEdge } from "./differences.js";
@@ -60,7 +60,7 @@ function claim(found, lacking) {
   const chance = found?.link != null && `link ${found.link > 0.99 ? "over 99" : Math.round(100 * found.link)}%`;
   const figures = [isEdge(found) && found.shape, found?.imposed ? "required" : chance].filter(Boolean).join(", ");
   const words = found ? CLAIMS[found.kind](found) : "No edge";
-  return [element("div", { class: !isEdge(found) && "faint" }, words), figures && element("small", {}, figures)];
+  return [element("div", { class: !isEdge(found) && "faint" }, wrappable(words)), figures && element("small", {}, figures)];
 }
 
 function edges(first, second) {
@@ -81,7 +81,7 @@ function edges(first, second) {
       ({ a, b, verdict }) => [verdict, ""].includes(kind.value) && [a, b].some((n) => n.toLowerCase().includes(text)),
     );
     const cells = ({ a, b, links, lacking, verdict }) => [
-      `${a} and ${b}`,
+      wrappable(`${a} and ${b}`),
       badge(VERDICTS[verdict][1], VERDICTS[verdict][0]),
       ...links.map((found, side) => claim(found, lacking[side])),
     ];

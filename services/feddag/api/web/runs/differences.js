@@ -20,7 +20,7 @@ function verdict([first, second], isComparable) {
   if (!isEdge(first)) return "second";
   const areDirected = first.kind !== "open" && second.kind !== "open";
   if (areDirected && first.a !== second.a) return "reversed";
-  if (new Set([first.shape, second.shape]).isSupersetOf(new Set(["rising", "falling"]))) return "sign";
+  if (["rising", "falling"].every((shape) => [first.shape, second.shape].includes(shape))) return "sign";
   // Release 0.2.0's "directed" does not say how surely.
   const isVague = areDirected && [first.kind, second.kind].includes("directed");
   return first.kind === second.kind || isVague ? "same" : "certainty";
@@ -49,6 +49,7 @@ function flatten(value, path = []) {
 export function compareSpecs(...specs) {
   const [first, second] = specs.map((spec) => new Map(flatten(spec)));
   return [...new Set([...first.keys(), ...second.keys()])]
+    .sort()
     .map((key) => [key, first.get(key), second.get(key)])
     .filter(([key, one, other]) => key !== "name" && one !== other);
 }

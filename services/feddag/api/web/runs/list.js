@@ -1,6 +1,6 @@
 // The list of runs: searching, filtering, and choosing two to compare.
 
-import { button, element, heading, link, moment, put, select, table } from "../dom.js";
+import { button, element, heading, link, put, select, table, when, wrappable } from "../dom.js";
 import { liveList, nothing } from "../live-list.js";
 import { patch } from "../patch.js";
 import { ANALYSES, STATUSES, analysisOf, nameOf, statusOf } from "./words.js";
@@ -50,7 +50,7 @@ export function showRuns({ main, me, signal, query }) {
     patch(
       tray,
       a && [
-        element("span", {}, b ? "Two runs are chosen." : "Choose another run to compare with."),
+        element("span", {}, b ? "Two chosen." : "Choose another run to compare with."),
         b && link(`#/compare?${new URLSearchParams({ a, b })}`, "Compare", { class: "button primary" }),
         button("Clear", () => choose([]), { class: "quiet" }),
       ],
@@ -61,12 +61,12 @@ export function showRuns({ main, me, signal, query }) {
 
   function draw(runs, isCurrent) {
     const cells = (run) => [
-      link(`#/runs/${run.id}`, nameOf(run)),
+      link(`#/runs/${run.id}`, wrappable(nameOf(run))),
       statusOf(run, isCurrent),
       analysisOf(run),
       run.edges,
       run.owner,
-      moment(run.created_at),
+      when(run.created_at),
       element("input", {
         type: "checkbox",
         checked: chosen.includes(run.id),

@@ -93,10 +93,22 @@ export async function showRun({ main, me, signal, run: id }) {
     draw(true);
   }
 
+  /** A success fills in what the spec left to the data, and nothing follows it. */
+  async function loadParts() {
+    const stage = run.status === "succeeded" ? "answered" : "asked";
+    if (stage === loaded) return;
+    if (stage === "answered") await showResults(places, run, me, signal);
+    put(places.question, await orExcuse("What was asked", loadQuestion(id, signal)));
+    loaded = stage;
+  }
+
   async function follow() {
     try {
       await refresh();
+      await loadParts();
       await catchUp(rounds, run, signal);
+      draw(true);
+      return false;
     } catch (error) {
       if (error.status === 404) {
         showAbsence(main, run != null);
@@ -105,14 +117,6 @@ export async function showRun({ main, me, signal, run: id }) {
       draw(false);
       throw error;
     }
-    draw(true);
-    // A success fills in what the spec left to the data, and nothing follows it.
-    const stage = run.status === "succeeded" ? "answered" : "asked";
-    if (stage === loaded) return false;
-    if (stage === "answered") await showResults(places, run, me, signal);
-    put(places.question, await orExcuse("What was asked", loadQuestion(id, signal)));
-    loaded = stage;
-    return false;
   }
 
   put(main, Object.values(places));

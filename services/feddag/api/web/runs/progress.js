@@ -10,7 +10,6 @@ const TRAINING = [
   { key: "rho", title: "Penalty rho", log: true },
   { key: "loss", title: "Loss" },
 ];
-const SEARCH = [{ key: "score", title: "Score" }];
 // A round's edges are not yet weighed or pruned, so beside a result they would contradict it.
 const CANDIDATES = { key: "edges", title: "Candidate edges", whole: true };
 
@@ -23,9 +22,11 @@ export async function catchUp(rounds, run, signal) {
   }
 }
 
+/** Only the FedDAG strategies train, and so have curves. */
 export function curves(run, rounds) {
-  const figures = [...(run.strategy === "search" ? SEARCH : TRAINING), ...(isActive(run) ? [CANDIDATES] : [])];
-  const charts = figures.map((figure) => chart(rounds, figure)).filter(Boolean);
+  const trained = rounds.filter((row) => row.h != null);
+  const figures = isActive(run) ? [...TRAINING, CANDIDATES] : TRAINING;
+  const charts = figures.map((figure) => chart(trained, figure)).filter(Boolean);
   return charts.length > 0 && element("div", { class: "charts" }, charts);
 }
 
@@ -33,8 +34,8 @@ function activity(run, rounds, isCurrent) {
   if (!isCurrent) return "Not known: the hub does not answer";
   if (run.status === "queued") return "Waiting for its turn";
   if (run.status === "cancelling") return "Stopping, and releasing the sites";
-  if (!rounds.length) return "Asking the sites to take part";
-  return phaseInWords(rounds.at(-1).phase) ?? "Working with the sites";
+  if (!run.rounds) return "Asking the sites to take part";
+  return phaseInWords(rounds.at(-1)?.phase) ?? "Working with the sites";
 }
 
 /** What stands in place of the answer. */

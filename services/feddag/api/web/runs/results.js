@@ -3,7 +3,7 @@
 import { read, readText } from "../api.js";
 import { bullets, element, put, section } from "../dom.js";
 import { explore } from "../report/explorer.js";
-import { counted, isGraph, sentence } from "./words.js";
+import { counted, isGraph } from "./words.js";
 
 /** One part that fails leaves the others standing. An outage is for the caller to wait out. */
 export function orExcuse(title, loading) {
@@ -24,7 +24,7 @@ export const warningsSection = (texts) =>
     "section",
     { class: "warnings" },
     element("h2", {}, counted(texts.length, "warning")),
-    bullets(texts.map(sentence)),
+    bullets(texts),
   );
 
 export async function loadAnswer(run, signal) {
