@@ -11,6 +11,7 @@ from tests.deploy.programs import program
 CONFIGURATION = """
 daemon off;
 master_process off;
+user {owner};
 pid nginx.pid;
 events {{}}
 http {{
@@ -42,7 +43,9 @@ def tls_proxy(folder, port, upstream):
 
     create_authority(folder)
     issue_certificate(folder, ["127.0.0.1"])
-    (folder / "nginx.conf").write_text(CONFIGURATION.format(port=port, upstream=upstream))
+    owner = f"{folder.owner()} {folder.group()}"  # nginx's default group is not on Debian
+    text = CONFIGURATION.format(port=port, upstream=upstream, owner=owner)
+    (folder / "nginx.conf").write_text(text)
     command = [program("nginx"), "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]
     with subprocess.Popen(command) as process:
         try:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import pytest
 from playwright.sync_api import expect
@@ -104,6 +105,18 @@ def test_the_page_follows_what_is_done_elsewhere(visit, hub):
     expect(page.locator(".answer")).to_have_count(0)
     page.reload()
     expect(page.locator("h1")).to_have_text("No such run")
+
+
+def test_a_pair_starts_an_effect_estimate(visit, hub):
+    run_id = hub.complete(small_result(("a&b=c #1", "dose", "死亡")).files())
+    page = visit(f"#/runs/{run_id}")
+    page.get_by_label("Find a variable").fill("a&b=c #1")
+    page.keyboard.press("Enter")
+    page.get_by_label("Its effect on").select_option("死亡")
+    page.get_by_role("button", name="Estimate").click()
+    page.wait_for_url(re.compile("#/new"))
+    asked = {"from": run_id, "analysis": "effect", "exposure": "a&b=c #1", "outcome": "死亡"}
+    assert dict(parse_qsl(page.url.partition("?")[2])) == asked
 
 
 def test_a_table_opens_with_its_answer_and_shows_its_report_whole(visit, hub):
