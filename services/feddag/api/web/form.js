@@ -1,7 +1,7 @@
 // Setting up a study. Every part reads the draft and writes to it, and the server judges it.
 
 import { readSites } from "./api.js";
-import { element, put, showTrouble } from "./dom.js";
+import { element, heading, put, showTrouble } from "./dom.js";
 import { Catalogue } from "./setup/catalogue.js";
 import { columnsPart } from "./setup/columns.js";
 import { Draft } from "./setup/draft.js";
@@ -15,6 +15,7 @@ import { Review } from "./setup/review.js";
 import { readSchema } from "./setup/schema.js";
 import { redraw } from "./setup/view.js";
 
+const TITLE = "New run";
 const PARTS = [
   originNote,
   strayPart,
@@ -59,11 +60,10 @@ class Form {
 }
 
 export async function showForm({ main, me, signal, query }) {
-  const title = element("h1", {}, "New run");
   if (me.role === "viewer") {
     const why = "Your token is a viewer's, which reads runs but cannot start one. ";
     const how = "Ask your hub's administrator for a researcher's token.";
-    put(main, title, element("p", { class: "note" }, why, how));
+    put(main, heading(TITLE), element("p", { class: "note" }, why, how));
     return;
   }
   const [schema, sites] = await Promise.all([readSchema(signal), readSites(signal)]);
@@ -79,7 +79,7 @@ export async function showForm({ main, me, signal, query }) {
   };
   put(
     main,
-    element("div", { class: "setup-head" }, title, view(toolbar)),
+    heading(TITLE, view(toolbar)),
     element(
       "div",
       { class: "setup" },

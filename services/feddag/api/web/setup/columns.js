@@ -1,6 +1,6 @@
 // Which columns the run uses, with what the sites hold in each.
 
-import { button, element, moment } from "../dom.js";
+import { button, element, link, moment } from "../dom.js";
 import { distinct, without } from "./catalogue.js";
 import { editColumn } from "./column.js";
 import { chipsField, columnName, pickColumn } from "./controls.js";
@@ -22,7 +22,7 @@ const SAID = {
   factor: "converted",
 };
 const figure = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
-const runLink = (id, text) => element("a", { href: `#/runs/${id}` }, text);
+const runLink = (id, text) => link(`#/runs/${id}`, text);
 
 /** Where the list comes from, or how to get one. */
 function source(form) {

@@ -1,11 +1,9 @@
 // Where a draft comes from, and where it goes besides the queue: runs and TOML files.
 
-import { read } from "../api.js";
-import { action, button, element } from "../dom.js";
+import { post, read, saveAs } from "../api.js";
+import { action, button, element, link } from "../dom.js";
 
 const MOST_BYTES = 1_000_000; // of a file; the server may allow less
-
-const post = (path, body) => read(path, { method: "POST", body: JSON.stringify(body) });
 
 /** The keys that turn a copy into an estimate of the effect for one pair of its graph. */
 async function effectOf(run, keys, query, signal) {
@@ -32,21 +30,19 @@ export async function copyRun(form, query) {
 
 export function originNote({ scratch: { origin } }) {
   if (!origin) return null;
-  const link = element("a", { href: `#/runs/${origin.id}` }, origin.name ?? origin.id);
+  const run = link(`#/runs/${origin.id}`, origin.name ?? origin.id);
   return origin.error
-    ? element("p", { class: "warning" }, "A copy of ", link, ", which failed: ", origin.error)
-    : element("p", { class: "note" }, "A copy of ", link, ". That run stays as it is.");
+    ? element("p", { class: "warning" }, "A copy of ", run, ", which failed: ", origin.error)
+    : element("p", { class: "note" }, "A copy of ", run, ". That run stays as it is.");
 }
 
 async function save({ draft }) {
   const { toml } = await post("specs/to-toml", draft.forFile);
-  const href = URL.createObjectURL(new Blob([toml], { type: "application/toml" }));
   const name = String(draft.get("name") ?? "")
     .match(/[\p{L}\p{M}\p{N}]+/gu)
     ?.join("-")
     .slice(0, 60);
-  element("a", { href, download: `${name ?? "study"}.toml` }).click();
-  URL.revokeObjectURL(href);
+  saveAs(new Blob([toml], { type: "application/toml" }), `${name ?? "study"}.toml`);
 }
 
 async function keysIn(file) {

@@ -43,7 +43,8 @@ function sites(form) {
   const box = ({ name, online }) => {
     const change = ({ target }) => toggle(name, target.checked);
     const input = element("input", { type: "checkbox", checked: asked.includes(name), change });
-    const state = online === undefined ? badge("unknown") : !online && badge("offline");
+    const state =
+      online === undefined ? badge("failed", "not registered") : !online && badge("offline");
     return element(
       "label",
       {},

@@ -6,7 +6,6 @@ import { goTo, shortened, showMistakes, slotOf } from "./slots.js";
 import { press, redraw } from "./view.js";
 
 const PAUSE = 300; // milliseconds without typing before the draft is checked
-const RETRY = 2000;
 
 const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -38,7 +37,7 @@ export class Review {
     this.panel.ariaBusy = "true";
     this.#stop();
     const signal = AbortSignal.any([this.#form.signal, this.#checking.signal]);
-    this.#timer = setTimeout(() => repeat(() => this.#check(signal), RETRY, signal), PAUSE);
+    this.#timer = setTimeout(() => repeat(() => this.#check(signal), signal), PAUSE);
   }
 
   #stop() {
