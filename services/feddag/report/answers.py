@@ -145,7 +145,7 @@ def effect_answer(summary: RunSummary, output: Estimated) -> Iterator[str]:
                 f"{number(100 * abs(x))} {'fewer' if x < 0 else 'more'}" for x in _figures(own)
             )
             yield f"Of 100 patients, that is {estimate} ({low} to {high})."
-    yield from (_certainty(leading), output.verdict)
+    yield from (_certainty(output.exposure, leading), output.verdict)
     if output.identified is not False and not randomised:
         adjusted = in_prose(["site", *output.adjusted], 6)
         yield f"This is an effect only if nothing causes both, other than {adjusted}."
@@ -182,9 +182,9 @@ def _change(effect: Effect, figure: float) -> str:
     return f"{number(abs(change))}{'%' * effect.is_ratio} {'lower' if change < 0 else 'higher'}"
 
 
-def _certainty(leading: Sequence[Effect]) -> str:
+def _certainty(exposure: str, leading: Sequence[Effect]) -> str:
     clear = [e for e in leading if not (e.low or 0) <= float(e.is_ratio) <= (e.high or 0)]
     if not clear:
         return "The data also fit no difference at all, which is no proof that there is none."
-    which = f"For {in_prose([e.contrast for e in clear])}, chance"
+    which = f"For {exposure} {in_prose([e.contrast for e in clear])}, chance"
     return f"{'Chance' if clear == list(leading) else which} alone is unlikely to explain that."
