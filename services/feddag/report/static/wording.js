@@ -47,12 +47,10 @@ export function sizeOf(link) {
 
 /** The names and values of a link's other figures. */
 export function figuresOf(link, graph) {
-  // Cohen's rule of thumb for a correlation.
-  const grade = link.strength < 0.1 ? "very weak" : link.strength < 0.3 ? "weak" : link.strength < 0.5 ? "moderate" : "strong";
   const percent = (share) => `${Math.round(100 * share)}%`;
   return [
     link.link != null && !link.imposed && ["Chance of any link", chance(link.link)],
-    link.strength != null && ["Strength, from 0 to 1", `${link.strength.toFixed(2)} (${grade})`],
+    link.strength != null && ["Strength, from 0 to 1", link.strength.toFixed(2)],
     link.stability != null && ["Resamples that find it", percent(link.stability)],
     link.oriented && link.direction_stability != null && ["Resamples that keep its direction", percent(link.direction_stability)],
     link.sites != null && ["Sites whose rows support it", `${link.sites} of ${graph.sites}`],
