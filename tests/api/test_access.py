@@ -11,7 +11,7 @@ from feddag.result import FILES
 from tests.api.hub import EXECUTOR_SECRET, kit_settings, public_key
 
 ROLES = [None, "not-a-token", EXECUTOR_SECRET, "viewer", "researcher", "admin"]
-READS = ["", "/rounds", "/events", "/graph", *(f"/{name}" for name in FILES)]
+READS = ["", "/rounds", "/events", "/graph", "/answer", *(f"/{name}" for name in FILES)]
 LEAST_ROLE = {
     **{("GET", f"/v1/runs/{{run_id}}{rest}"): "viewer" for rest in READS},
     **{("GET", f"/v1/runs/{{run_id}}/{x}"): "viewer" for x in ("keys", "question", "diagram")},
