@@ -8,12 +8,15 @@ from feddag.api.access.store import install_first_admin
 from feddag.api.executor.routes import router as internal
 from feddag.api.tables import Base
 from feddag.result import FILES
-from tests.api.hub import EXECUTOR_SECRET, public_key
+from tests.api.hub import EXECUTOR_SECRET, kit_settings, public_key
 
 ROLES = [None, "not-a-token", EXECUTOR_SECRET, "viewer", "researcher", "admin"]
-READS = ["", "/rounds", "/events", "/graph", *(f"/{name}" for name in FILES)]
+READS = ["", "/rounds", "/events", "/graph", "/answer", *(f"/{name}" for name in FILES)]
 LEAST_ROLE = {
     **{("GET", f"/v1/runs/{{run_id}}{rest}"): "viewer" for rest in READS},
+    **{("GET", f"/v1/runs/{{run_id}}/{x}"): "viewer" for x in ("keys", "question", "diagram")},
+    **{("POST", f"/v1/specs/{x}"): "researcher" for x in ("check", "from-toml", "to-toml")},
+    ("GET", "/v1/columns"): "viewer",
     ("GET", "/v1/runs"): "viewer",
     ("GET", "/v1/sites"): "viewer",
     ("GET", "/v1/me"): "viewer",
@@ -23,6 +26,8 @@ LEAST_ROLE = {
     ("DELETE", "/v1/runs/{run_id}"): "researcher",
     ("POST", "/v1/sites"): "admin",
     ("DELETE", "/v1/sites/{site_id}"): "admin",
+    ("GET", "/v1/sites/kit"): "admin",
+    ("GET", "/v1/sites/kit.tar"): "admin",
     ("GET", "/v1/tokens"): "admin",
     ("POST", "/v1/tokens"): "admin",
     ("DELETE", "/v1/tokens/{token_id}"): "admin",
@@ -33,8 +38,8 @@ LEAST_ROLE = {
 }
 
 
-def test_every_route_with_no_token_and_with_each_role(make_hub, result_files):
-    hub = make_hub(metrics_token="m" * 24).populated()
+def test_every_route_with_no_token_and_with_each_role(make_hub, result_files, tmp_path):
+    hub = make_hub(metrics_token="m" * 24, **kit_settings(tmp_path)).populated()
     paths = hub.get("/openapi.json").json()["paths"]
     assert {(verb.upper(), path) for path in paths for verb in paths[path]} == set(LEAST_ROLE)
     done = hub.complete(dict.fromkeys(FILES, b"any") | result_files)
@@ -50,6 +55,7 @@ def test_every_route_with_no_token_and_with_each_role(make_hub, result_files):
         return {
             "/v1/sites": {"name": name, "public_key": key},
             "/v1/tokens": {"name": name, "role": "viewer"},
+            "/v1/specs/from-toml": {"toml": ""},
         }.get(path, {})
 
     for (method, path), least in LEAST_ROLE.items():

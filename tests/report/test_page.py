@@ -1,6 +1,8 @@
+import itertools
 import re
 import subprocess
 import sys
+import unicodedata
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -14,10 +16,14 @@ from feddag.report import drawing as ink
 from feddag.report.charts import histogram, line_chart
 from feddag.report.drawing import Box, Line, Text
 from feddag.report.figures import draw_figures, figure_names
-from feddag.report.graphs import SLATE, estimated_graph, graph_svg
+from feddag.report.graphs import SLATE, estimated_graph, graph_svg, wrong_edges
+from feddag.report.heat_maps import heat_map
 from feddag.report.page import render_report
 from tests.report.results import (
+    LONG_NAMES,
     ODD_NAMES,
+    ROUNDS,
+    large_result,
     make_result,
     odd_result,
     partial_result,
@@ -32,14 +38,16 @@ class Page(HTMLParser):
     def __init__(self, result):
         super().__init__()
         self.tags, self.attributes, self.texts = [], set(), []
+        self.in_code = False
         self.feed(render_report(result))
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
+        self.in_code = tag in ("script", "style")
         self.attributes.update(name for name, _ in attributes)
 
     def handle_data(self, text):
-        self.texts.append(text.strip())
+        self.texts += [] if self.in_code else [text.strip()]
 
     def says(self, words):
         return words in " ".join(filter(None, self.texts))
@@ -58,7 +66,7 @@ def test_users_text_stays_text_and_nothing_is_fetched():
             ],
         )
     )
-    assert not {"script", "img", "link"} & set(page.tags)
+    assert not {"img", "link"} & set(page.tags) and page.tags.count("script") == 2
     assert not {"src", "href", "onerror"} & page.attributes
     assert set(ODD_NAMES) <= set(page.texts) and page.texts.count(markup) == 6
 
@@ -116,7 +124,8 @@ def test_only_a_rising_or_falling_edge_is_drawn_with_a_sign_and_width_is_strengt
     assert lines[0].tooltip == "age → died: weight 0.0200, rising, strength 0.40, stability 0.90"
     legend = [s.text for s in figures.graph.shapes if isinstance(s, Text)][-4:]
     assert legend == ["Rising", "Falling", "Curved, or by level", "Direction not settled"]
-    cells = [s for s in figures.panels["estimated_heat_map"].shapes if getattr(s, "tooltip", "")]
+    cells = figures.panels["estimated_heat_map"].cells.shapes
+    cells = [shape for shape in cells if getattr(shape, "tooltip", "")]
     assert [cell.fill == ink.MUTED for cell in cells] == [False, False, True, True]
 
 
@@ -147,23 +156,25 @@ def test_the_comparison_judges_each_edge():
     truth, estimate = np.zeros((2, 5, 5))
     truth[[0, 2, 3], [2, 1, 4]] = 1
     estimate[[0, 1, 2], [2, 2, 3]] = 1
-    figures = draw_figures(make_result(list("abcde"), estimate, truth))
+    figures = draw_figures(result := make_result(list("abcde"), estimate, truth))
     lines = [shape for shape in figures.panels["comparison"].shapes if isinstance(shape, Line)]
     assert {line.tooltip for line in lines if line.tooltip} == {
         *("a → c: found", "b → c: reversed", "c → d: false", "d → e: missed")
     }
-    assert len(figures.panels) == 7 and set(figures.by_name()) < set(figure_names())
+    assert len(figures.panels) == 7 and set(figures.by_name(result)) < set(figure_names())
 
 
-def test_a_heat_map_has_causes_down_the_side():
-    weights = np.diag([-1.0], k=1)
-    shapes = (
-        draw_figures(make_result(["a", "b"], weights, weights)).panels["estimated_heat_map"].shapes
-    )
-    (cell,) = (shape for shape in shapes if isinstance(shape, Box) and shape.tooltip)
-    labels = {(s.text, s.upright): s for s in shapes if isinstance(s, Text)}
-    assert cell.y < labels["a", False].y < cell.y + cell.height
-    assert cell.x < labels["b", True].x < cell.x + cell.width
+@pytest.mark.parametrize("size", [2, 60, 200])
+def test_a_heat_map_names_each_cell_with_causes_down_the_side(size):
+    names = [f"serum_creatinine_value_{n}" if n % 7 == 0 else f"x{n}" for n in range(size)]
+    drawn = heat_map("Weights", -np.eye(size, k=1), names)
+    cells = [shape for shape in drawn.cells.shapes if isinstance(shape, Box) and shape.tooltip]
+    causes, effects = drawn.causes.shapes[1:], drawn.effects.shapes[1:]
+    assert len(cells) == size - 1 and min(label.size for label in causes + effects) >= 11
+    for cell, pair in zip(cells, itertools.pairwise(names), strict=True):
+        beside = "".join(s.text for s in causes if cell.y < s.y < cell.y + cell.height)
+        above = "".join(s.text for s in effects if cell.x < s.x < cell.x + cell.width)
+        assert (beside, above) == pair and cell.tooltip.startswith(" → ".join(pair))
 
 
 def test_a_point_lies_level_with_its_tick():
@@ -193,7 +204,7 @@ def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):
     rounds = [Round(round=1, phase="train", h=value, rho=value, score=value)]
     result = make_result(list("abc")[:size], *np.zeros((2, size, size)), rounds=rounds)
     assert Page(result).says("No edge was found")
-    for drawing in draw_figures(result).by_name().values():
+    for drawing in draw_figures(result).by_name(result).values():
         assert float(ElementTree.fromstring(drawing.svg()).get("height")) > 0
         assert not re.search(r"\b(nan|inf)\b", drawing.svg())
 
@@ -218,3 +229,59 @@ def test_each_relation_has_its_own_table_and_an_open_edge_no_cause():
     assert not page.says("run the study again") and Page(shaped_result()).says(
         "run the study again"
     )
+
+
+def test_the_wrong_edges_are_those_that_the_shd_counts():
+    truth, estimate = np.zeros((2, 7, 7))
+    truth[[0, 2, 3, 6], [2, 1, 4, 5]] = 1
+    estimate[[0, 1, 2, 5], [2, 2, 3, 6]] = 1
+    result = make_result(list("abcdefg"), estimate, truth)
+    assert Page(result).says("From To false c d missed d e open, stored reversed f g reversed b c")
+    assert len(wrong_edges(result)) == result.metrics.shd == 4
+
+
+@pytest.mark.parametrize(
+    "name", [*LONG_NAMES, "x" * 200, "収縮期血圧" * 9, "रक्तचापस्थिति" * 6, "Preg.ended...37.wk@-1"]
+)
+def test_a_long_name_is_drawn_whole_within_its_box(name):
+    shapes = estimated_graph(make_result([name, "b"], np.eye(2, k=1))).shapes
+    (box,) = (shape for shape in shapes if isinstance(shape, Box) and shape.tooltip == name)
+    texts = (shape for shape in shapes if isinstance(shape, Text))
+    lines = [
+        s.text
+        for s in texts
+        if s.x == pytest.approx(box.x + box.width / 2) and box.y < s.y < box.y + box.height
+    ]
+    assert "".join(lines) == name and len(lines) > 1 and box.width < 160
+    assert not any(unicodedata.category(line[0]).startswith("M") for line in lines)
+
+
+def test_a_line_of_a_name_ends_between_its_words():
+    assert ink.wrapped(LONG_NAMES[0]) == ["serum_creatinine_", "baseline_value_", "mg_per_dl"]
+    assert ink.wrapped("hypercholesterolaemia@-1") == ["hypercholesterolaemia@-1"]
+
+
+def test_no_chart_has_a_single_dot_and_a_round_gives_no_second_number_of_edges():
+    once = make_result(list("ab"), np.eye(2, k=1), rounds=ROUNDS[:2])
+    assert draw_figures(once).by_round == {}
+    assert Page(once).says("Training ended with h = 12.0 and rho = 0.0100.")
+    twice = make_result(list("ab"), np.eye(2, k=1))
+    assert list(draw_figures(twice).by_round) == ["h", "rho", "score"]
+    assert Page(twice).texts.count("Edges") == 2 and Page(twice).says("Edges 1")  # and a heading
+
+
+def test_a_large_graph_is_drawn_by_its_strongest_edges_and_whole_in_its_file():
+    result = large_result(45, 7)
+    files = draw_figures(result).by_name(result)
+    shown, whole = (
+        [
+            s.tooltip.partition(":")[0]
+            for s in files[name].shapes
+            if isinstance(s, Line) and s.tooltip
+        ]
+        for name in ("strongest_edges", "graph")
+    )
+    ranked = sorted(result.edges, key=lambda edge: -edge.strength)
+    assert shown == [f"{edge.cause} → {edge.effect}" for edge in ranked[: len(shown)]]
+    assert 12 <= len(shown) <= 30 and len(whole) == len(ranked) > 300
+    assert Page(result).says(f"The {len(shown)} strongest of {len(ranked)} edges")
