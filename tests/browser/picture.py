@@ -13,7 +13,7 @@ from tests.api.hub import Hub
 from tests.browser.screens import chromium, sign_in, watched_tab
 
 PICTURE = Path(__file__).resolve().parents[2] / "docs/images/run-page.png"
-TIERS = [["age", "smoker"], ["bmi", "hba1c", "systolic_bp"], ["egfr", "statin"], ["stroke"]]
+TIERS = [["age", "smoker", "bmi"], ["hba1c", "systolic_bp"], ["egfr", "statin"], ["stroke"]]
 
 
 def patients(seed, rows=1500):
@@ -31,17 +31,17 @@ def patients(seed, rows=1500):
     return pd.DataFrame(dict(zip(names, columns, strict=True))).round(1)
 
 
-def main(picture=PICTURE):
+def main():
     result = feddag.discover([patients(seed) for seed in range(4)], tiers=TIERS)
     with tempfile.TemporaryDirectory() as folder, Hub(f"sqlite:///{folder}/hub.db") as hub:
         run = hub.populated().complete(result.files(), name="Stroke risk (simulated)", tiers=TIERS)
         with chromium() as browser, watched_tab(browser, hub.url) as page:
-            page.set_viewport_size({"width": 1100, "height": 800})
+            page.set_viewport_size({"width": 920, "height": 800})
             sign_in(page, hub.url, hub.tokens["researcher"], f"#/runs/{run}")
             expect(page.get_by_text("What was asked")).to_be_visible()
             graph = page.locator("section", has=page.locator("h2:text-is('Graph')")).bounding_box()
-            clip = {"x": 0, "y": 0, "width": 1100, "height": graph["y"] + graph["height"] + 14}
-            page.screenshot(path=picture, full_page=True, clip=clip)
+            clip = {"x": 0, "y": 0, "width": 920, "height": graph["y"] + graph["height"] + 14}
+            page.screenshot(path=PICTURE, full_page=True, clip=clip)
 
 
 if __name__ == "__main__":

@@ -81,7 +81,7 @@ def test_two_runs_are_compared_edge_by_edge_and_by_what_was_asked(visit, hub):
     page.get_by_role("link", name="Compare", exact=True).click()
 
     edges = page.locator("section", has_text="Edge by edge")
-    expect(edges).to_contain_text("agree on 2 of the 8 pairs")
+    expect(edges).to_contain_text("agree on 2 of the 7 pairs")
     cells = [row.locator("td").all_text_contents() for row in edges.locator("tbody tr").all()]
     assert {frozenset(pair.split(" and ")): verdict for pair, verdict, *_ in cells} == {
         frozenset(pair): verdict
@@ -91,7 +91,9 @@ def test_two_runs_are_compared_edge_by_edge_and_by_what_was_asked(visit, hub):
             ((HOSTILE, "b"), "Same"),
         ]
     }  # fmt: skip
-    assert cells[0][2:] == ["b acts on crising, link 97%", "c acts on brising, link 97%"]
+    assert cells[0][2:] == [
+        f"{edge}rising, 97% chance of a link" for edge in ("b acts on c", "c acts on b")
+    ]
     asked = page.locator("section", has_text="What was asked")
     expect(asked.locator("tbody td:first-child")).to_have_text(["exclude", "stability"])
     check_screen(page)

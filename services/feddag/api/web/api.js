@@ -18,7 +18,7 @@ function outage(cause, message = UNREACHABLE) {
 }
 
 async function probe() {
-  for (isLost = true; isLost; ) {
+  for (isLost = true; isLost;) {
     await pause(RETRY_MILLISECONDS);
     await poll("me").catch(() => {});
   }
@@ -34,7 +34,11 @@ function orOutage(promise) {
 export async function call(path, { headers, token = session.token(), ...options } = {}) {
   // Built first, so that a request that cannot be sent is not taken for an outage.
   const request = new Request(`v1/${path}`, {
-    headers: { Authorization: `Bearer ${token ?? ""}`, "Content-Type": "application/json", ...headers },
+    headers: {
+      Authorization: `Bearer ${token ?? ""}`,
+      "Content-Type": "application/json",
+      ...headers,
+    },
     ...options,
   });
   const response = await orOutage(fetch(request));
@@ -49,9 +53,14 @@ export async function call(path, { headers, token = session.token(), ...options 
   if (ok) return response;
   if (status === 401 && token && token === session.token()) {
     session.end();
-    window.dispatchEvent(new CustomEvent("hashchange", { detail: "Your token is no longer accepted." }));
+    window.dispatchEvent(
+      new CustomEvent("hashchange", { detail: "Your token is no longer accepted." }),
+    );
   }
-  throw Object.assign(new Error(problem?.detail ?? `The hub answered HTTP ${status}.`), { status, problem });
+  throw Object.assign(new Error(problem?.detail ?? `The hub answered HTTP ${status}.`), {
+    status,
+    problem,
+  });
 }
 
 export const read = async (path, options) => orOutage((await call(path, options)).json());
@@ -62,7 +71,9 @@ export const post = (path, body) => read(path, { method: "POST", body: JSON.stri
 
 /** A small read, to which no answer in time means an outage. */
 export function poll(path, ...signals) {
-  return read(path, { signal: AbortSignal.any([...signals, AbortSignal.timeout(PATIENCE_MILLISECONDS)]) });
+  return read(path, {
+    signal: AbortSignal.any([...signals, AbortSignal.timeout(PATIENCE_MILLISECONDS)]),
+  });
 }
 
 export const readSites = async (signal) => (await read("sites?limit=1000", { signal })).items;

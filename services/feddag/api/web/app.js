@@ -5,9 +5,8 @@ import { showAddSite } from "./admin/add-site.js";
 import { showAudit } from "./admin/audit.js";
 import { showSites } from "./admin/sites.js";
 import { poll, repeat } from "./api.js";
-import { button, element, heading, link, put, showTrouble } from "./dom.js";
+import { button, element, link, put, showDeadEnd, showTrouble } from "./dom.js";
 import { showForm } from "./form.js";
-import { nothing } from "./live-list.js";
 import { showComparison } from "./runs/compare.js";
 import { showRuns } from "./runs/list.js";
 import { showRun } from "./runs/page.js";
@@ -28,10 +27,6 @@ const PAGES = [
 
 const [nav, account] = ["nav", "#account"].map((selector) => document.querySelector(selector));
 let leaving = new AbortController();
-
-function showDeadEnd(main, title, text) {
-  put(main, heading(title), element("section", {}, nothing(`${text} `, link("#/runs", "Go to the runs"))));
-}
 
 function forAdmins(show) {
   return (page) =>
@@ -54,7 +49,11 @@ function showMenu(me, current) {
     me.role === "admin" && [item("#/access", "Access"), item("#/audit", "Audit log")],
     item("docs", "API"),
   );
-  put(account, element("span", { class: "faint" }, `${me.name} (${me.role})`), button("Sign out", signOut, { class: "small" }));
+  put(
+    account,
+    element("span", { class: "faint" }, me.name === me.role ? me.name : `${me.name} (${me.role})`),
+    button("Sign out", signOut, { class: "small" }),
+  );
 }
 
 /** `event.detail` says why the user was signed out. */
@@ -77,7 +76,13 @@ function navigate(event) {
   async function open() {
     const me = await poll("me", signal);
     showMenu(me, page.menu);
-    await page.show({ main, me, signal, run: path.match(page.path)[1], query: new URLSearchParams(search) });
+    await page.show({
+      main,
+      me,
+      signal,
+      run: path.match(page.path)[1],
+      query: new URLSearchParams(search),
+    });
     return true;
   }
   repeat(open, signal);

@@ -10,7 +10,9 @@ function fill(node, attributes, children) {
 
 /** Replace the children of `node`, leaving out those that are absent. */
 export function put(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false),
+  );
   return node;
 }
 
@@ -24,23 +26,35 @@ export const badge = (kind, text = kind) => element("span", { class: `badge ${ki
 
 export const link = (href, text, attributes = {}) => element("a", { href, ...attributes }, text);
 
-export const section = (title, ...children) => element("section", {}, element("h2", {}, title), children);
+export const code = (text) => element("code", {}, text);
+
+export const nothing = (...children) => element("p", { class: "nothing" }, children);
+
+export const section = (title, ...children) =>
+  element("section", {}, element("h2", {}, title), children);
 
 export const bullets = (texts, attributes = {}) =>
-  element("ul", attributes, texts.map((text) => element("li", {}, text)));
+  element(
+    "ul",
+    attributes,
+    texts.map((text) => element("li", {}, text)),
+  );
 
 /** `choices` are texts by value. */
 export const select = (choices, chosen, attributes = {}) =>
   element(
     "select",
     attributes,
-    Object.entries(choices).map(([value, text]) => element("option", { value, selected: value === chosen }, text)),
+    Object.entries(choices).map(([value, text]) =>
+      element("option", { value, selected: value === chosen }, text),
+    ),
   );
 
 /** Terms and their values, without those that have none. */
 export function facts(values) {
   const fact = ([term, value]) =>
-    value != null && element("div", { "data-key": term }, element("dt", {}, term), element("dd", {}, value));
+    value != null &&
+    element("div", { "data-key": term }, element("dt", {}, term), element("dd", {}, value));
   return element("dl", { class: "facts" }, Object.entries(values).map(fact));
 }
 
@@ -58,10 +72,19 @@ export const moment = (iso) =>
 export const when = (iso) => iso && element("time", { datetime: iso }, moment(iso));
 
 /** Lets a long name wrap after an underscore or a colon, before it must break within a word. */
-export const wrappable = (name) => name.split(/(?<=[_:])/).map((part, index) => [index > 0 && element("wbr"), part]);
+export const wrappable = (name) =>
+  name.split(/(?<=[_:])/).map((part, index) => [index > 0 && element("wbr"), part]);
 
 export const field = (label, input, help) =>
   element("label", { class: "field" }, element("b", {}, label), input, element("small", {}, help));
+
+/** In place of a page that cannot be shown. */
+export const showDeadEnd = (main, title, text) =>
+  put(
+    main,
+    heading(title),
+    element("section", {}, nothing(`${text} `, link("#/runs", "Go to the runs"))),
+  );
 
 /** With `keys`, `patch` knows each row wherever it moves. */
 export function table(headings, rows, keys = []) {
@@ -71,7 +94,11 @@ export function table(headings, rows, keys = []) {
     "table",
     { class: "stacked" },
     element("thead", {}, element("tr", {}, headings.map(head))),
-    element("tbody", {}, rows.map((cells, index) => element("tr", { "data-key": keys[index] }, cells.map(cell)))),
+    element(
+      "tbody",
+      {},
+      rows.map((cells, index) => element("tr", { "data-key": keys[index] }, cells.map(cell))),
+    ),
   );
 }
 

@@ -32,7 +32,10 @@ export function liveList({ path, filters = () => ({}), draw, signal, turns = ["N
     const asked = ++latest;
     const given = Object.entries({ ...filters(), cursor: cursors.at(-1), limit: 50 });
     try {
-      const found = await poll(`${path}?${new URLSearchParams(given.filter(([, value]) => value))}`, signal);
+      const found = await poll(
+        `${path}?${new URLSearchParams(given.filter(([, value]) => value))}`,
+        signal,
+      );
       if (asked === latest) [page, isCurrent] = [found, true];
     } catch (error) {
       if (asked === latest) isCurrent = false;
@@ -51,5 +54,3 @@ export function liveList({ path, filters = () => ({}), draw, signal, turns = ["N
   repeat(refresh, signal);
   return { node, redraw, refresh, restart };
 }
-
-export const nothing = (...children) => element("p", { class: "nothing" }, children);

@@ -3,7 +3,8 @@
 import { element } from "./dom.js";
 
 /** A node that stays keeps its listeners. So a button is another as soon as anything in it differs. */
-const identity = (node) => `${node.nodeName} ${node.nodeName === "BUTTON" ? node.outerHTML : node.dataset?.key}`;
+const identity = (node) =>
+  `${node.nodeName} ${node.nodeName === "BUTTON" ? node.outerHTML : node.dataset?.key}`;
 
 function update(node, wanted) {
   if (node.nodeType === Node.TEXT_NODE) {
@@ -34,7 +35,8 @@ function updateChildren(parent, wanted) {
 /** Like `put`. Siblings are told apart by `data-key`, or else by their order. */
 export function patch(parent, ...children) {
   const focused = [];
-  for (let node = document.activeElement; parent.contains(node); node = node.parentNode) focused.push(node);
+  for (let node = document.activeElement; parent.contains(node); node = node.parentNode)
+    focused.push(node);
   updateChildren(parent, element("div", {}, children));
   // If the focused control has gone, the keyboard goes on from where it stood.
   const nearest = focused.find((node) => node.isConnected);

@@ -19,7 +19,11 @@ function setCookie(value, ...attributes) {
 function recall() {
   if (!document.cookie) return null; // a browser that blocks cookies also refuses local storage
   const [id, hidden] = localStorage.getItem(STORED)?.split(".") ?? [];
-  const [, pad] = document.cookie.split("; ").find((c) => c.startsWith(`${COOKIE}=${id}.`))?.split(".") ?? [];
+  const [, pad] =
+    document.cookie
+      .split("; ")
+      .find((c) => c.startsWith(`${COOKIE}=${id}.`))
+      ?.split(".") ?? [];
   return pad ? String.fromCharCode(...masked(toBytes(atob(hidden)), toBytes(atob(pad)))) : null;
 }
 
@@ -37,5 +41,6 @@ export const session = {
     localStorage.removeItem(STORED);
   },
   /** When another tab signs in or out. */
-  onChange: (listener) => window.addEventListener("storage", ({ key }) => key === STORED && listener()),
+  onChange: (listener) =>
+    window.addEventListener("storage", ({ key }) => key === STORED && listener()),
 };

@@ -1,7 +1,7 @@
 // The page for whoever has no token yet.
 
 import { read } from "./api.js";
-import { action, element, field, heading, put } from "./dom.js";
+import { action, code, element, field, heading, put } from "./dom.js";
 import { session } from "./session.js";
 
 const LONGEST_TOKEN = 1000;
@@ -10,12 +10,16 @@ const LONGEST_TOKEN = 1000;
 function refuseMisspelt(token) {
   const strays = [...new Set(token.match(/[^!-~]/gu))];
   if (strays.some((character) => /[\p{Pi}\p{Pf}„‚]/u.test(character))) {
-    throw new Error("What you pasted has curly quotes, which no token has. Paste it without the quotes.");
+    throw new Error(
+      "What you pasted has curly quotes, which no token has. Paste it without the quotes.",
+    );
   }
   const spell = (character) =>
     /[\p{C}\p{Z}\p{M}]/u.test(character) ? "a space or an invisible character" : `“${character}”`;
-  if (strays.length) throw new Error(`What you pasted has ${spell(strays[0])}, which no token has. Copy it again.`);
-  if (token.length > LONGEST_TOKEN) throw new Error(`A token has at most ${LONGEST_TOKEN} characters.`);
+  if (strays.length)
+    throw new Error(`What you pasted has ${spell(strays[0])}, which no token has. Copy it again.`);
+  if (token.length > LONGEST_TOKEN)
+    throw new Error(`A token has at most ${LONGEST_TOKEN} characters.`);
 }
 
 export function showSignIn(main, onSignedIn) {
@@ -31,20 +35,32 @@ export function showSignIn(main, onSignedIn) {
     session.begin(token);
     onSignedIn();
   }
-  const code = (text) => element("code", {}, text);
   put(
     main,
     element(
       "form",
       { class: "narrow", submit: action(signIn) },
       heading("Sign in"),
-      field("Token", input, "You stay signed in, in every tab, until you sign out or close the browser."),
+      field(
+        "Token",
+        input,
+        "You stay signed in, in every tab, until you sign out or close the browser.",
+      ),
       element("button", { class: "primary" }, "Sign in"),
       element(
         "p",
         { class: "faint help" },
-        ["Your hub's administrator gives you a token. If you started the hub with ", code("feddag up")],
-        [", yours is in the file ", code(".feddag/connection.json"), ", or in that of your ", code("--state-dir"), "."],
+        [
+          "Your hub's administrator gives you a token. If you started the hub with ",
+          code("feddag up"),
+        ],
+        [
+          ", yours is in the file ",
+          code(".feddag/connection.json"),
+          ", or in that of your ",
+          code("--state-dir"),
+          ".",
+        ],
       ),
     ),
   );

@@ -1,7 +1,20 @@
 // Who may use the hub: giving and withdrawing tokens.
 
 import { call, post } from "../api.js";
-import { action, badge, button, element, field, heading, moment, put, section, select, table, when } from "../dom.js";
+import {
+  action,
+  badge,
+  button,
+  element,
+  field,
+  heading,
+  moment,
+  put,
+  section,
+  select,
+  table,
+  when,
+} from "../dom.js";
 import { liveList } from "../live-list.js";
 
 const ROLES = {
@@ -11,12 +24,20 @@ const ROLES = {
 };
 
 function handOver({ name, token }) {
-  const secret = element("input", { readonly: true, value: token, class: "key", "aria-label": `The token of ${name}` });
+  const secret = element("input", {
+    readonly: true,
+    value: token,
+    class: "key",
+    "aria-label": `The token of ${name}`,
+  });
   const said = element("span", { role: "status" });
   async function copy() {
     secret.select();
     // A browser offers its clipboard only over TLS or on localhost, and may refuse it.
-    const copied = await navigator.clipboard?.writeText(token).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(token).then(
+      () => true,
+      () => false,
+    );
     put(said, copied ? "Copied." : "Selected: copy it with your keyboard.");
   }
   return element(
@@ -43,7 +64,10 @@ export function showAccess({ main, me, signal }) {
   }
 
   async function withdraw(token) {
-    const question = token.id === me.id ? "your own access? You will be signed out" : `the access of ${token.name}? The token stops working`;
+    const question =
+      token.id === me.id
+        ? "your own access? You will be signed out"
+        : `the access of ${token.name}? The token stops working`;
     if (!confirm(`Withdraw ${question} at once.`)) return;
     await call(`tokens/${token.id}`, { method: "DELETE" });
     await list.refresh().catch(() => {}); // the list tries again, or the user has just left
@@ -58,9 +82,16 @@ export function showAccess({ main, me, signal }) {
         : badge(isCurrent ? "active" : "unknown"),
       when(token.created_at),
       !token.revoked_at &&
-        button("Withdraw", () => withdraw(token), { class: "small danger", "aria-label": `Withdraw ${token.name}` }),
+        button("Withdraw", () => withdraw(token), {
+          class: "small danger",
+          "aria-label": `Withdraw ${token.name}`,
+        }),
     ];
-    return table(["Name", "Role", "Status", "Given", ""], tokens.map(cells), tokens.map((token) => token.id));
+    return table(
+      ["Name", "Role", "Status", "Given", ""],
+      tokens.map(cells),
+      tokens.map((token) => token.id),
+    );
   }
 
   const list = liveList({ path: "tokens", draw, signal, turns: ["Previous", "Next"] });

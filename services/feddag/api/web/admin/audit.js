@@ -1,7 +1,7 @@
 // Who did what.
 
-import { element, heading, link, put, select, table } from "../dom.js";
-import { liveList, nothing } from "../live-list.js";
+import { element, heading, link, nothing, put, select, table } from "../dom.js";
+import { liveList } from "../live-list.js";
 
 const ACTIONS = {
   "run.submit": "Submitted a run",
@@ -26,13 +26,19 @@ function cells({ created_at: at, actor, action, subject }) {
 
 function draw(entries) {
   const keys = entries.map((entry) => JSON.stringify(entry));
-  return entries.length ? table(["When", "Who", "What", "Subject"], entries.map(cells), keys) : nothing("Nothing is recorded.");
+  return entries.length
+    ? table(["When", "Who", "What", "Subject"], entries.map(cells), keys)
+    : nothing("Nothing is recorded.");
 }
 
 export function showAudit({ main, signal }) {
   const choices = { "": "Everything", run: "Runs", site: "Sites", token: "Access" };
   const about = select(choices, "", { "aria-label": "Show", change: () => list.restart() });
   const list = liveList({ path: "audit", filters: () => ({ about: about.value }), draw, signal });
-  const legend = element("p", { class: "faint" }, "Newest first. “(operator)” is whoever works on the hub's own machine, without a token.");
+  const legend = element(
+    "p",
+    { class: "faint" },
+    "Newest first. “(operator)” is whoever works on the hub's own machine, without a token.",
+  );
   put(main, heading("Audit log", about), element("section", {}, legend, list.node));
 }

@@ -1,8 +1,21 @@
 // The consortium's sites, revoked ones included.
 
 import { call, download } from "../api.js";
-import { badge, button, element, heading, link, moment, put, table, when, wrappable } from "../dom.js";
-import { liveList, nothing } from "../live-list.js";
+import {
+  badge,
+  button,
+  code,
+  element,
+  heading,
+  link,
+  moment,
+  nothing,
+  put,
+  table,
+  when,
+  wrappable,
+} from "../dom.js";
+import { liveList } from "../live-list.js";
 
 const AWAITED = {
   "partners-changed": "a change among its partners",
@@ -13,7 +26,8 @@ const AWAITED = {
 };
 
 function status(site, isCurrent) {
-  if (site.revoked_at) return [badge("revoked"), element("small", {}, `Since ${moment(site.revoked_at)}`)];
+  if (site.revoked_at)
+    return [badge("revoked"), element("small", {}, `Since ${moment(site.revoked_at)}`)];
   if (!isCurrent) return badge("unknown");
   return [
     badge(site.online ? "online" : "offline"),
@@ -24,7 +38,11 @@ function status(site, isCurrent) {
         "small",
         {},
         `It refused a run on ${moment(site.approval_asked_at)}, over ${AWAITED[site.approval_rule] ?? site.approval_rule}. `,
-        ["Its operator can run ", element("code", {}, "feddag site approve"), ". The hub learns of that at the next run."],
+        [
+          "Its operator can run ",
+          code("feddag site approve"),
+          ". The hub learns of that at the next run.",
+        ],
       ),
     ],
     !site.online && !site.last_seen_at && element("small", {}, "Its node has never connected."),
@@ -39,7 +57,10 @@ export function showSites({ main, me, signal }) {
     await list.refresh();
   }
   const revoker = (site) =>
-    button("Revoke", () => revoke(site), { class: "small danger", "aria-label": `Revoke ${site.name}` });
+    button("Revoke", () => revoke(site), {
+      class: "small danger",
+      "aria-label": `Revoke ${site.name}`,
+    });
 
   function draw(sites, isCurrent) {
     if (!sites.length) return nothing("No site is registered.");
@@ -51,10 +72,20 @@ export function showSites({ main, me, signal }) {
       ...(isAdmin ? [!site.revoked_at && revoker(site)] : []),
     ];
     const headings = ["Site", "Status", "Last seen", "Registered", ...(isAdmin ? [""] : [])];
-    return table(headings, sites.map(cells), sites.map((site) => site.id));
+    return table(
+      headings,
+      sites.map(cells),
+      sites.map((site) => site.id),
+    );
   }
 
-  const list = liveList({ path: "sites", filters: () => ({ revoked: true }), draw, signal, turns: ["Previous", "Next"] });
+  const list = liveList({
+    path: "sites",
+    filters: () => ({ revoked: true }),
+    draw,
+    signal,
+    turns: ["Previous", "Next"],
+  });
   const controls = isAdmin && [
     button("Download the kit", () => download("sites/kit.tar")),
     link("#/sites/new", "Add a site", { class: "button primary" }),

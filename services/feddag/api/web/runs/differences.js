@@ -5,10 +5,16 @@ const keyOf = (names) => JSON.stringify(names.toSorted());
 
 /** A graph's links by their pair, and the variables of which it can say anything. */
 function index({ variables, links }) {
-  const named = links.map((link) => ({ ...link, a: variables[link.a].name, b: variables[link.b].name }));
+  const named = links.map((link) => ({
+    ...link,
+    a: variables[link.a].name,
+    b: variables[link.b].name,
+  }));
   return {
     links: new Map(named.map((link) => [keyOf([link.a, link.b]), link])),
-    examined: new Set(variables.filter((variable) => variable.examined !== false).map(({ name }) => name)),
+    examined: new Set(
+      variables.filter((variable) => variable.examined !== false).map(({ name }) => name),
+    ),
   };
 }
 
@@ -20,7 +26,8 @@ function verdict([first, second], isComparable) {
   if (!isEdge(first)) return "second";
   const areDirected = first.kind !== "open" && second.kind !== "open";
   if (areDirected && first.a !== second.a) return "reversed";
-  if (["rising", "falling"].every((shape) => [first.shape, second.shape].includes(shape))) return "sign";
+  if (["rising", "falling"].every((shape) => [first.shape, second.shape].includes(shape)))
+    return "sign";
   // Release 0.2.0's "directed" does not say how surely.
   const isVague = areDirected && [first.kind, second.kind].includes("directed");
   return first.kind === second.kind || isVague ? "same" : "certainty";
@@ -41,7 +48,8 @@ export function compareEdges(...graphs) {
 function flatten(value, path = []) {
   if (value == null) return [];
   const isTable = Object.getPrototypeOf(value) === Object.prototype;
-  if (isTable) return Object.entries(value).flatMap(([key, inner]) => flatten(inner, [...path, key]));
+  if (isTable)
+    return Object.entries(value).flatMap(([key, inner]) => flatten(inner, [...path, key]));
   return [[path.join("."), typeof value === "string" ? value : JSON.stringify(value)]];
 }
 

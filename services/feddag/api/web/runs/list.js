@@ -1,7 +1,18 @@
 // The list of runs: searching, filtering, and choosing two to compare.
 
-import { button, element, heading, link, put, select, table, when, wrappable } from "../dom.js";
-import { liveList, nothing } from "../live-list.js";
+import {
+  button,
+  element,
+  heading,
+  link,
+  nothing,
+  put,
+  select,
+  table,
+  when,
+  wrappable,
+} from "../dom.js";
+import { liveList } from "../live-list.js";
 import { patch } from "../patch.js";
 import { ANALYSES, STATUSES, analysisOf, nameOf, statusOf } from "./words.js";
 
@@ -9,7 +20,8 @@ const TYPING_MILLISECONDS = 200;
 const HEADINGS = ["Run", "Status", "Analysis", "Edges", "Owner", "Submitted", "Compare"];
 
 function filterControls(query) {
-  const menu = (name, label, choices) => select(choices, query.get(name), { name, "aria-label": label });
+  const menu = (name, label, choices) =>
+    select(choices, query.get(name), { name, "aria-label": label });
   return [
     element("input", {
       type: "search",
@@ -19,7 +31,10 @@ function filterControls(query) {
       placeholder: "Search by name, owner or id",
       "aria-label": "Search",
     }),
-    menu("status", "Status", { "": "Any status", ...Object.fromEntries(STATUSES.map((word) => [word, word])) }),
+    menu("status", "Status", {
+      "": "Any status",
+      ...Object.fromEntries(STATUSES.map((word) => [word, word])),
+    }),
     menu("analysis", "Analysis", { "": "Any analysis", ...ANALYSES }),
     menu("mine", "Owner", { "": "Anyone's", true: "Only mine" }),
   ];
@@ -27,14 +42,18 @@ function filterControls(query) {
 
 export function showRuns({ main, me, signal, query }) {
   const controls = filterControls(query);
-  const filters = () => Object.fromEntries(controls.filter((c) => c.value.trim()).map((c) => [c.name, c.value]));
+  const filters = () =>
+    Object.fromEntries(controls.filter((c) => c.value.trim()).map((c) => [c.name, c.value]));
   const tray = element("div", { class: "tray", role: "status" });
   let chosen = query.getAll("compare").slice(0, 2);
   let typing;
 
   /** The address holds the view, so that Back and a bookmark return to it. */
   function remember() {
-    const view = new URLSearchParams([...Object.entries(filters()), ...chosen.map((id) => ["compare", id])]);
+    const view = new URLSearchParams([
+      ...Object.entries(filters()),
+      ...chosen.map((id) => ["compare", id]),
+    ]);
     history.replaceState(null, "", view.size ? `#/runs?${view}` : "#/runs");
   }
 
@@ -51,7 +70,10 @@ export function showRuns({ main, me, signal, query }) {
       tray,
       a && [
         element("span", {}, b ? "Two chosen." : "Choose another run to compare with."),
-        b && link(`#/compare?${new URLSearchParams({ a, b })}`, "Compare", { class: "button primary" }),
+        b &&
+          link(`#/compare?${new URLSearchParams({ a, b })}`, "Compare", {
+            class: "button primary",
+          }),
         button("Clear", () => choose([]), { class: "quiet" }),
       ],
     );
@@ -71,18 +93,30 @@ export function showRuns({ main, me, signal, query }) {
         type: "checkbox",
         checked: chosen.includes(run.id),
         "aria-label": `Compare ${nameOf(run)}`,
-        change: ({ target }) => choose(target.checked ? [...chosen, run.id] : chosen.filter((id) => id !== run.id)),
+        change: ({ target }) =>
+          choose(target.checked ? [...chosen, run.id] : chosen.filter((id) => id !== run.id)),
       }),
     ];
-    if (runs.length) return table(HEADINGS, runs.map(cells), runs.map((run) => run.id));
+    if (runs.length)
+      return table(
+        HEADINGS,
+        runs.map(cells),
+        runs.map((run) => run.id),
+      );
     if (Object.keys(filters()).length) return nothing("No run matches.");
-    return nothing("There is no run yet. ", me.role !== "viewer" && link("#/new", "Start the first"));
+    return nothing(
+      "There is no run yet. ",
+      me.role !== "viewer" && link("#/new", "Start the first"),
+    );
   }
 
   const list = liveList({ path: "runs", filters, draw, signal });
   put(
     main,
-    heading("Runs", me.role !== "viewer" && link("#/new", "Start a run", { class: "button primary" })),
+    heading(
+      "Runs",
+      me.role !== "viewer" && link("#/new", "Start a run", { class: "button primary" }),
+    ),
     element(
       "section",
       { class: "runs" },

@@ -1,8 +1,18 @@
 // One run. It opens with the answer, or with why there is none, and follows the run for good.
 
 import { call, poll, repeat } from "../api.js";
-import { bullets, button, element, facts, heading, link, moment, put, section } from "../dom.js";
-import { nothing } from "../live-list.js";
+import {
+  bullets,
+  button,
+  element,
+  facts,
+  heading,
+  link,
+  moment,
+  put,
+  section,
+  showDeadEnd,
+} from "../dom.js";
 import { patch } from "../patch.js";
 import { downloads } from "./downloads.js";
 import { catchUp, curves, standing } from "./progress.js";
@@ -14,7 +24,8 @@ const [ACTIVE_MILLISECONDS, SETTLED_MILLISECONDS] = [700, 2000];
 
 function controls(run, me, refresh) {
   const may = (...statuses) =>
-    statuses.includes(run.status) && (me.role === "admin" || (me.role === "researcher" && me.id === run.owner_id));
+    statuses.includes(run.status) &&
+    (me.role === "admin" || (me.role === "researcher" && me.id === run.owner_id));
   const steer = (verb) => () => call(`runs/${run.id}/${verb}`, { method: "POST" }).then(refresh);
   async function remove() {
     if (!confirm("Delete this run and its results? This cannot be undone.")) return;
@@ -54,13 +65,6 @@ async function loadQuestion(id, signal) {
   );
 }
 
-function showAbsence(main, wasSeen) {
-  const [title, text] = wasSeen
-    ? ["This run was deleted", "Its results are gone from the hub. "]
-    : ["No such run", "It was deleted, or the address is wrong. "];
-  put(main, heading(title), element("section", {}, nothing(text, link("#/runs", "Go to the runs"))));
-}
-
 export async function showRun({ main, me, signal, run: id }) {
   const order = ["top", "state", "answer", "graph", "question", "report", "files", "course"];
   const places = Object.fromEntries(order.map((name) => [name, element("div")]));
@@ -74,7 +78,12 @@ export async function showRun({ main, me, signal, run: id }) {
     patch(
       places.top,
       heading(nameOf(run), controls(run, me, refresh)),
-      element("p", { class: "row faint about" }, statusOf(run, isCurrent), element("span", {}, about)),
+      element(
+        "p",
+        { class: "row faint about" },
+        statusOf(run, isCurrent),
+        element("span", {}, about),
+      ),
     );
     patch(
       places.state,
@@ -111,7 +120,8 @@ export async function showRun({ main, me, signal, run: id }) {
       return false;
     } catch (error) {
       if (error.status === 404) {
-        showAbsence(main, run != null);
+        if (run) showDeadEnd(main, "This run was deleted", "Its results are gone from the hub.");
+        else showDeadEnd(main, "No such run", "It was deleted, or the address is wrong.");
         return true;
       }
       draw(false);
@@ -121,5 +131,7 @@ export async function showRun({ main, me, signal, run: id }) {
 
   put(main, Object.values(places));
   main.classList.add("run");
-  await repeat(follow, signal, () => (run && isActive(run) ? ACTIVE_MILLISECONDS : SETTLED_MILLISECONDS));
+  await repeat(follow, signal, () =>
+    run && isActive(run) ? ACTIVE_MILLISECONDS : SETTLED_MILLISECONDS,
+  );
 }

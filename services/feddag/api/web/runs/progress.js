@@ -16,7 +16,10 @@ const CANDIDATES = { key: "edges", title: "Candidate edges", whole: true };
 /** Fetch those of the run's rounds that `rounds` lacks. */
 export async function catchUp(rounds, run, signal) {
   while (rounds.length < run.rounds) {
-    const { items } = await poll(`runs/${run.id}/rounds?limit=1000&cursor=${rounds.length}`, signal);
+    const { items } = await poll(
+      `runs/${run.id}/rounds?limit=1000&cursor=${rounds.length}`,
+      signal,
+    );
     if (!items.length) return;
     rounds.push(...items);
   }
@@ -60,6 +63,10 @@ export function standing(run, rounds, isCurrent) {
   return [
     element("h2", {}, run.status === "failed" ? "The run failed" : "The run was cancelled"),
     run.error && element("p", { class: "problem" }, sentence(run.error)),
-    element("p", { class: "faint" }, `There is no answer. ${resuming} To ask another, copy and change it.`),
+    element(
+      "p",
+      { class: "faint" },
+      `There is no answer. ${resuming} To ask another, copy and change it.`,
+    ),
   ];
 }

@@ -9,7 +9,10 @@ import { counted, isGraph } from "./words.js";
 export function orExcuse(title, loading) {
   return loading.catch((error) => {
     if (error.isOutage || error.name === "AbortError") throw error;
-    return section(title, element("p", { class: "problem" }, `This cannot be shown: ${error.message}`));
+    return section(
+      title,
+      element("p", { class: "problem" }, `This cannot be shown: ${error.message}`),
+    );
   });
 }
 
@@ -29,7 +32,12 @@ export const warningsSection = (texts) =>
 
 export async function loadAnswer(run, signal) {
   const { answer, warnings } = await read(`runs/${run.id}/answer`, { signal });
-  const words = element("section", { class: "answer" }, element("h2", {}, "Answer"), answerText(answer));
+  const words = element(
+    "section",
+    { class: "answer" },
+    element("h2", {}, "Answer"),
+    answerText(answer),
+  );
   return [words, warningsSection(warnings)];
 }
 
@@ -45,12 +53,14 @@ async function showGraph(place, run, me, signal) {
 }
 
 // The frame grows with the report, so nothing in that may go by the frame's height.
-const FRAMED = "body { max-width: none; padding: 0 3px; } .facts { margin-top: 0; } .long, .picture { max-height: 44rem; }";
+const FRAMED =
+  "body { max-width: none; padding: 0 3px; } .facts { margin-top: 0; } .long, .picture { max-height: 44rem; }";
 
 /** The report, without what the page has said. It runs no script, so the page follows its links. */
 function framed(html) {
   const report = new DOMParser().parseFromString(html, "text/html");
-  for (const part of report.querySelectorAll("script, body > header, #answer, #notices")) part.remove();
+  for (const part of report.querySelectorAll("script, body > header, #answer, #notices"))
+    part.remove();
   report.head.append(element("style", {}, FRAMED));
   function fit({ target: frame }) {
     const root = frame.contentDocument.documentElement;
@@ -83,7 +93,8 @@ async function reportSection(run, signal) {
 /** Fill the three places of a succeeded run's page, the first as soon as it can be. */
 export async function showResults(places, run, me, signal) {
   put(places.answer, await orExcuse("Answer", loadAnswer(run, signal)));
-  const excuse = isGraph(run) && (await orExcuse("Graph", showGraph(places.graph, run, me, signal)));
+  const excuse =
+    isGraph(run) && (await orExcuse("Graph", showGraph(places.graph, run, me, signal)));
   if (excuse) put(places.graph, excuse);
   put(places.report, await orExcuse("Report", reportSection(run, signal)));
 }

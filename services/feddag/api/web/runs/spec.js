@@ -2,7 +2,8 @@
 
 import { read, readText } from "../api.js";
 
-export const readQuestion = async (id, signal) => (await read(`runs/${id}/question`, { signal })).question;
+export const readQuestion = async (id, signal) =>
+  (await read(`runs/${id}/question`, { signal })).question;
 
 /** The spec with its numbers as they were written, since JavaScript would round a large seed. */
 export async function readSpec(id, signal) {

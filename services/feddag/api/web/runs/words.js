@@ -12,9 +12,21 @@ export const STATUSES = ["queued", "running", "cancelling", "cancelled", "failed
 
 /** What a study is doing, and the queries' names for it. */
 const PHASES = {
-  "Counting patients and agreeing on the columns": ["describe", "scale", "private scale", "support", "visits", "baselines"],
+  "Counting patients and agreeing on the columns": [
+    "describe",
+    "scale",
+    "private scale",
+    "support",
+    "visits",
+    "baselines",
+  ],
   "Comparing the sites' tables": ["check"],
-  "Measuring how the variables vary together": ["moments", "private moments", "complete rows", "holdings"],
+  "Measuring how the variables vary together": [
+    "moments",
+    "private moments",
+    "complete rows",
+    "holdings",
+  ],
   "Looking for columns that are computed from others": ["formulas"],
   "Fitting models of the variables": ["regressions", "entropies", "counts", "table fits"],
   "Checking the models against the data": ["residuals", "modifiers", "collapse-check"],
@@ -28,7 +40,8 @@ const PHASES = {
   "Measuring the uncertainty": ["influences"],
 };
 
-export const phaseInWords = (phase) => Object.keys(PHASES).find((words) => PHASES[words].includes(phase));
+export const phaseInWords = (phase) =>
+  Object.keys(PHASES).find((words) => PHASES[words].includes(phase));
 
 export const nameOf = (run) => run.name?.trim() || `Run ${run.id}`;
 
@@ -43,7 +56,9 @@ export const analysisOf = ({ strategy }) =>
 export const statusOf = (run, isCurrent = true) =>
   badge(isCurrent || run.status === "succeeded" ? run.status : "unknown");
 
-export const counted = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+export const counted = (amount, noun) =>
+  `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 
 /** The hub's messages begin in lower case, as on a terminal. */
-export const sentence = (text) => text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
+export const sentence = (text) =>
+  text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
