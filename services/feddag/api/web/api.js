@@ -84,7 +84,11 @@ export async function download(path) {
   const disposition = response.headers.get("Content-Disposition");
   const [, encoded] = disposition.match(/filename\*=UTF-8''([^;]+)/i) ?? [];
   const name = encoded ? decodeURIComponent(encoded) : disposition.match(/filename="([^"]*)"/)[1];
-  const href = URL.createObjectURL(await orOutage(response.blob()));
+  saveAs(await orOutage(response.blob()), name);
+}
+
+export function saveAs(blob, name) {
+  const href = URL.createObjectURL(blob);
   element("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,6 +1,6 @@
 // The columns that can be picked: those that `describe` found, and those that the draft names.
 
-import { read, repeat } from "../api.js";
+import { poll, post, read, repeat } from "../api.js";
 
 /** Names match as on the server, whatever their case or spacing. */
 export const nameKey = (name) =>
@@ -53,8 +53,7 @@ export class Catalogue {
   async ask() {
     const { draft } = this.#form;
     const needed = Object.fromEntries(NEEDED_TO_READ.map((key) => [key, draft.get(key)]));
-    const body = JSON.stringify({ analysis: "describe", name: "The sites' columns", ...needed });
-    this.run = await read("runs", { method: "POST", body });
+    this.run = await post("runs", { analysis: "describe", name: "The sites' columns", ...needed });
     draft.reading = this.run.id;
     this.#form.draw();
     this.wait();
@@ -64,7 +63,7 @@ export class Catalogue {
     const { draft, signal } = this.#form;
     const look = async () => {
       const before = this.run?.status;
-      this.run = await read(`runs/${draft.reading}`, { signal }).catch((error) => {
+      this.run = await poll(`runs/${draft.reading}`, signal).catch((error) => {
         if (error.status !== 404) throw error;
         return null; // Someone deleted it.
       });
@@ -77,7 +76,7 @@ export class Catalogue {
       if (isOver || this.run.status !== before) this.#form.draw();
       return isOver;
     };
-    if (draft.reading) repeat(look, 1000, signal);
+    if (draft.reading) repeat(look, signal);
   }
 
   get isKnown() {

@@ -6,7 +6,6 @@ import { goTo, shortened, showMistakes, slotOf } from "./slots.js";
 import { press, redraw } from "./view.js";
 
 const PAUSE = 300; // milliseconds without typing before the draft is checked
-const RETRY = 2000;
 
 const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -38,7 +37,7 @@ export class Review {
     this.panel.ariaBusy = "true";
     this.#stop();
     const signal = AbortSignal.any([this.#form.signal, this.#checking.signal]);
-    this.#timer = setTimeout(() => repeat(() => this.#check(signal), RETRY, signal), PAUSE);
+    this.#timer = setTimeout(() => repeat(() => this.#check(signal), signal), PAUSE);
   }
 
   #stop() {
@@ -88,6 +87,13 @@ export class Review {
     goTo(slotOf(this.#parts, mistake) ?? this.panel);
   }
 
+  /** The name of the field at which a mistake shows. */
+  #where(mistake) {
+    const at = mistake.path.indexOf("columns");
+    if (at >= 0 && at + 1 < mistake.path.length) return `Column ${mistake.path[at + 1]}`;
+    return slotOf(this.#parts, mistake)?.closest("[aria-label]").ariaLabel ?? mistake.key;
+  }
+
   #say(style, text) {
     this.#status.className = style;
     if (this.#status.textContent !== text) put(this.#status, text);
@@ -104,7 +110,7 @@ export class Review {
         "li",
         {},
         press(
-          [element("code", {}, mistake.key), " ", shortened(mistake.message)],
+          [element("b", {}, this.#where(mistake)), " ", shortened(mistake)],
           () => this.#show(mistake),
           null,
           { class: "setup-link" },
