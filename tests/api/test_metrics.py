@@ -21,6 +21,14 @@ def stored(hub):
     return {key: value for key, value in scrape(hub).items() if "http" not in key[0]}
 
 
+def test_a_finished_run_has_the_edges_of_its_result(hub, result_files):
+    store = hub.begin()
+    store.round(training_round(1))
+    assert stored(hub)["feddag_run_edges", store.key, "search"] == 1
+    store.succeed(result_files)
+    assert stored(hub)["feddag_run_edges", store.key, "search"] == hub.run(store.key)["edges"] == 2
+
+
 def test_replicas_agree_on_the_latest_figures(hub, make_hub):
     hub.post("/v1/sites", json={"name": HOSTILE, "public_key": public_key()})
     store = hub.begin(name=HOSTILE, strategy="GS_FedDAG")

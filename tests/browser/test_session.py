@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.hub import HOSTILE, Hub, training_round
-from tests.browser.screens import check_screen, click, sign_in
+from tests.browser.screens import check_screen, click, serious_violations, sign_in
 
 pytestmark = pytest.mark.slow
 
@@ -119,3 +119,9 @@ def test_the_api_reference_needs_nothing_from_outside(page, hub):
     page.goto(f"{hub.url}/docs")
     page.get_by_text("Submit Run").click()
     expect(page.get_by_text("Idempotency-Key").first).to_be_visible()
+
+
+def test_the_accessibility_check_can_fail(visit):
+    page = visit()
+    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    assert [rule for rule, *_ in serious_violations(page)] == ["button-name"]
