@@ -7,6 +7,8 @@ import pytest
 
 from feddag.client import Client
 from feddag.graph.export import FORMATS, export_graph
+from feddag.spec.keys import kebab
+from feddag.spec.training import TrainingKeys
 from tests.api.hub import Hub, small_result, training_round
 from tests.postgres import postgres  # noqa: F401
 from tests.released.stores import RELEASE, known_then, recorded, unpack
@@ -84,3 +86,17 @@ def test_the_hub_goes_on_and_remembers_what_was_revoked_or_submitted(hub, then):
     hub.call("DELETE", f"/v1/runs/{deleted}").raise_for_status()
     earlier = [run["id"] for run in then["json"]["/v1/runs"]["items"] if run["id"] != deleted]
     assert [run["id"] for run in hub.get("/v1/runs").json()["items"]] == [new, *earlier]
+
+
+def test_every_run_says_what_it_asked_and_can_be_copied(hub, then):
+    preset = set(map(kebab, TrainingKeys.model_fields))
+    for run in then["json"]["/v1/runs"]["items"]:
+        path = f"/v1/runs/{run['id']}"
+        assert hub.get(f"{path}/question").json()["question"][0].startswith("What causes what")
+        copy = hub.run(hub.submit(**hub.get(f"{path}/keys").json()["keys"]))
+        for key, value in then["json"][path]["spec"].items():
+            # What the preset chose is recorded only once a run has ended.
+            if key in copy["spec"] or key not in preset:
+                assert copy["spec"][key] == value
+    for run_id in runs(then, "succeeded"):
+        assert "@->" in hub.get(f"/v1/runs/{run_id}/diagram").json()["keys"]["dag"]
