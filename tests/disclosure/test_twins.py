@@ -31,7 +31,8 @@ def distinct(frames, **keys):
 
 
 def test_unrelated_columns_are_distinct_and_one_with_a_gap_is_not():
-    assert distinct(frames := clinics()) == {"diabetes", "smoker", "lupus", "ward"}
+    frames = clinics()
+    assert distinct(frames) == {"diabetes", "smoker", "lupus", "ward"}
     frames[1].loc[0, "smoker"] = np.nan
     assert distinct(frames) == {"diabetes", "lupus", "ward"}
 

@@ -24,8 +24,8 @@ WIDEST_GAP = 0.5  # in standard deviations, between the rows that lie near a cut
 OPPOSED = -0.15  # a correlation that the parts of a total seldom have
 MOST_IN_PRODUCTS = 4
 FITS_ROUNDING = 1.0  # the log of a residual variance over that of rounding, which is 0 if derived
-# Patients in the consortium, and a share of its cases, who may have a composite flag and none of its
-# parts. The noise on the moments hides so few, and any other column could then stand in for a part.
+# Patients in the consortium, and a share of its cases, who may have a composite flag and none of
+# its parts. The noise on the moments hides so few, and other columns would stand in for a part.
 STRAYS, STRAY_SHARE = 20, 0.1
 
 Form = Callable[[np.ndarray], np.ndarray]

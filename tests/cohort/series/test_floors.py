@@ -50,7 +50,7 @@ def test_under_a_raised_floor_columns_that_few_subjects_hold_together_are_not_su
 
 
 def test_a_count_table_averages_fifteen_subjects_a_cell():
-    rng, frames = np.random.default_rng(0), clinics(subjects=60, steps=15)
+    rng, frames = np.random.default_rng(0), clinics(subjects=80, steps=15)
     for frame in frames:
         noise = rng.normal(size=(2, len(frame)))
         frame["pain"] = np.array(list("abc"))[np.digitize(noise[0], [-0.5, 0.5])]
@@ -60,7 +60,7 @@ def test_a_count_table_averages_fifteen_subjects_a_cell():
     counts = [query for query in asked(study) if isinstance(query, Counts)]
     sizes = np.hstack([table_sizes(study.layout.levels, query.families) for query in counts])
     tabled = np.hstack([query.tabled for query in counts])
-    assert sizes[tabled].max() <= 180 / 15 < sizes.max()
+    assert sizes[tabled].max() <= 240 / 15 < sizes.max()
 
 
 def test_few_subjects_allow_few_columns_however_long_their_series():

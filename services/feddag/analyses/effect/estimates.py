@@ -19,7 +19,7 @@ from feddag.models.newton import FAILED, Solved
 
 ALIASED = 1e-6  # of the exposure's variation: if the covariates leave less, they determine it
 LEAST_EVENTS = 0.5  # of information. One event in an arm gives about 1; none gives less each round.
-DISCERNIBLE = 2.5  # times the noise: less information than this cannot be told from none
+DISCERNIBLE = 2.0  # times the noise: less information than this cannot be told from none
 RUNNING_OFF = 0.5  # a last step of a log ratio. Towards infinity, each is about 1.
 LARGEST_LOG = 700.0  # that a float can hold the ratio of
 FEWEST_EFFECTIVE = 5.0  # patients in an arm, after weighting

@@ -167,9 +167,9 @@ def _checks(whole: Group) -> Iterator[str]:
     outcome = study.layout.variables[plan.outcome]
     if (trimmed := whole.counted.trimmed) > NOTICED_TRIMMING:
         yield (
-            f"{outcome.name!r} has a long tail, and its most extreme values count for less, so that "
-            f"those patients stay hidden. That may shrink the estimates by about {trimmed:.0%}, "
-            "which the intervals allow for. Its logarithm, by `derive`, would lose less."
+            f"{outcome.name!r} has a long tail, and its most extreme values count for less, so "
+            f"that those patients stay hidden. That may shrink the estimates by about "
+            f"{trimmed:.0%}, which the intervals allow for. Its logarithm would lose less."
         )
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
         Column(outcome, study.traits[plan.outcome], False)

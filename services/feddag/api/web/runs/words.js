@@ -26,6 +26,7 @@ const PHASES = {
     "private moments",
     "complete rows",
     "holdings",
+    "trimming",
   ],
   "Looking for columns that are computed from others": ["formulas"],
   "Fitting models of the variables": ["regressions", "entropies", "counts", "table fits"],
