@@ -7,11 +7,11 @@ from feddag.compiling import MESSAGE
 PROGRAM = """
 import numba, numpy
 from feddag.compiling import announce_compilation
-from feddag.models.gaps import expected_gram
+from feddag.models.gaps import fill_gaps
 
 announce_compilation()
 numba.njit(lambda: 0)()  # the caller's own kernels are none of our business
-expected_gram(numpy.array([[numpy.nan, 1.0], [0.0, 1.0]]), numpy.eye(2))
+fill_gaps(numpy.array([[numpy.nan, 1.0], [0.0, 1.0]]), numpy.eye(2))
 """
 
 

@@ -72,7 +72,7 @@ def _named(total: Total, consortium: Consortium, known: Collection[str]) -> Iter
             yield from _regressions(query, sums)
             return
         case Counts():
-            yield from _margins(query, sums["tables"], known)
+            yield from _margins(query, query.interactions.tables(sums["interactions"]), known)
         case Modifiers():
             yield from _modifiers(query, sums)
             return
@@ -96,7 +96,7 @@ def _named(total: Total, consortium: Consortium, known: Collection[str]) -> Iter
     if "squares" in sums and "sum" in sums:
         mean = sums["sum"].astype(float) / sums["rows"]
         sums = sums | {"mean": mean, "centred": sums["squares"] - sums["sum"] * mean}
-    for field in sums.keys() - {"gram", "tables", "update"}:
+    for field in sums.keys() - {"gram", "interactions", "update"}:
         yield from _by_shape(query, field, np.asarray(sums[field], float), known)
 
 

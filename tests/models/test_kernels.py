@@ -12,7 +12,7 @@ from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.graph.knowledge import resolve_knowledge
 from feddag.models.curves import WAVES, knots, smooth_blocks, tails
 from feddag.models.families import to_matrix
-from feddag.models.gaps import expected_gram
+from feddag.models.gaps import fill_gaps, mean_shift
 from feddag.models.priors import BASES, TABLE_PRIOR_ROWS
 from feddag.models.shape import DEGREES, shape_of
 from feddag.models.table_queries import table_figures
@@ -137,19 +137,37 @@ def test_table_figures_follow_the_bdeu_formula():
     np.testing.assert_allclose(figures, [-gain, -g_squared, 4])
 
 
-def test_gaps_get_their_conditional_mean_and_covariance():
-    root = np.random.default_rng(0).normal(size=(4, 4))
-    covariance = root @ root.T
-    columns = np.array(
-        [[1.0, np.nan, 0.5, np.nan], [1, 2, 3, 4], [2.0, np.nan, -1, np.nan]]
-    ).T.copy()
-    spread = expected_gram(columns, np.linalg.inv(covariance))
-    gap, held = [1, 3], [0, 2]
-    slopes = covariance[np.ix_(gap, held)] @ np.linalg.inv(covariance[np.ix_(held, held)])
-    np.testing.assert_allclose(columns[gap][:, [0, 2]], slopes @ [[1, 2], [0.5, -1]])
-    left = covariance[np.ix_(gap, gap)] - slopes @ covariance[np.ix_(held, gap)]
-    np.testing.assert_allclose(spread[np.ix_(gap, gap)], 2 * left)
-    assert not spread[held].any()
+@pytest.mark.parametrize("size", [1, 4, 90])
+def test_gaps_get_their_conditional_mean_and_covariance(size):
+    random = np.random.default_rng(0)
+    covariance = np.atleast_2d(np.cov(random.normal(size=(size, 3 * size + 9))))
+    missing = np.tile(random.random((size, 12)) < np.linspace(0, 1, 12), 2)
+    columns = np.where(missing, np.nan, random.normal(size=missing.shape))
+    expected, left = columns.copy(), np.ones((size, size))
+    for row, gap in zip(expected.T, missing.T, strict=True):
+        slopes = covariance[np.ix_(gap, ~gap)] @ np.linalg.inv(covariance[np.ix_(~gap, ~gap)])
+        row[gap] = slopes @ row[~gap]
+        left[np.ix_(gap, gap)] += (covariance[gap] - slopes @ covariance[~gap])[:, gap]
+    alone, spread = columns.copy(), np.ones((size, size))
+    fill_gaps(alone, np.linalg.inv(covariance))
+    fill_gaps(columns, np.linalg.inv(covariance), spread)
+    np.testing.assert_allclose([alone, columns], [expected] * 2, atol=1e-10)
+    np.testing.assert_allclose(spread, left, atol=1e-10)
+
+
+def test_rows_that_are_filled_about_the_shifted_means_have_those_means():
+    random = np.random.default_rng(0)
+    columns = np.cumsum(random.normal(size=(5, 400)), axis=0)
+    precision, spread = np.linalg.inv(np.cov(columns)), np.zeros((5, 5))
+    columns[1, columns[0] > 0] = columns[2, ::3] = columns[4] = np.nan
+    held = np.arange(5) < 4
+    columns[held] -= np.nanmean(columns[held], axis=1, keepdims=True)
+    fill_gaps(filled := columns.copy(), precision, spread)
+    shift = mean_shift(precision, spread, filled.sum(axis=1), 400, held)
+    fill_gaps(filled := columns - shift[:, None], precision)
+    assert shift[1] > 0.5
+    assert shift[4] == 0
+    np.testing.assert_allclose(filled.mean(axis=1), 0, atol=1e-8)
 
 
 @pytest.mark.parametrize("width", [1, 4, 10])

@@ -15,9 +15,9 @@ def votes(*shape: int) -> Field:
     return Field(shape, 1, 16)
 
 
-def counts(consortium: Consortium, *shape: int) -> Field:
+def counts(consortium: Consortium, *shape: int, bits: int = 32) -> Field:
     """A field for numbers of rows, with room for their noise."""
-    return Field(shape, room_for(consortium), 32)
+    return Field(shape, room_for(consortium), bits)
 
 
 def room_for(consortium: Consortium) -> float:

@@ -13,7 +13,7 @@ from feddag.disclosure.labels import numbered
 from feddag.disclosure.noise import CELL
 from feddag.disclosure.terms import Release, Term
 from feddag.errors import Refusal
-from feddag.kernels import entry
+from feddag.kernels import entry, inlined
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +39,22 @@ class Cells(Term):
     def noise(self, release: Release) -> np.ndarray:
         if not len(self.members):
             return np.zeros(0)
-        parts = numbered(self.labels, int(self.levels.max()))
-        parts[:, 0] = 0  # the sum over a variable's levels does not name it
-        members, labels = (
-            np.ascontiguousarray(self.members, np.int64),
-            np.empty(len(self.values), np.uint64),
-        )
-        _name_draws(members, self.levels, parts, self.conditions, labels)
+        members = np.ascontiguousarray(self.members, np.int64)
+        labels = draw_labels(members, self.levels, self.labels, self.conditions)
         noise = release.noise.draw("cells", labels, CELL, None, self.editions)
-        _spread(members, self.levels, noise)
+        transform(members, self.levels, noise, True)
         return noise * release.protection.repeats
+
+
+def draw_labels(
+    members: np.ndarray, levels: np.ndarray, labels: np.ndarray, conditions: np.ndarray
+) -> np.ndarray:
+    """Per cell of these tables, the label of the interaction that stands in its place."""
+    parts = numbered(labels, int(levels.max()))
+    parts[:, 0] = 0  # the sum over a variable's levels does not name it
+    named = np.empty(np.append(levels, 1)[members].prod(axis=1).sum(), np.uint64)
+    _name_draws(members, levels, parts, conditions, named)
+    return named
 
 
 @entry
@@ -73,10 +79,10 @@ def _name_draws(
 
 
 @entry
-def _spread(members: np.ndarray, levels: np.ndarray, noise: np.ndarray) -> None:
-    """Turn the draws into cells, one axis after another, by Helmert's contrasts.
+def transform(members: np.ndarray, levels: np.ndarray, values: np.ndarray, to_cells: bool) -> None:
+    """Turn interactions into cells or back, one axis after another, by Helmert's contrasts.
 
-    They are scaled so that every cell of every table has the variance of one draw.
+    They are scaled so that every cell of every table has the variance of one interaction.
     """
     start = 0
     for table in range(len(members)):
@@ -88,12 +94,33 @@ def _spread(members: np.ndarray, levels: np.ndarray, noise: np.ndarray) -> None:
                 count = levels[variable]
                 for outer in range(start, start + size, stride * count):
                     for first in range(outer, outer + stride):
-                        carried = noise[first] / count
-                        for level in range(count - 1, 0, -1):
-                            contrast = noise[first + level * stride]
-                            contrast *= math.sqrt((count + 1) / (count * level * (level + 1)))
-                            noise[first + level * stride] = carried - level * contrast
-                            carried += contrast
-                        noise[first] = carried
+                        if to_cells:
+                            _to_cells(values, first, stride, count)
+                        else:
+                            _to_contrasts(values, first, stride, count)
                 stride *= count
         start += size
+
+
+@inlined
+def _scale(level: int, count: int) -> float:
+    return math.sqrt((count + 1) / (count * level * (level + 1)))
+
+
+@inlined
+def _to_cells(values: np.ndarray, first: int, stride: int, count: int) -> None:
+    carried = values[first] / count
+    for level in range(count - 1, 0, -1):
+        contrast = values[first + level * stride] * _scale(level, count)
+        values[first + level * stride] = carried - level * contrast
+        carried += contrast
+    values[first] = carried
+
+
+@inlined
+def _to_contrasts(values: np.ndarray, first: int, stride: int, count: int) -> None:
+    for level in range(1, count):
+        cell = values[first + level * stride]
+        contrast = (values[first] - level * cell) / (level * (level + 1))
+        values[first + level * stride] = contrast / _scale(level, count)
+        values[first] += cell

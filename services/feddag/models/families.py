@@ -41,6 +41,9 @@ class Families(Value):
     def __len__(self) -> int:
         return len(self.children)
 
+    def chosen(self, marks: np.ndarray) -> "Families":
+        return Families(children=self.children[marks], rows=self.rows[marks])
+
     def listed(self, most: int | None = None) -> list[Family]:
         return list(zip(self.children[:most].tolist(), unpack(self.rows[:most]), strict=True))
 

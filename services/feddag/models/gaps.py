@@ -6,45 +6,43 @@ real distribution. Where that depends on other cells, it is as good as the worki
 
 import numpy as np
 
-from feddag.kernels import entry
+from feddag.models.kernel_gaps import expect
 
 COMPLETION_SWEEPS = 4
 EM_STEPS = 3  # few suffice, since they start from the pairwise estimate and take long strides
 # Of a column whose variance is about 1. A working model from few rows can expect anything.
 FARTHEST, FARTHEST_MEAN = 12.0, 2.0
+MOST_MEAN_STEPS = 100  # about ten are taken, unless gaps hide most of what is known of a mean
 SLOWEST_RATE = 0.75  # at which steps are taken to shrink (Aitken 1926)
 LONGEST_STRIDE = 1.9  # with less than 2, EM still converges (Salakhutdinov and Roweis 2003)
 
 
-def expected_gram(columns: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Fill the NaNs of centred `columns` with expectations, and return their summed covariance."""
+def fill_gaps(columns: np.ndarray, precision: np.ndarray, spread: np.ndarray | None = None) -> None:
+    """Fill the NaNs of centred `columns` with expectations, whose covariance `spread` gains."""
     missing = np.isnan(columns)
-    np.nan_to_num(columns, copy=False)
-    covariance = np.zeros_like(precision)
-    gappy = np.flatnonzero(missing.any(axis=0))
-    pull = precision @ columns[:, gappy]
-    # Rows with equally many gaps are solved together, and each distinct pattern only once.
-    counts = missing[:, gappy].sum(axis=0)
-    for count in np.unique(counts):
-        alike = np.flatnonzero(counts == count)
-        for part in np.array_split(alike, 1 + len(alike) * count**2 // 2**21):
-            gaps = np.nonzero(missing[:, gappy[part]].T)[1].reshape(len(part), count)
-            patterns, which, repeats = np.unique(
-                gaps, axis=0, return_inverse=True, return_counts=True
-            )
-            inverses = np.linalg.inv(precision[patterns[:, :, None], patterns[:, None, :]])
-            filled = -np.einsum("rij,rj->ri", inverses[which.ravel()], pull[gaps, part[:, None]])
-            columns[gaps, gappy[part, None]] = filled.clip(-FARTHEST, FARTHEST)
-            _scatter(inverses * repeats[:, None, None], np.ascontiguousarray(patterns), covariance)
-    return covariance
-
-
-@entry
-def _scatter(blocks: np.ndarray, places: np.ndarray, into: np.ndarray) -> None:
-    for block in range(len(blocks)):
-        for i in range(places.shape[1]):
-            for j in range(places.shape[1]):
-                into[places[block, i], places[block, j]] += blocks[block, i, j]
+    columns[missing] = 0
+    if not (gappy := np.flatnonzero(missing.any(axis=0))).size:
+        return
+    # Rows with the same gaps are solved together.
+    packed = np.ascontiguousarray(np.packbits(missing.T[gappy], axis=1))
+    _, first, which, repeats = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(),
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    patterns, rows = missing.T[gappy[first]], gappy[np.argsort(which)]
+    cells, sizes = missing.T[rows], patterns.sum(axis=1)
+    filled = columns.T[rows]
+    pulls = (filled @ precision)[cells]
+    work = np.zeros((3, sizes.max() + 1, sizes.max() + 1))
+    lower = np.zeros((0, 0) if spread is None else precision.shape)
+    gaps, starts = np.nonzero(patterns)[1].astype(np.uint32), np.append(0, np.cumsum(sizes))
+    expect(np.ascontiguousarray(precision), gaps, starts, repeats, pulls, work, lower)
+    filled[cells] = -pulls.clip(-FARTHEST, FARTHEST)
+    columns.T[rows] = filled
+    if spread is not None:
+        spread += lower + np.tril(lower, -1).T
 
 
 def mean_shift(
@@ -52,12 +50,17 @@ def mean_shift(
 ) -> np.ndarray:
     """From the means of the observed cells, which gaps may bias, to the likeliest means.
 
-    `spread` and `total` are the summed covariance and the sum of the filled, centred rows.
+    `spread` and `total` are the summed covariance and the sum of the filled, centred rows. A shift
+    of the means moves that sum by `spread @ precision` times as much, and the two must agree.
     """
-    information = (rows * precision - precision @ spread @ precision)[np.ix_(held, held)]
-    shift = np.zeros(len(total))
-    shift[held] = invert(information) @ (precision @ total)[held]
-    return shift.clip(-FARTHEST_MEAN, FARTHEST_MEAN)
+    from scipy.sparse.linalg import LinearOperator, gmres
+
+    def unexplained(shift: np.ndarray) -> np.ndarray:
+        return np.asarray(rows * shift - held * (spread @ (precision @ shift)))
+
+    system = LinearOperator(precision.shape, unexplained, dtype=float)
+    shift = gmres(system, total * held, rtol=1e-10, restart=MOST_MEAN_STEPS, maxiter=1)[0]
+    return np.asarray(shift.clip(-FARTHEST_MEAN, FARTHEST_MEAN))
 
 
 def pairwise_covariance(gram: np.ndarray, pairs: np.ndarray, owner: np.ndarray) -> np.ndarray:

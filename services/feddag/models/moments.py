@@ -15,7 +15,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks
 from feddag.models.exposure import Exposure, noise_floors
-from feddag.models.gaps import expected_gram, mean_shift
+from feddag.models.gaps import fill_gaps, mean_shift
 from feddag.models.site_columns import SiteColumns
 from feddag.tables.parts import chunks
 
@@ -46,24 +46,25 @@ def site_gram(
     held = np.diag(pairs)[blocks.owner]
     mean /= np.where(weighed > 0, weighed, 1)
 
-    def filled(about: np.ndarray, spread: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def filled(spread: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for part in parts:
             columns = own.of_rows(part)
             if gappy:
-                columns -= about[:, None]
+                columns -= mean[:, None]
                 if precision is None:
                     np.nan_to_num(columns, copy=False)
                 else:
-                    spread += expected_gram(columns, precision)
+                    fill_gaps(columns, precision, spread)
             yield columns, weights[part]
 
-    spread = np.zeros((size, size) if precision is not None else ())
-    gram, centre = centred_gram(filled(mean, spread), size)
-    if precision is not None and chosen is None and ((held > 0) & (held < count)).any():
-        mean += mean_shift(precision, spread, centre * count, count, held > 0)
-        spread[:] = 0
-        gram = centred_gram(filled(mean, spread), size)[0]
-    return gram if precision is None else gram + spread, pairs
+    if precision is None:
+        return centred_gram(filled(None), size)[0], pairs
+    spread = np.zeros((size, size))
+    shifted = chosen is None and ((held > 0) & (held < count)).any()
+    if shifted:
+        total = sum(columns @ shares for columns, shares in filled(spread))
+        mean += mean_shift(precision, spread, total * count / weights.sum(), count, held > 0)
+    return centred_gram(filled(None if shifted else spread), size)[0] + spread, pairs
 
 
 def _selection(blocks: Blocks, site: SiteData, exposure: Exposure) -> Term:

@@ -1,6 +1,7 @@
 """The site half of families of discrete variables: count tables, and their scores."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -15,13 +16,15 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models import kernel_counts as kernel
 from feddag.models.blocks import OverFamilies
-from feddag.models.exposure import conditions, editions, parent_slots, scores_of
+from feddag.models.exposure import conditions, editions, scores_of
 from feddag.models.families import Families
 from feddag.models.holders import stood_behind
+from feddag.models.interactions import Interactions
 from feddag.models.site_scores import bounded, score_field
 from feddag.tables.parts import chunks
 
 MOST_CELLS = 1 << 14
+MOST_SUMMED_CELLS = 1 << 27  # in one round, whose bookkeeping takes some gigabytes by then
 MISSING = -MOST_CELLS
 BATCH = 512  # tables held at a time
 ENTROPY_TERM = 0.3  # the log of a site's share of a level over the pooled one
@@ -40,12 +43,17 @@ def table_figures(tables: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> 
     return figures
 
 
+def _checked_sizes(query: OverFamilies) -> np.ndarray:
+    sizes = table_sizes(query.blocks.layout.levels, query.families)
+    if not 0 < sizes.min() <= sizes.max() <= MOST_CELLS:
+        raise Refusal("range", "a count table over a continuous column, or too large")
+    return sizes
+
+
 def site_tables(query: OverFamilies, site: SiteData) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield some of the families at a time, with their tables end to end."""
     layout, children, rows = query.blocks.layout, query.families.children, query.families.rows
-    sizes = table_sizes(layout.levels, query.families)
-    if not 0 < sizes.min() <= sizes.max() <= MOST_CELLS:
-        raise Refusal("range", "a count table over a continuous column, or too large")
+    sizes = _checked_sizes(query)
     codes = np.zeros((len(layout.levels), site.table.rows), np.int16)
     discrete = np.flatnonzero(layout.levels)
     for index, column in zip(discrete, layout.each_column(site, discrete), strict=True):
@@ -106,42 +114,52 @@ class Counts(OverFamilies):
     surprises: np.ndarray
     """Per variable, twice the log of its commonest level's count over its rarest's."""
 
+    @cached_property
+    def interactions(self) -> Interactions:
+        sizes = _checked_sizes(self)[self.tabled]
+        if sizes.sum() > MOST_SUMMED_CELLS:
+            raise Refusal("range", "too many count tables for one round")
+        return Interactions(self.blocks.layout, self.families.chosen(self.tabled), sizes)
+
     def fields(self, consortium: Consortium) -> dict[str, Field]:
-        cells = int(table_sizes(self.blocks.layout.levels, self.families)[self.tabled].sum())
         return {
             "rows": counts(consortium, len(self.families)),
-            "tables": counts(consortium, cells),
+            # Without noise, rounding must leave every count whole.
+            "interactions": counts(
+                consortium, len(self.interactions), bits=32 if self.blocks.layout.blur else 64
+            ),
             "figures": score_field(consortium, len(kernel.FIGURES), int(self.scored.sum())),
         }
 
     def answer(self, site: SiteData) -> Terms:
-        layout, children, rows = self.blocks.layout, self.families.children, self.families.rows
-        sizes = table_sizes(layout.levels, self.families)
+        layout, children = self.blocks.layout, self.families.children
+        interactions = self.interactions
+        sizes, sources = table_sizes(layout.levels, self.families), self.tabled.copy()
+        sources[self.tabled] = interactions.sources
         released, figures, held_rows = [], [], []
         for batch, tables in site_tables(self, site):
             held_rows.append(np.add.reduceat(tables, np.cumsum(sizes[batch]) - sizes[batch]))
-            released.append(tables[np.repeat(self.tabled[batch], sizes[batch])])
+            released.append(tables[np.repeat(sources[batch], sizes[batch])])
             scored = self.scored[batch]
             own = tables[np.repeat(scored, sizes[batch])]
             widths = layout.levels[children[batch][scored]]
             figures.append(table_figures(own, sizes[batch][scored], widths))
-        counted_as = conditions(layout, self.families)
-        members = np.column_stack([children, parent_slots(self.families)])[self.tabled]
-        listed = Families(children=children[self.scored], rows=rows[self.scored])
+        counted_as, listed = conditions(layout, self.families), self.families.chosen(self.scored)
         parts = zip(kernel.FIGURES, bounded(np.hstack(figures), site), strict=True)
         scores = [
             scores_of(values, layout, listed, name, lone_terms(self.surprises, name))
             for name, values in parts
         ]
+        cells = Cells(
+            np.concatenate(released),
+            interactions.members[interactions.sources],
+            layout.levels,
+            layout.labels,
+            counted_as[sources],
+            np.repeat(editions(layout, self.families)[sources], sizes[sources]),
+        )
         return {
             "rows": Tally(np.concatenate(held_rows), counted_as),
-            "tables": Cells(
-                np.concatenate(released),
-                members,
-                layout.levels,
-                layout.labels,
-                counted_as[self.tabled],
-                np.repeat(editions(layout, self.families)[self.tabled], sizes[self.tabled]),
-            ),
+            "interactions": Computed(interactions.of, cells),
             "figures": Computed(lambda *noisy: np.array(noisy), *scores),
         }

@@ -121,7 +121,8 @@ class Tables:
         shared, own = np.full((2, 3, len(listed)), np.nan)
         if tabled.any():
             chosen = [family for family, ok in zip(listed, tabled, strict=True) if ok]
-            shared[:, tabled] = yield from self._figures(chosen, sums["tables"])
+            cells = query.interactions.tables(sums["interactions"])
+            shared[:, tabled] = yield from self._figures(chosen, cells)
         own[:, scored] = sums["figures"]
         share = np.maximum(sums["rows"], 1) / consortium.rows
         options = self._options(listed, shared, own, share, tabled, self._doubt(families))
