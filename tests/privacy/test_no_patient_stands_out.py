@@ -13,6 +13,7 @@ import pytest
 from benchmarks.disclosure import plants, questions
 from benchmarks.disclosure.trials import BOUNDS, Scenario, excluding, only, read, refreshed
 from feddag.analyses.catalogue import PRIVATE, QUERIES
+from feddag.disclosure.protection import Protection
 
 FIRST_SEED = 100
 BATCH = 16  # seeds, or 96 readings: a standard error of 0.09 for r, and of 0.06 for an area
@@ -115,6 +116,14 @@ def test_the_runs_ask_every_query_in_the_catalogue():
 @pytest.mark.parametrize("way", WAYS)
 def test_the_first_totals_hide_the_patient(way):
     WAYS[way].changed(whole=False).run()
+
+
+@pytest.mark.slow
+def test_fresh_noise_hides_a_patient_whom_only_one_of_two_runs_bounds(monkeypatch):
+    check = Check(Scenario(plants.bounded_once, rows=200, whole=False), ())
+    check.run()
+    monkeypatch.setattr(Protection, "_version", "")
+    assert read(check.scenario.cases(range(BATCH), exact=False))["common"].score > 0.8
 
 
 def test_a_repeated_run_adds_nothing():

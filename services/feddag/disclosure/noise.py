@@ -25,8 +25,8 @@ class Amount(NamedTuple):
 
 # Each is about the least with which `python -m benchmarks disclosure` keeps its bounds.
 WEIGHTS = 3.5  # fresh, on every sum over the rows of their numbers
-LEVEL_BY_NUMBER = Amount(1.9, 1.6)
-LEVEL_BY_LEVEL = Amount(1.6, 1.3)
+LEVEL_BY_NUMBER = Amount(2.25, 1.5)
+LEVEL_BY_LEVEL = Amount(1.75, 1.25)
 # The same two, between columns that have no gap and no near twin.
 DISTINCT_BY_NUMBER = Amount(1.3, 1.6)
 DISTINCT_BY_DISTINCT = Amount(0.4, 1.2)

@@ -9,7 +9,7 @@ from feddag.cohort.gram import with_eigenvalues_above
 from feddag.cohort.layout import Layout
 from feddag.disclosure.columns import ALL_ROWS, THIN_SHARE, Block, Kind, number_block
 from feddag.disclosure.labels import level_labels, numbered
-from feddag.disclosure.noise import FEW_ROWS, LEVEL_BY_NUMBER
+from feddag.disclosure.noise import FEW_ROWS
 from feddag.disclosure.products import VARIANCES
 from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
@@ -109,8 +109,9 @@ class Exposure:
 
 def noise_floors(described: Sequence[Block]) -> np.ndarray:
     """Per column of levels, the variance of its noise against a number. 0 for other columns."""
-    return LEVEL_BY_NUMBER.variance * np.concatenate(
-        [np.square(b.loadings).sum(axis=1) * (b.kind >= Kind.LEVEL) for b in described]
+    variances = VARIANCES[Kind.NUMBER] * (np.arange(len(Kind)) >= Kind.LEVEL)
+    return np.concatenate(
+        [np.square(b.loadings).sum(axis=1) * variances[b.kind_of_draws(False)] for b in described]
     )
 
 
