@@ -13,6 +13,7 @@ CASES = {kind: Study(kind) for kind in KINDS} | {
     "continuous, curved": Study(curved=True),
     "binary, curved": Study("binary", curved=True),
     "count, curved": Study("count", curved=True),
+    "cost": Study("cost"),
     "continuous, gaps": Study(gaps=True),
     "binary, gaps": Study("binary", gaps=True),
     "continuous, 3 rows a patient": Study(patients=600, visits=3),
@@ -39,7 +40,9 @@ def coverage(name: str, seeds: range) -> Iterator[str]:
         result = feddag.effect(study.frames(seed), seed=seed, **study.keys)
         alarms += [test.p < 0.05 for test in result.output.heterogeneity]
         rounds = max(rounds, result.summary.rounds)
-        for effect in (e for e in result.effects if e.method != "crude" and not e.fault):
+        # An exposure that multiplies a cost has no one difference for a regression to find.
+        judged = ["doubly-robust"] + ["regression"] * (study.outcome != "cost")
+        for effect in (e for e in result.effects if e.method in judged and not e.fault):
             truth = study.truth(effect.measure, effect.method, effect.contrast)
             error = _scaled(effect, effect.estimate) - _scaled(effect, truth)
             row = effect.low <= truth <= effect.high, error

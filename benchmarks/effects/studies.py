@@ -90,6 +90,8 @@ class Study:
         """With uneven noise and overdispersion, which a model's own errors would miss."""
         if self.outcome == "continuous":
             return mean + 4 * (1 + 0.5 * (x > 0)) * random.normal(size=len(mean))
+        if self.outcome == "cost":
+            return mean * random.lognormal(-0.5, 1, len(mean))
         if self.outcome == "count":
             return random.poisson(mean * random.gamma(3, 1 / 3, len(mean)))
         return (
