@@ -49,14 +49,25 @@ def sign_in(page, url, token, fragment=""):
 
 
 def serious_violations(page):
-    """What axe-core finds serious or critical on the page as it stands."""
+    """What axe-core finds serious or critical on the page as it stands, and in its frames."""
     found = Axe().run(page, options={"resultTypes": ["violations"], "iframes": False})
-    return [
+    return [fault for frame in page.main_frame.child_frames for fault in _in_frame(frame)] + [
         (violation["id"], node["html"], node["failureSummary"])
         for violation in found.response["violations"]
         if violation["impact"] in ("serious", "critical")
         for node in violation["nodes"]
     ]
+
+
+def _in_frame(frame):
+    """The report's frame runs no script, axe included, so its twin is checked in a tab."""
+    width, dark = frame.evaluate("[innerWidth, matchMedia('(prefers-color-scheme: dark)').matches]")
+    with frame.page.context.new_page() as tab:
+        tab.set_viewport_size({"width": width, "height": DESKTOP["height"]})
+        tab.emulate_media(color_scheme="dark" if dark else "light")
+        tab.set_content(frame.content())
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        return serious_violations(tab)
 
 
 def check_screen(page):

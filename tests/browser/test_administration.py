@@ -28,6 +28,7 @@ def test_a_site_is_added_and_gets_its_kit(visit, hub):
     for name, key, complaint in [
         ("east", "-----BEGIN OPENSSH PRIVATE KEY-----", "It was not sent"),
         ("east", "a typo", "public key"),
+        (" ", public_key(), "The name cannot be empty"),
         ("North", public_key(), "exists with another key"),
     ]:
         page.get_by_label("Name").fill(name)

@@ -71,7 +71,7 @@ def test_each_relation_has_its_own_marks_and_words(show):
     expect(page.locator("#graph")).to_be_hidden()
     for title, heads, rings, words, effects in (
         ("dose → died", 1, 0, "was required by the study", 1),
-        ("age o→ dose", 1, 1, "or something unrecorded causes both", 1),
+        ("age o→ dose", 1, 1, "or something unrecorded may cause both", 1),
         ("<b>sodium</b> o—o ward", 0, 2, "do not settle which acts on which", 2),
         ("<b>sodium</b> ↔ died", 2, 0, "linked only by something unrecorded", 2),
     ):
@@ -198,7 +198,7 @@ def test_a_large_graph_opens_on_its_strongest_edges(show, size, degree):
         assert 12 <= len(shown) <= 30 and shown == set(ranked[: len(shown)])
         assert page.evaluate(SMALLEST_TEXT) >= 10
     expect(page.get_by_role("status")).to_have_text(
-        f"The {len(shown)} strongest of {len(ranked)} edges."
+        f"{len(shown)} of {len(ranked)} edges: the strongest."
     )
     assert page.locator(".x-canvas").evaluate("canvas => canvas.scrollWidth <= canvas.clientWidth")
     page.get_by_label("Links drawn").press("End")
@@ -209,6 +209,15 @@ def test_a_large_graph_opens_on_its_strongest_edges(show, size, degree):
         for keys in (("left", "top"), ("right", "bottom"))
     )
     assert ((low[:, None] < high) & (high[:, None] > low)).all(axis=2).sum() == len(boxes)
+
+
+def test_a_large_graph_opens_with_its_outcome(show):
+    edges = large_result(45, 7).edges
+    outcome = min({edge.effect for edge in edges} - {edge.cause for edge in edges})
+    page = show(large_result(45, 7, tiers=[[edges[0].cause], [outcome]]))
+    own = {f"{edge.cause} → {outcome}" for edge in edges if edge.effect == outcome}
+    assert own <= drawn(page, "link") or drawn(page, "link") <= own
+    expect(page.get_by_role("status")).to_contain_text(f"those of {outcome}, then the strongest")
 
 
 def test_a_band_holds_only_its_members_and_names_are_whole(show):

@@ -9,9 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 import feddag
-from tests.api.hub import HOSTILE, small_result, training_round
-from tests.browser.screens import check_screen, click
-from tests.released.stores import RELEASE
+from tests.api.hub import HOSTILE, Hub, small_result, training_round
+from tests.browser.screens import check_screen, click, sign_in, watched_tab
+from tests.released.stores import recorded, unpack
+from tests.report.results import large_result
 from tests.sites import patients
 
 pytestmark = pytest.mark.slow
@@ -133,12 +134,73 @@ def test_a_table_opens_with_its_answer_and_shows_its_report_whole(visit, hub):
     expect(page.get_by_text("There is no run yet.")).to_be_visible()
 
 
-def test_a_result_of_the_last_release_opens_whole(visit, hub):
-    files = {path.name: path.read_bytes() for path in (RELEASE / "results/training").iterdir()}
-    page = visit(f"#/runs/{hub.complete(files, strategy='GS_FedDAG')}", "viewer")
-    expect(headings(page)).to_contain_text(["Answer", "Graph", "What was asked", "Downloads"])
-    expect(page.locator("main .problem")).to_have_count(0)
-    expect(page.get_by_role("link", name="Copy and change")).to_have_count(0)
+def test_a_large_graph_is_accessible_with_its_report(visit, hub):
+    page = visit(f"#/runs/{hub.complete(large_result(45, 2).files())}")
+    page.get_by_text("Full report").click()
+    expect(page.frame_locator("iframe").locator("#graph svg")).to_be_visible()
+    check_screen(page)
+
+
+def test_a_database_of_the_last_release_opens_whole(browser, tmp_path):
+    then = recorded("hubs/sqlite.json")
+    runs = then["json"]["/v1/runs"]["items"]
+    unpack("hubs/sqlite.db.gz", tmp_path / "hub.db")
+    with Hub(f"sqlite:///{tmp_path}/hub.db") as hub, watched_tab(browser, hub.url) as page:
+        sign_in(page, hub.url, then["tokens"]["admin"])
+        expect(page.locator(".badge")).to_have_text([run["status"] for run in runs])
+        for run in runs:
+            page.goto(f"{hub.url}/#/runs/{run['id']}")
+            expect(page.locator(".facts")).to_contain_text(run["id"])
+            expect(page.locator(".question")).to_contain_text("What causes what")
+            if run["status"] == "succeeded":
+                expect(page.locator(".warnings")).to_contain_text("release 0.2.0")
+                expect(page.locator(".x-canvas .x-link")).to_have_count(run["edges"])
+                page.get_by_text("Full report").click()
+                expect(page.frame_locator("iframe").locator("body")).to_contain_text("Methods")
+            expect(page.get_by_text("This cannot be shown")).to_have_count(0)
+        first, second = (run["id"] for run in runs if run["status"] == "succeeded")
+        for fragment, words in (
+            (f"compare?a={first}&b={second}", "Edge by edge"),
+            ("sites", "revoked"),
+            ("access", "withdrawn"),
+            ("audit", "Submitted a run"),
+        ):
+            page.goto(f"{hub.url}/#/{fragment}")
+            expect(page.locator("main")).to_contain_text(words)
+            expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_warning_shows_its_keys_as_code_and_where_the_form_sets_them(visit, hub):
+    line = 'at."St `x` <b>".columns.chol.missing = [0]'
+    notices = (
+        f"At 'St `x` <b>', the sites' column \"it's `\" is odd; add `{line}`.",
+        "Give `tiers` (or `feddag check`).",
+    )
+    codes, result = [line, "tiers", "feddag check"], small_result()
+    result = replace(result, summary=result.summary.model_copy(update={"notices": notices}))
+    run_id = hub.complete(result.files())
+    page = visit(f"#/runs/{run_id}")
+    expect(page.locator(".warnings code")).to_have_text(codes)
+    expect(page.locator(".warnings")).to_contain_text(notices[0].replace(f"`{line}`", line))
+    expect(page.locator(".warnings small")).to_contain_text(["“Columns”", "“Order in time”"])
+    check_screen(page)
+    report = page.context.new_page()
+    report.set_content(result.files()["report.html"].decode())
+    expect(report.locator("#notices code")).to_have_text(codes)
+
+    page.get_by_role("link", name="Copy the run").first.click()
+    parts = "async () => Object.keys((await import('/static/runs/warnings.js')).FORM_PARTS)"
+    for part in page.evaluate(parts):
+        expect(page.get_by_role("heading", name=part, exact=True)).to_be_visible()
+
+
+def test_a_viewer_is_offered_nothing_that_a_viewer_cannot_do(visit, hub):
+    store = hub.begin()
+    store.notice("List it under `missing`.")
+    store.fail("`include` names 'agee'", {})
+    page = visit(f"#/runs/{store.key}", "viewer")
+    expect(page.locator("main code")).to_have_text(["include", "missing"])
+    expect(page.locator("main")).not_to_contain_text(re.compile("copy|resum|delete", re.I))
 
 
 def test_every_phase_has_words(visit):

@@ -123,5 +123,9 @@ def test_the_api_reference_needs_nothing_from_outside(page, hub):
 
 def test_the_accessibility_check_can_fail(visit):
     page = visit()
-    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
-    assert [rule for rule, *_ in serious_violations(page)] == ["button-name"]
+    expect(page.locator("h1")).to_have_text("Runs")
+    framed = "<html lang=en><title>Report</title><p>Chart</p><img width=9 height=9>"
+    markup = f'<button></button><iframe title="Report" sandbox srcdoc="{framed}"></iframe>'
+    page.locator("main").evaluate("(main, html) => (main.innerHTML = html)", markup)
+    expect(page.frame_locator("iframe").locator("p")).to_have_text("Chart")
+    assert [rule for rule, *_ in serious_violations(page)] == ["image-alt", "button-name"]

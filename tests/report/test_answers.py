@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import feddag
-from feddag.report.answers import graph_answer
+from feddag.report.answers import effect_answer, graph_answer
 from tests.report.results import LONG_NAMES, make_result, partial_result, weighed_result
 
 
@@ -38,10 +38,11 @@ def figures(sentence):
 def test_a_graphs_answer_gives_each_relation_its_own_certainty():
     assert weighed_result().answer() == [
         "3 direct links (edges) were found among 5 variables, in 1,200 rows at 2 sites.",
-        "The data show none of them to be cause and effect with a probability of 90%.",
-        "For 1, the reverse direction is ruled out, but something unrecorded could explain the "
-        "link: age may act on dose.",
-        "For 1, either may cause the other: <b>sodium</b> with ward.",
+        "No link that was tested has the 90% probability needed to call it a cause.",
+        "For 1, the reverse direction is unlikely (5% at most), but something unrecorded could "
+        "explain the link: age may act on dose.",
+        "For 1, either may cause the other, or something unrecorded may cause both: "
+        "<b>sodium</b> with ward.",
         "1 is there on request, and untested: dose acts on died.",
         "1 other pair is probably linked only by something unrecorded.",
         "The graph fits the data badly: take it as a sketch, with links missing or wrong. A "
@@ -55,8 +56,18 @@ def test_a_cause_is_named_with_the_assumption_that_it_rests_on():
     update = {"edges": edges, "spec": {"hidden-causes": False}, "tiers": [["age"], ["died"]]}
     answer = list(graph_answer(summary.model_copy(update=update)))
     assert answer[1].endswith("if nothing unrecorded causes two variables: dose acts on died.")
-    assert "the link itself is not sure" in answer[2]
+    assert "the link is not sure" in answer[2] and "unrecorded" not in answer[3]
     assert "In the last tier, died is linked directly with dose." in answer
+
+
+def test_a_doubtful_link_and_an_outcome_without_one_are_said():
+    summary = weighed_result().summary
+    edges = [summary.edges[0]._replace(link=0.6), summary.edges[2]]
+    answer = list(
+        graph_answer(summary.model_copy(update={"edges": edges, "tiers": [[], ["died"]]}))
+    )
+    assert answer[1] == "For 1 of them, the chance of any link at all is under 90%."
+    assert "In the last tier, no direct link was found for died." in answer
 
 
 def test_an_old_or_empty_result_claims_no_cause():
@@ -78,7 +89,22 @@ def test_an_effect_is_given_in_relative_and_absolute_terms():
     assert figures(absolute) == pytest.approx([-100 * x for x in difference], abs=0.06)
     assert relative.count("lower") == absolute.count("fewer") == 3
     assert (certainty, verdict) == ("Chance alone is unlikely to explain that.", result.verdict)
-    assert caveat.endswith("other than site and old.")
+    assert "treated comes first in time" in caveat and caveat.endswith("other than site and old.")
+
+
+def test_groups_differ_only_by_the_test_of_the_leading_estimate():
+    result = effect(adjust=["dose"], by="old")
+
+    def said(small):
+        tests = [
+            test.model_copy(update={"p": 0.001 if small(test) else 0.5})
+            for test in result.output.subgroups
+        ]
+        output = result.output.model_copy(update={"subgroups": tests})
+        return list(effect_answer(result.summary, output))[-1]
+
+    assert said(lambda test: test.measure == "risk-ratio").startswith("It differs between")
+    assert said(lambda test: test.measure != "risk-ratio").startswith("No difference between")
 
 
 def test_an_interval_around_no_effect_is_no_proof_of_none():
@@ -114,6 +140,11 @@ def test_a_cohort_is_counted_and_its_gaps_are_named():
         f"By old, the groups are 0 ({young:,}) and 1 ({old:,}).",
         f"Over 20% of the values are missing in lab ({pooled.lab.isna().mean():.0%}).",
     ]
+
+
+def test_a_lone_site_is_not_said_to_agree_with_others():
+    assert "between the sites" in " ".join(feddag.describe(FRAMES, exact=True).answer())
+    assert "between the sites" not in " ".join(feddag.describe(FRAMES[:1], exact=True).answer())
 
 
 @pytest.mark.parametrize(

@@ -217,10 +217,11 @@ def test_the_page_needs_no_plotting_library():
 def test_each_relation_has_its_own_table_and_an_open_edge_no_cause():
     page = Page(weighed_result())
     for words in (
-        "Causes Cause Effect Link Confidence Weight Strength Shape dose → imposed died 1.00 1.00",
-        "Possible cause Possible effect Link Confidence Weight Strength Shape age o→ dose",
+        "Causes Cause Effect Link Confidence Weight Strength Shape dose → imposed died 0.500",
+        "Possible effect Link Confidence Weight Strength Shape age o→ dose >0.99 0.50",
+        "Edges 3 Causes 0",
         "Variable Linked with Link Weight Strength Shape <b>sodium</b> o—o ward",
-        "<b>sodium</b> died 0.00 0.10 0.90 0.00 age ward 0.10 0.10 0.10 0.70",
+        "<b>sodium</b> died <0.01 0.10 0.90 <0.01 age ward 0.10 0.10 0.10 0.70",
         "The graph fits badly: its misfit is 3.2",
         "<b>sodium</b> ↔ died: probability 0.90",
         "A missing edge is no proof of no effect",
@@ -284,4 +285,19 @@ def test_a_large_graph_is_drawn_by_its_strongest_edges_and_whole_in_its_file():
     ranked = sorted(result.edges, key=lambda edge: -edge.strength)
     assert shown == [f"{edge.cause} → {edge.effect}" for edge in ranked[: len(shown)]]
     assert 12 <= len(shown) <= 30 and len(whole) == len(ranked) > 300
-    assert Page(result).says(f"The {len(shown)} strongest of {len(ranked)} edges")
+    assert Page(result).says(f"{len(shown)} of {len(ranked)} edges: the strongest")
+
+
+def test_an_overview_keeps_the_outcome_however_weak_its_edges():
+    edges = large_result(45, 7).edges
+    outcome = min({edge.effect for edge in edges} - {edge.cause for edge in edges})
+    result = large_result(45, 7, tiers=[[edges[0].cause], [outcome]])
+    own = sorted((edge for edge in edges if edge.effect == outcome), key=lambda e: -e.strength)
+    picture = draw_figures(result).graph
+    assert picture.title.endswith(f"edges: those of {outcome}, then the strongest")
+    assert all(f"{edge.cause} → {edge.effect}:" in picture.svg() for edge in own[:12])
+
+
+def test_an_old_result_calls_no_edge_a_cause():
+    page = Page(partial_result())
+    assert page.says("Directed, with no probability From To") and not page.says("cause to effect")

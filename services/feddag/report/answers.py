@@ -9,11 +9,12 @@ from feddag.analyses.effect.output import ALL, Effect, Estimated
 from feddag.findings import Edge, RunSummary, Summary
 from feddag.names import count, in_prose, name_key
 from feddag.report.certainty import ABSENCE, OUTDATED, fit_grade
-from feddag.report.exploring import ranking, strongest_first
+from feddag.report.exploring import outcomes, ranking, strongest_first
 from feddag.report.methods import who_took_part
 from feddag.report.rendering import number
 
 MOST_NAMED = 3
+SURE = 0.9  # as for the relation "causes"
 GAPPY = 0.2  # of a column's values missing
 DIFFERING = 0.05  # the p below which groups are said to differ
 APART = ("no-overlap", "poor-overlap")
@@ -36,6 +37,8 @@ def graph_answer(summary: Summary) -> Iterator[str]:
     found = f"{len(edges):,} direct links (edges) were"
     found = {0: "No direct link (edge) was", 1: "1 direct link (edge) was"}.get(len(edges), found)
     yield f"{found} found among {examined}, in {who_took_part(summary)}."
+    if faint := sum(edge.link is not None and edge.link < SURE for edge in edges):
+        yield f"For {faint:,} of them, the chance of any link at all is under {SURE:.0%}."
     yield from _relations(summary, edges)
     yield from _outcomes(summary, edges)
     if shared := len(summary.confounded):
@@ -55,34 +58,33 @@ def _relations(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
         return f"{lead}: {'; '.join(pairs)}."
 
     tested = [edge for edge in edges if not edge.imposed]
+    hidden = bool(summary.spec.get("hidden-causes"))
     if causes := [edge for edge in tested if edge.relation == "causes"]:
-        sure = f"{_some(len(causes))} cause and effect, with a probability of 90% or more"
+        sure = f"{_some(len(causes))} cause and effect, with a probability of {SURE:.0%} or more"
         assumed = ", if nothing unrecorded causes two variables"
-        yield sure + assumed * (not summary.spec.get("hidden-causes")) + named(causes, "acts on")
+        yield sure + assumed * (not hidden) + named(causes, "acts on")
     elif tested and summary.fit:
-        yield "The data show none of them to be cause and effect with a probability of 90%."
+        yield f"No link that was tested has the {SURE:.0%} probability needed to call it a cause."
     if doubted := [edge for edge in tested if edge.relation == "causes-or-confounded"]:
-        doubt = (
-            "something unrecorded could explain the link"
-            if summary.spec.get("hidden-causes")
-            else "the link itself is not sure"
-        )
-        start = f"For {len(doubted):,}, the reverse direction is ruled out, but {doubt}"
+        doubt = "something unrecorded could explain the link" if hidden else "the link is not sure"
+        start = f"For {len(doubted):,}, the reverse direction is unlikely (5% at most), but {doubt}"
         yield start + named(doubted, "may act on")
     if directed := [edge for edge in tested if edge.oriented and not edge.relation]:
         yield f"{_some(len(directed))} directed" + named(directed, "points to")
     if unsettled := [edge for edge in tested if not edge.oriented]:
-        yield f"For {len(unsettled):,}, either may cause the other" + named(unsettled, "with")
+        start = f"For {len(unsettled):,}, either may cause the other"
+        start += ", or something unrecorded may cause both" * hidden
+        yield start + named(unsettled, "with")
     if imposed := [edge for edge in edges if edge.imposed]:
         yield f"{_some(len(imposed))} there on request, and untested" + named(imposed, "acts on")
 
 
 def _outcomes(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
-    """The last tier is what a study is about, if it is small."""
-    last = summary.tiers[-1] if summary.tiers else ()
-    for name in last if len(last) <= MOST_NAMED else ():
+    for name in outcomes(summary):
         if linked := [e.cause if e.effect == name else e.effect for e in edges if name in e[:2]]:
             yield f"In the last tier, {name} is linked directly with {in_prose(linked, 6)}."
+        elif name in summary.variables and name not in summary.unexamined:
+            yield f"In the last tier, no direct link was found for {name}."
 
 
 def _some(amount: int, noun: str = "") -> str:
@@ -106,7 +108,7 @@ def cohort_answer(summary: RunSummary, output: Described) -> Iterator[str]:
             f"The comparison of the sites found {count(len(output.differences), 'difference')} "
             "to ask them about before any other analysis."
         )
-    else:
+    elif len(summary.sites) > 1:
         yield "No unit, coding or missing code was found to differ between the sites."
     if summary.has_noise:
         yield "The figures carry a little noise to hide single patients; Table 1 gives its size."
@@ -148,9 +150,24 @@ def effect_answer(summary: RunSummary, output: Estimated) -> Iterator[str]:
     yield from (_certainty(output.exposure, leading), output.verdict)
     if output.identified is not False and not randomised:
         adjusted = in_prose(["site", *output.adjusted], 6)
-        yield f"This is an effect only if nothing causes both, other than {adjusted}."
-    if any(test.p < DIFFERING for test in output.subgroups):
-        yield f"The estimates differ between the groups of {output.by} by more than chance."
+        yield (
+            f"This is an effect only if {output.exposure} comes first in time, and nothing causes "
+            f"both other than {adjusted}."
+        )
+    if output.by:
+        yield _between_groups(output)
+
+
+def _between_groups(output: Estimated) -> str:
+    """Only the leading estimates count: one of many tests is often small by chance."""
+    leading = {(effect.measure, effect.method) for effect in output.leading}
+    tests = [test for test in output.subgroups if (test.measure, test.method) in leading]
+    groups = f"between the groups of {output.by}"
+    if not tests:
+        return f"Whether this estimate differs {groups} could not be tested."
+    if min(test.p for test in tests) * len(tests) < DIFFERING:  # Bonferroni, over the contrasts
+        return f"It differs {groups}, by more than chance is likely to explain."
+    return f"No difference {groups} was shown, which is no proof that there is none."
 
 
 def _figures(effect: Effect) -> list[float]:

@@ -3,15 +3,36 @@
 from typing import Any
 
 from feddag.findings import Edge, Findings, Pair, Summary
+from feddag.names import in_prose
 from feddag.report.bands import assign_stages
 from feddag.report.drawing import wrapped
 
 MOST_READABLE = 40  # links that can be followed in one drawing
+MOST_OUTCOMES = 3
 
 
 def strongest_first(summary: Summary) -> list[Edge]:
     """A result of release 0.2.0 has no strengths, and so goes by its weights."""
     return sorted(summary.edges, key=lambda edge: -(edge.strength or abs(edge.weight)))
+
+
+def outcomes(summary: Summary) -> list[str]:
+    """The last tier is what a study is about, if it is small."""
+    last = summary.tiers[-1] if summary.tiers else ()
+    return list(last) if len(last) <= MOST_OUTCOMES else []
+
+
+def outcomes_first(summary: Summary) -> list[Edge]:
+    """An outcome's edges are seldom the strongest, and no overview may lack them."""
+    wanted = set(outcomes(summary))
+    return sorted(strongest_first(summary), key=lambda edge: wanted.isdisjoint(edge[:2]))
+
+
+def selection(summary: Summary) -> str:
+    """Which edges an overview holds."""
+    ends = {name for edge in summary.edges for name in edge[:2]}
+    linked = [name for name in outcomes(summary) if name in ends]
+    return f"those of {in_prose(linked)}, then " * bool(linked) + f"the {ranking(summary)}"
 
 
 def ranking(summary: Summary) -> str:
@@ -62,12 +83,12 @@ def explorer_graph(result: Findings) -> dict[str, Any]:
             for s in stages
         ],
         "links": [
-            *map(edge_link, strongest_first(summary)),
+            *map(edge_link, outcomes_first(summary)),
             *(link(pair.a, pair.b, "hidden") for pair in summary.confounded),
             *(link(pair.a, pair.b, "near-miss") for pair in summary.near_misses),
         ],
         "large": is_large(summary),
-        "ranking": ranking(summary),
+        "selection": selection(summary),
         "weighed": summary.fit is not None,
         "poor_fit": [place[name] for name in summary.fit.poor] if summary.fit else [],
         "hidden_causes": result.allows_hidden_causes,

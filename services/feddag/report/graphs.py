@@ -13,7 +13,7 @@ from feddag.graph.truth import truth_from_edges
 from feddag.names import count
 from feddag.report import drawing as ink
 from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
-from feddag.report.exploring import ranking, strongest_first
+from feddag.report.exploring import outcomes_first, selection
 from feddag.report.layout import HEADING, MARGIN, Layout, Place, lay_out, node_size
 from feddag.report.rendering import number
 
@@ -91,12 +91,12 @@ def strongest_edges(result: Findings) -> Drawing:
     """Draw as many of a large graph's strongest edges as can be read across a sheet of paper."""
     summary = result.summary
     for most in OVERVIEWS:
-        edges = strongest_first(summary)[:most]
+        edges = outcomes_first(summary)[:most]
         names = list(dict.fromkeys(name for edge in edges for name in edge[:2]))
         dag = truth_from_edges([edge[:2] for edge in edges], names)
         if (layout := lay_out(dag, names, summary.tiers)).width <= WIDEST_OVERVIEW:
             break
-    title = f"The {len(edges)} {ranking(summary)} of {count(len(summary.edges), 'edge')}"
+    title = f"{len(edges)} of {count(len(summary.edges), 'edge')}: {selection(summary)}"
     return _draw(title, layout, names, list(map(_estimated, edges)))
 
 

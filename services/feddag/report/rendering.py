@@ -11,6 +11,9 @@ from feddag.graph.export import xml_safe
 from feddag.names import count
 
 _LONG_NAME = re.compile(r"[^ ]{19}")  # a shorter one needs no line break, even on a phone
+# A quoted name, which may hold a backtick, or else code between backticks. As in web/dom.js.
+_IN_DOUBLE = r'"(?:\\.|[^"\\])*"'
+_MARKED = re.compile(rf"(?<![^\s(])(?:'(?:\\.|[^'\\])*'|{_IN_DOUBLE}|`((?:{_IN_DOUBLE}|[^`\"])+)`)")
 
 
 def number(value: float | None, pad: bool = True) -> str:
@@ -39,6 +42,23 @@ def breakable(text: str) -> str:
     )
 
 
+def prose(text: str) -> Markup:
+    """A message marks keys and commands with backticks."""
+    parts, end = [], 0
+    for match in filter(lambda match: match[1], _MARKED.finditer(text)):
+        code = Markup("<code>{}</code>").format(breakable(match[1]))
+        parts += [breakable(text[end : match.start()]), code]
+        end = match.end()
+    return Markup().join([*parts, breakable(text[end:])])
+
+
+def probability(value: float | None) -> str:
+    """The chains that give these are too short to show that one is 0 or 1."""
+    if value is None:
+        return ""
+    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"
+
+
 def css_string(text: str) -> str:
     return "'" + re.sub(r"[^\w ]", lambda sign: f"\\{ord(sign[0]):06x} ", text) + "'"
 
@@ -58,5 +78,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, counted=count, name=breakable, css=css_string)
+    environment.filters.update(prose=prose, probability=probability)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -30,6 +30,10 @@ function orOutage(promise) {
   });
 }
 
+/** "body.public_key: cannot be empty" becomes "The public key cannot be empty". */
+const withFieldsNamed = (message) =>
+  message.replace(/(?<=^|; )body\.(\w+):/g, (_, name) => `The ${name.replaceAll("_", " ")}`);
+
 /** The response, if it is a success. A refusal's error has its `status` and its `problem`. */
 export async function call(path, { headers, token = session.token(), ...options } = {}) {
   // Built first, so that a request that cannot be sent is not taken for an outage.
@@ -57,10 +61,8 @@ export async function call(path, { headers, token = session.token(), ...options 
       new CustomEvent("hashchange", { detail: "Your token is no longer accepted." }),
     );
   }
-  throw Object.assign(new Error(problem?.detail ?? `The hub answered HTTP ${status}.`), {
-    status,
-    problem,
-  });
+  const message = problem?.detail ?? `The hub answered HTTP ${status}.`;
+  throw Object.assign(new Error(withFieldsNamed(message)), { status, problem });
 }
 
 export const read = async (path, options) => orOutage((await call(path, options)).json());

@@ -28,6 +28,22 @@ export const link = (href, text, attributes = {}) => element("a", { href, ...att
 
 export const code = (text) => element("code", {}, text);
 
+// A quoted name, which may hold a backtick, or else code between backticks. As in rendering.py.
+const MARKED =
+  /(?<![^\s(])(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`((?:"(?:\\.|[^"\\])*"|[^`"])+)`)/g;
+
+/** The hub's messages mark keys and commands with `backticks`. */
+export function prose(text) {
+  const parts = [];
+  let end = 0;
+  for (const { 0: whole, 1: marked, index } of text.matchAll(MARKED)) {
+    if (!marked) continue;
+    parts.push(text.slice(end, index), code(marked));
+    end = index + whole.length;
+  }
+  return [...parts, text.slice(end)];
+}
+
 export const nothing = (...children) => element("p", { class: "nothing" }, children);
 
 export const section = (title, ...children) =>
@@ -104,7 +120,8 @@ export function table(headings, rows, keys = []) {
 
 function announce(id, text) {
   const banner = document.getElementById(id);
-  if (banner.textContent !== (text ?? "")) banner.textContent = text;
+  const wanted = element("p", {}, prose(text ?? ""));
+  if (banner.textContent !== wanted.textContent) put(banner, [...wanted.childNodes]);
   banner.hidden = !text;
 }
 

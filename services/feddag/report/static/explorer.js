@@ -45,9 +45,10 @@ function summaryOf(graph, shown, focus, cut) {
     const amount = shown.filter((link) => link.kind === kind).length;
     return amount ? `, and ${counted(amount, ...nouns)}` : "";
   };
-  const some = cut ? `The ${edges} ${graph.ranking} of ` : `${edges.toLocaleString("en")} of `;
+  const some = `${edges.toLocaleString("en")} of `;
   return [
     `${focus ? `Around ${focus.name}: ` : ""}${edges < all ? some : ""}${counted(all, "edge")}`,
+    cut ? `: ${graph.selection}` : "",
     others("hidden", "pair with only a hidden cause", "pairs with only a hidden cause"),
     others("near-miss", "near miss", "near misses"),
     ".",

@@ -1,6 +1,6 @@
 // Which variables and links a view holds.
 
-export const isEdge = (link) => link.kind !== "hidden" && link.kind !== "near-miss";
+export const isEdge = (link) => Boolean(link) && link.kind !== "hidden" && link.kind !== "near-miss";
 export const otherEnd = (link, variable) => (link.a === variable ? link.b : link.a);
 const endsOf = (links) => new Set(links.flatMap((link) => [link.a, link.b]));
 

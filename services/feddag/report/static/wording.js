@@ -9,12 +9,13 @@ export function claimOf(link, graph) {
   const [a, b] = [link.a.name, link.b.name];
   if (link.imposed) return `That ${a} acts on ${b} was required by the study. The data did not test it.`;
   const acts = `The chance that ${a} acts on ${b}, directly or not, is ${chance(link.confidence)}.`;
-  const doubt = graph.hidden_causes ? "something unrecorded causes both" : "the link is not real";
+  const doubt = graph.hidden_causes ? "something unrecorded may cause both" : "the link may not be real";
+  const linked = link.link > 0.5 ? "are probably linked" : "may be linked";
   return {
     causes: `${a} is probably a cause of ${b}. ${acts}`,
-    "causes-or-confounded": `The reverse direction is ruled out. Either ${a} is a cause of ${b}, or ${doubt}. ${acts}`,
+    "causes-or-confounded": `The reverse direction is unlikely. ${a} may be a cause of ${b}, or ${doubt}. ${acts}`,
     directed: `This result points from ${a} to ${b}, but does not say how surely. It did not allow for hidden causes: run the study again.`,
-    open: `${a} and ${b} are linked, but the data do not settle which acts on which.`,
+    open: `${a} and ${b} ${linked}, but the data do not settle which acts on which.`,
     hidden: `${a} and ${b} are probably linked only by something unrecorded that causes both.`,
     "near-miss": `${a} and ${b} may be linked, though the graph that was chosen has no edge between them.`,
   }[link.kind];

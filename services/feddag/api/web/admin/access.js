@@ -54,9 +54,7 @@ export function showAccess({ main, me, signal }) {
   const issued = element("div");
 
   async function give() {
-    const token = await post("tokens", { name: name.value, role: role.value }).catch((error) => {
-      throw Object.assign(error, { message: error.message.replace(/^body\.name:/, "The name") });
-    });
+    const token = await post("tokens", { name: name.value, role: role.value });
     issued.prepend(handOver(token)); // earlier ones stay, since they cannot be shown again
     name.value = "";
     issued.querySelector("input").focus();

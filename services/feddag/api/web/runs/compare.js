@@ -11,6 +11,7 @@ import {
   link,
   moment,
   nothing,
+  prose,
   put,
   section,
   select,
@@ -19,7 +20,9 @@ import {
   wrappable,
 } from "../dom.js";
 import { patch } from "../patch.js";
-import { compareEdges, compareSpecs, isEdge } from "./differences.js";
+import { isEdge } from "../report/views.js";
+import { chance } from "../report/wording.js";
+import { compareEdges, compareSpecs } from "./differences.js";
 import { answerText } from "./results.js";
 import { readQuestion, readSpec } from "./spec.js";
 import { analysisOf, counted, nameOf, sentence, statusOf } from "./words.js";
@@ -81,7 +84,7 @@ function card({ run, found }, side) {
         "details",
         {},
         element("summary", {}, counted(warnings.length, "warning")),
-        bullets(warnings),
+        bullets(warnings.map(prose)),
       ),
   );
 }
@@ -89,10 +92,8 @@ function card({ run, found }, side) {
 function claim(found, lacking) {
   if (lacking.length)
     return element("span", { class: "faint" }, `Did not examine ${lacking.join(" or ")}`);
-  const chance =
-    found?.link != null &&
-    `${found.link > 0.99 ? "over 99" : Math.round(100 * found.link)}% chance of a link`;
-  const figures = [isEdge(found) && found.shape, found?.imposed ? "required" : chance]
+  const linked = found?.link != null && `${chance(found.link)} chance of a link`;
+  const figures = [isEdge(found) && found.shape, found?.imposed ? "required" : linked]
     .filter(Boolean)
     .join(", ");
   const words = found ? CLAIMS[found.kind](found) : "No edge";

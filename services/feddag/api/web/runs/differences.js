@@ -1,6 +1,7 @@
 // What differs between two graphs, and between two specs.
 
-const IS_EDGE = ["causes", "causes-or-confounded", "directed", "open"];
+import { isEdge } from "../report/views.js";
+
 const keyOf = (names) => JSON.stringify(names.toSorted());
 
 /** A graph's links by their pair, and the variables of which it can say anything. */
@@ -17,8 +18,6 @@ function index({ variables, links }) {
     ),
   };
 }
-
-export const isEdge = (link) => IS_EDGE.includes(link?.kind);
 
 function verdict([first, second], isComparable) {
   if (!isComparable) return "apart";

@@ -16,16 +16,15 @@ import {
 import { patch } from "../patch.js";
 import { downloads } from "./downloads.js";
 import { catchUp, curves, standing } from "./progress.js";
-import { orExcuse, showResults, warningsSection } from "./results.js";
+import { orExcuse, showResults } from "./results.js";
 import { readQuestion, readSpec } from "./spec.js";
-import { analysisOf, isActive, nameOf, statusOf } from "./words.js";
+import { warningsSection } from "./warnings.js";
+import { analysisOf, isActive, maySteer, nameOf, statusOf } from "./words.js";
 
 const [ACTIVE_MILLISECONDS, SETTLED_MILLISECONDS] = [700, 2000];
 
 function controls(run, me, refresh) {
-  const may = (...statuses) =>
-    statuses.includes(run.status) &&
-    (me.role === "admin" || (me.role === "researcher" && me.id === run.owner_id));
+  const may = (...statuses) => statuses.includes(run.status) && maySteer(run, me);
   const steer = (verb) => () => call(`runs/${run.id}/${verb}`, { method: "POST" }).then(refresh);
   async function remove() {
     if (!confirm("Delete this run and its results? This cannot be undone.")) return;
@@ -87,8 +86,9 @@ export async function showRun({ main, me, signal, run: id }) {
     );
     patch(
       places.state,
-      !hasAnswer && element("section", {}, standing(run, rounds, isCurrent), curves(run, rounds)),
-      !hasAnswer && warningsSection(run.notices),
+      !hasAnswer &&
+        element("section", {}, standing(run, me, rounds, isCurrent), curves(run, rounds)),
+      !hasAnswer && warningsSection(run.notices, run, me),
     );
     patch(places.files, downloads(run));
     patch(places.course, section("How it ran", record(run), hasAnswer && curves(run, rounds)));

@@ -3,7 +3,7 @@
 import { poll } from "../api.js";
 import { element } from "../dom.js";
 import { chart } from "./chart.js";
-import { counted, isActive, phaseInWords, sentence } from "./words.js";
+import { counted, isActive, maySteer, phaseInWords, sentence } from "./words.js";
 
 const TRAINING = [
   { key: "h", title: "Acyclicity h", log: true },
@@ -42,7 +42,7 @@ function activity(run, rounds, isCurrent) {
 }
 
 /** What stands in place of the answer. */
-export function standing(run, rounds, isCurrent) {
+export function standing(run, me, rounds, isCurrent) {
   const done = counted(run.rounds, "round");
   if (isActive(run)) {
     const isLive = isCurrent && run.status === "running";
@@ -66,7 +66,9 @@ export function standing(run, rounds, isCurrent) {
     element(
       "p",
       { class: "faint" },
-      `There is no answer. ${resuming} To ask another, copy and change it.`,
+      "There is no answer.",
+      maySteer(run, me) && ` ${resuming}`,
+      me.role !== "viewer" && " To ask another question, copy and change it.",
     ),
   ];
 }

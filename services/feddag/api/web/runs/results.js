@@ -1,9 +1,10 @@
 // What a run found: the answer, the warnings, the graph and the report.
 
 import { read, readText } from "../api.js";
-import { bullets, element, put, section } from "../dom.js";
+import { element, put, section } from "../dom.js";
 import { explore } from "../report/explorer.js";
-import { counted, isGraph } from "./words.js";
+import { warningsSection } from "./warnings.js";
+import { isGraph } from "./words.js";
 
 /** One part that fails leaves the others standing. An outage is for the caller to wait out. */
 export function orExcuse(title, loading) {
@@ -21,16 +22,7 @@ export const answerText = ([first, ...rest]) => [
   rest.map((text) => element("p", {}, text)),
 ];
 
-export const warningsSection = (texts) =>
-  texts.length > 0 &&
-  element(
-    "section",
-    { class: "warnings" },
-    element("h2", {}, counted(texts.length, "warning")),
-    bullets(texts),
-  );
-
-export async function loadAnswer(run, signal) {
+async function loadAnswer(run, me, signal) {
   const { answer, warnings } = await read(`runs/${run.id}/answer`, { signal });
   const words = element(
     "section",
@@ -38,7 +30,7 @@ export async function loadAnswer(run, signal) {
     element("h2", {}, "Answer"),
     answerText(answer),
   );
-  return [words, warningsSection(warnings)];
+  return [words, warningsSection(warnings, run, me)];
 }
 
 /** The explorer measures its container, so `place` must be on the page. */
@@ -92,7 +84,7 @@ async function reportSection(run, signal) {
 
 /** Fill the three places of a succeeded run's page, the first as soon as it can be. */
 export async function showResults(places, run, me, signal) {
-  put(places.answer, await orExcuse("Answer", loadAnswer(run, signal)));
+  put(places.answer, await orExcuse("Answer", loadAnswer(run, me, signal)));
   const excuse =
     isGraph(run) && (await orExcuse("Graph", showGraph(places.graph, run, me, signal)));
   if (excuse) put(places.graph, excuse);

@@ -1,6 +1,8 @@
 // The hub's terms, in a researcher's words.
 
-import { badge } from "../dom.js";
+import { badge, prose } from "../dom.js";
+
+export { counted } from "../report/elements.js";
 
 export const ANALYSES = {
   discover: "Causal graph",
@@ -50,6 +52,9 @@ export const isGraph = (run) => !(run.strategy in ANALYSES);
 
 export const isActive = (run) => ["queued", "running", "cancelling"].includes(run.status);
 
+export const maySteer = (run, me) =>
+  me.role === "admin" || (me.role === "researcher" && me.id === run.owner_id);
+
 export const analysisOf = ({ strategy }) =>
   ANALYSES[strategy] ?? ANALYSES.discover + (strategy === "search" ? "" : ` (${strategy})`);
 
@@ -57,9 +62,6 @@ export const analysisOf = ({ strategy }) =>
 export const statusOf = (run, isCurrent = true) =>
   badge(isCurrent || run.status === "succeeded" ? run.status : "unknown");
 
-export const counted = (amount, noun) =>
-  `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
-
 /** The hub's messages begin in lower case, as on a terminal. */
 export const sentence = (text) =>
-  text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
+  prose(text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1)));

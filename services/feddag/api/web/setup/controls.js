@@ -1,11 +1,11 @@
 // Controls that each stand for one place in the spec.
 
-import { element } from "../dom.js";
+import { element, prose } from "../dom.js";
 import { distinct } from "./catalogue.js";
 import { orUnset } from "./draft.js";
 import { pick } from "./picker.js";
 import { slot } from "./slots.js";
-import { iconButton, press, prose, row } from "./view.js";
+import { iconButton, press, row } from "./view.js";
 
 const MOST_STOPS = 6; // of the Tab key among chips; a longer list is changed in its picker
 const MOST_CHIPS = 24; // beyond these, a list shows the rest in its picker

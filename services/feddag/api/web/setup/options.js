@@ -1,9 +1,9 @@
 // The keys that few need, with controls made from the API's schema, so that none is out of reach.
 
-import { element } from "../dom.js";
+import { element, prose } from "../dom.js";
 import { columnField, edges, labelled, numberField, selectField, textField } from "./controls.js";
 import { slot } from "./slots.js";
-import { card, fold, press, prose } from "./view.js";
+import { card, fold, press } from "./view.js";
 
 /** These have controls in the other parts. */
 const ELSEWHERE = [

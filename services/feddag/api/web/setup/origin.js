@@ -1,7 +1,7 @@
 // Where a draft comes from, and where it goes besides the queue: runs and TOML files.
 
 import { post, read, saveAs } from "../api.js";
-import { action, button, element, link } from "../dom.js";
+import { action, button, element, link, prose } from "../dom.js";
 
 const MOST_BYTES = 1_000_000; // of a file; the server may allow less
 
@@ -32,7 +32,7 @@ export function originNote({ scratch: { origin } }) {
   if (!origin) return null;
   const run = link(`#/runs/${origin.id}`, origin.name ?? origin.id);
   return origin.error
-    ? element("p", { class: "warning" }, "A copy of ", run, ", which failed: ", origin.error)
+    ? element("p", { class: "warning" }, "A copy of ", run, ", which failed: ", prose(origin.error))
     : element("p", { class: "note" }, "A copy of ", run, ". That run stays as it is.");
 }
 

@@ -1,12 +1,12 @@
 // Who is eligible, which codes mean a missing cell, and the columns that formulas make.
 
-import { element, field } from "../dom.js";
+import { element, field, prose } from "../dom.js";
 import { isAmong } from "./catalogue.js";
 import { USUAL_CODES } from "./column.js";
 import { chipsField, pickColumn, scopeOf, select, siteSelect, textInput } from "./controls.js";
 import { orUnset } from "./draft.js";
 import { slot } from "./slots.js";
-import { card, dialog, fold, iconButton, press, prose, redraw, row } from "./view.js";
+import { card, dialog, fold, iconButton, press, redraw, row } from "./view.js";
 
 const ORDERS = [
   [">=", "is at least"],

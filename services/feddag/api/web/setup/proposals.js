@@ -1,8 +1,8 @@
 // What `describe` found amiss between the sites, each with the keys that would mend it.
 
-import { element } from "../dom.js";
+import { element, prose } from "../dom.js";
 import { distinct } from "./catalogue.js";
-import { fold, press, prose } from "./view.js";
+import { fold, press } from "./view.js";
 
 /** Each value in nested tables, with its path. */
 const leaves = (table, path = []) =>

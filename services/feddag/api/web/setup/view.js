@@ -68,10 +68,6 @@ export const press = (text, click, label, attributes = {}) =>
 export const iconButton = (icon, label, click, attributes = {}) =>
   press(icon, click, label, { class: "setup-icon", title: label, ...attributes });
 
-/** Text in which `backticks` mark code. */
-export const prose = (text) =>
-  text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
-
 /** Show a modal dialog. It resolves, once closed, to whether it was confirmed. */
 export function dialog({ title, body, confirm, dismiss = "Cancel" }) {
   const submit = (event) => {
