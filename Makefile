@@ -23,6 +23,7 @@ $(BIN)/python:
 
 demo: .venv/runnable
 	$(BIN)/feddag demo
+	@echo "To have feddag on your PATH, first run: . $(BIN)/activate"
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto -m 'not slow and not images'

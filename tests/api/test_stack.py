@@ -15,6 +15,7 @@ import pytest
 from feddag import Result, discover
 from feddag.client import Client
 from feddag.lab.datasets import generate
+from feddag.lab.example import TRUE_EFFECT
 from feddag.lab.site_files import write_sites
 from feddag.server.stack import SUPEREXEC, LocalStack, free_port
 from feddag.spec.data import DataKeys
@@ -168,8 +169,22 @@ def test_faults_lose_no_run_and_no_round_and_start_nothing_twice(files, tmp_path
 def test_the_demo(tmp_path):
     demo = feddag("demo", cwd=tmp_path)
     assert demo.returncode == 0, demo.stderr
-    assert demo.stdout.count("SHD=") == 4
-    for strategy in ("search", "GS_FedDAG"):
-        assert f"Saved in results/demo/{strategy}" in demo.stdout
-        assert Result.load(tmp_path / "results/demo" / strategy).metrics.skeleton_f1 > 0.5
+    graph, effect, trained = (
+        Result.load(tmp_path / "results/demo" / name) for name in ("search", "effect", "GS_FedDAG")
+    )
+    assert graph.metrics.shd <= 1 and trained.metrics.skeleton_f1 > 0.8
+    assert re.search(r"^treated o?-> sbp_after  -\d", demo.stdout, re.MULTILINE)
+
+    # The sites' noise is secret, and so differs from one demo to the next.
+    estimates = {each.method: each.estimate for each in effect.effects}
+    assert abs(estimates["doubly-robust"] - TRUE_EFFECT) < 1.2 and estimates["crude"] > 0
+    assert effect.verdict in demo.stdout
+
+    h, rho = np.array(re.findall(r" h=(\S+) rho=(\S+)", demo.stderr), float).T
+    assert h[-1] < 0.05 < h.max() and rho[-1] > rho[0]
+
+    command, *arguments = demo.stdout.splitlines()[-1].split()
+    expanded = [path for word in arguments for path in list(tmp_path.glob(word)) or [word]]
+    suggested = feddag(*expanded, cwd=tmp_path)
+    assert command == "feddag" and "sbp_before" in suggested.stdout, suggested.stderr
     assert processes_in(tmp_path) == []

@@ -304,4 +304,4 @@ def test_no_recode_is_proposed_for_a_column_that_a_formula_makes():
     assert proposals == ["at.site-4.columns.weight.factor = 0.4536"]
     result = feddag.describe(frames, derive={"grams": "1000 * weight"}, include=["grams"])
     assert [each.kind for each in result.differences] == ["unit"] and not result.proposals
-    assert "behind its formula" in result.differences[0].finding
+    assert "computed by a formula" in result.differences[0].finding

@@ -64,7 +64,7 @@ def test_a_rare_level_counts_the_consortium_s_patients(frames, declared, level, 
     assert (found.kind, sum(found.levels.values())) == ("binary", ROWS * len(frames))
     assert found.levels[level] == pytest.approx(patients, abs=9)
     assert skeleton(result) == {frozenset("xy")}
-    assert ("no site may name" in notices(result)) == (level == OTHER)
+    assert ("does not name a label" in notices(result)) == (level == OTHER)
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ def test_each_relation_has_its_own_table_and_an_open_edge_no_cause():
         "Possible cause Possible effect Link Confidence Weight Strength Shape age o→ dose",
         "Variable Linked with Link Weight Strength Shape <b>sodium</b> o—o ward",
         "<b>sodium</b> died 0.00 0.10 0.90 0.00 age ward 0.10 0.10 0.10 0.70",
-        "The graph fits badly: its misfit is 3.2",
+        "The graph fits badly: its misfit (chi-square per degree of freedom) is 3.2",
         "<b>sodium</b> ↔ died: probability 0.90",
         "A missing edge is no proof of no effect",
     ):

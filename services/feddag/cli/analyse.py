@@ -13,10 +13,10 @@ from feddag.cli.options import Config, Settings
 from feddag.terminal import show_notice, show_round, tell
 
 COMMANDS = {
-    "describe": "Give the flow of patients and Table 1, and compare the sites, in this process.",
-    "discover": "Learn a graph from one file per site, in this process.",
-    "check": "Test your own causal diagram against the data, in this process.",
-    "effect": "Estimate the effect of an exposure on an outcome, in this process.",
+    "describe": "Give Table 1 and the patient flow, and check that the sites code alike.",
+    "discover": "Learn a causal graph: which variables act on which.",
+    "check": "Test your own causal diagram against the data.",
+    "effect": "Estimate the effect of an exposure on an outcome, with its interval.",
 }
 
 
@@ -24,7 +24,10 @@ def command(analysis: str) -> Callable[..., None]:
     """Return the command that runs this analysis on one file per site, in this process."""
 
     def analyse(
-        files: Annotated[list[Path] | None, typer.Argument(help="One table per site.")] = None,
+        files: Annotated[
+            list[Path] | None,
+            typer.Argument(help="One table per site, on this machine. No hub is needed."),
+        ] = None,
         config: Config = None,
         settings: Settings = None,
         output_dir: Annotated[
@@ -32,7 +35,8 @@ def command(analysis: str) -> Callable[..., None]:
             typer.Option(help="The result folder. By default a new one under results/."),
         ] = None,
         policy_file: Annotated[
-            Path | None, typer.Option("--policy", help="Rehearse this site policy at every site.")
+            Path | None,
+            typer.Option("--policy", help="Apply this site policy at every site, as a trial."),
         ] = None,
     ) -> None:
         from feddag.discovery import run_locally
@@ -55,7 +59,7 @@ def command(analysis: str) -> Callable[..., None]:
 
 
 def keys() -> None:
-    """List the run-spec keys, as a Markdown table."""
+    """List the settings of a run (the run-spec keys), as a Markdown table."""
     import json
 
     from feddag.spec.core import key_usage

@@ -8,7 +8,7 @@ import typer
 
 from feddag.terminal import tell
 
-app = typer.Typer(help="The contract that a benchmark suite calls.", no_args_is_help=True)
+app = typer.Typer(help="Commands for an external benchmark suite.", no_args_is_help=True)
 
 ExpJson = Annotated[Path, typer.Option(help="Run-spec keys, `heterogeneity` and `extra`, as JSON.")]
 DATA_HELP = "A folder of client_<id>.npy and true_dag.npy."

@@ -21,7 +21,10 @@ app = typer.Typer(
 Folder = Annotated[Path, typer.Argument(help="The folder of the hub's secrets.")]
 Name = Annotated[str, typer.Argument(help="The site's name.")]
 Address = Annotated[
-    str | None, typer.Option("--hub", metavar="HOST:PORT", help="As sites reach it. [FEDDAG_HUB]")
+    str | None,
+    typer.Option(
+        "--hub", metavar="HOST:PORT", help="The hub's address as sites reach it. [FEDDAG_HUB]"
+    ),
 ]
 CaFile = Annotated[Path | None, typer.Option(help="The hub's ca.crt. [FEDDAG_CA_FILE]")]
 OwnFiles = Annotated[list[str] | None, typer.Argument(help="The user's own tables, if any.")]
@@ -37,7 +40,7 @@ def init(
         list[str] | None, typer.Option(help="A name by which the API reaches the SuperLink.")
     ] = None,
 ) -> None:
-    """Make the hub's authority, certificates, tokens and passwords. Those that exist are kept."""
+    """Make the hub's certificates, their authority, tokens and passwords, unless they exist."""
     from feddag.hub.folder import describe, initialise
 
     initialise(folder, host or ["localhost"], superlink_host or ())
@@ -73,10 +76,13 @@ def executor(
         Path | None, typer.Option(help="The same as the SuperLink's.")
     ] = None,
     health_server_address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Answers once runs can start.")
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="A health check's address. It answers once runs can start."
+        ),
     ] = None,
 ) -> None:
-    """Run each run's ServerApp, as `flower-superexec` does, but without a start-up."""
+    """Start each run's ServerApp. It replaces `flower-superexec`, and starts runs sooner."""
     require_posix("hub executor")
     from feddag.flower.superexec import SuperExec
 
@@ -122,7 +128,7 @@ def sites(state_dir: StateDir = None) -> None:
 
 @app.command("revoke-site")
 def revoke_site(name: Name, state_dir: StateDir = None) -> None:
-    """Shut a site out. Its key can never be registered again."""
+    """Revoke a site. Its key can never be registered again."""
     from feddag.client import Client
 
     with Client.connect(state_dir) as client:

@@ -9,6 +9,7 @@ import typer
 from feddag.cli import (
     analyse,
     bench,
+    demo,
     experiments,
     hub,
     report,
@@ -23,7 +24,8 @@ from feddag.cli import (
 from feddag.errors import InputError, RunError
 
 app = typer.Typer(
-    help="Learn one causal graph from hospitals that cannot pool their data.",
+    help="Causal graphs, treatment effects and Table 1 from hospitals that cannot pool "
+    "their data. Begin with `feddag demo`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks print local variables, and so patient rows
@@ -42,7 +44,7 @@ app.add_typer(bench.app, name="bench")
 app.add_typer(site.app, name="site")
 app.add_typer(hub.app, name="hub")
 app.command()(up.up)
-app.command()(up.demo)
+app.command()(demo.demo)
 app.add_typer(runs.app, name="runs")
 app.command()(serve.serve)
 app.command()(serve.migrate)

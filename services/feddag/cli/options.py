@@ -5,12 +5,20 @@ from typing import Annotated
 
 import typer
 
-Config = Annotated[Path | None, typer.Option("--config", help="A TOML file of run-spec keys.")]
+Config = Annotated[
+    Path | None, typer.Option("--config", help="A TOML file of settings. `feddag keys` lists them.")
+]
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A run-spec key; VALUE is TOML, or text."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="One setting, such as by=sex. It overrides --config. VALUE is TOML, or plain text.",
+    ),
 ]
-StateDir = Annotated[Path | None, typer.Option(help="Talk to the `feddag up` of this folder.")]
+StateDir = Annotated[
+    Path | None, typer.Option(help="Use the hub that `feddag up` runs with this state folder.")
+]
 Workers = Annotated[
-    int | None, typer.Option(min=1, max=256, help="Processes. One per core by default.")
+    int | None, typer.Option(min=1, max=256, help="How many processes. One per core by default.")
 ]

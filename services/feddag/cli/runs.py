@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from feddag.client import Client, Event
 
 app = typer.Typer(
-    help="Submit, follow and fetch runs. The hub is that of FEDDAG_URL and FEDDAG_TOKEN, "
-    "or else of a `feddag up` in this folder.",
+    help="Submit, follow and fetch runs. Set FEDDAG_URL and FEDDAG_TOKEN to choose the hub. "
+    "Without them, the hub that `feddag up` runs in this folder is used.",
     no_args_is_help=True,
 )
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="The run's id.")]
@@ -27,7 +27,10 @@ def submit(
     config: Config = None,
     settings: Settings = None,
     watch: Watch = False,
-    idempotency_key: Annotated[str, typer.Option(help="A repeat returns the first run.")] = "",
+    idempotency_key: Annotated[
+        str,
+        typer.Option(help="Any text. Submitting it again returns the first run, not a new one."),
+    ] = "",
     state_dir: StateDir = None,
 ) -> None:
     """Queue a run, and print its id."""
@@ -83,7 +86,7 @@ def cancel(run_id: RunId, state_dir: StateDir = None) -> None:
 
 @app.command()
 def resume(run_id: RunId, watch: Watch = False, state_dir: StateDir = None) -> None:
-    """Go on with a failed or cancelled run."""
+    """Continue a failed or cancelled run from its last finished round."""
     with _connect(state_dir) as client:
         print(client.resume(run_id).status, flush=True)
         if watch:
@@ -93,7 +96,9 @@ def resume(run_id: RunId, watch: Watch = False, state_dir: StateDir = None) -> N
 @app.command()
 def download(
     run_id: RunId,
-    output_dir: Annotated[Path | None, typer.Option(help="By default results/RUN.")] = None,
+    output_dir: Annotated[
+        Path | None, typer.Option(help="Where to save. By default results/RUN.")
+    ] = None,
     state_dir: StateDir = None,
 ) -> None:
     """Save a run's result folder, or what a failed run left."""

@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 
 tokens = typer.Typer(help="Manage API tokens, directly in the database.", no_args_is_help=True)
 StateDir = Annotated[
-    Path, typer.Option(help="That of `feddag up`. FEDDAG_DATABASE_URL comes before it.")
+    Path,
+    typer.Option(help="The state folder of `feddag up`. Ignored if FEDDAG_DATABASE_URL is set."),
 ]
 STATE_DIR = Path(".feddag")
 
 
 def serve(
-    host: Annotated[str | None, typer.Option(help="By default FEDDAG_HOST, or 127.0.0.1.")] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(help="The address to listen on. By default FEDDAG_HOST, or 127.0.0.1."),
+    ] = None,
     port: Annotated[int | None, typer.Option(help="By default FEDDAG_PORT, or 8000.")] = None,
 ) -> None:
     """Run a hub's REST API, web pages, metrics and queue."""
@@ -75,7 +79,7 @@ def list_(state_dir: StateDir = STATE_DIR) -> None:
 
 @tokens.command()
 def revoke(name: str, state_dir: StateDir = STATE_DIR) -> None:
-    """End a token, by its name."""
+    """Revoke a token, by its name."""
     from feddag.api.access import store
 
     with _database(state_dir) as database:

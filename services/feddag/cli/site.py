@@ -69,7 +69,7 @@ def policy() -> None:
 
 @_node_command
 def check(settings: "SiteSettings") -> None:
-    """Test the file, policy, torch, certificate, clock and connection, and release nothing."""
+    """Test the file, policy, torch, certificate, clock and connection. No data is sent."""
     from feddag.node.check import check_site
 
     failed = []
@@ -96,11 +96,13 @@ def run(settings: "SiteSettings") -> None:
 
 @app.command()
 def approve(
-    ids: Annotated[list[str] | None, typer.Argument(help="By default, all that wait.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="The ids of the changes to approve. By default, all.")
+    ] = None,
     show: Annotated[bool, typer.Option("--list", help="Only show what waits.")] = False,
     site_dir: SiteDir = None,
 ) -> None:
-    """Show the changes that hold up refused runs, and allow them."""
+    """Show the changes that wait for this site's approval, and approve them."""
     from feddag.site.audit import AuditLog
     from feddag.site.memory import Memory
 
@@ -122,7 +124,9 @@ def approve(
 
 @app.command()
 def health(
-    live: Annotated[bool, typer.Option("--live", help="Pass also while the hub is away.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Succeed even if the hub cannot be reached.")
+    ] = False,
     site_dir: SiteDir = None,
 ) -> None:
     """Exit with 0 if the node runs and has joined the hub. Cheap enough for a probe."""

@@ -11,19 +11,26 @@ from feddag.terminal import tell
 
 def tune(
     study_name: Annotated[
-        str | None, typer.Option(help="By default one that `feddag bench` finds, such as gs_sim10.")
+        str | None,
+        typer.Option(
+            help="The study's name. By default one that `feddag bench` finds, such as gs_sim10."
+        ),
     ] = None,
     trials: Annotated[
         int,
         typer.Option(
-            "--trials", "--n-trials", min=1, max=100_000, help="The study's total, by all workers."
+            "--trials", "--n-trials", min=1, max=100_000, help="Trials in all, earlier calls' too."
         ),
     ] = 30,
     config: Config = None,
     settings: Settings = None,
     ranges: Annotated[
         list[str] | None,
-        typer.Option("--range", metavar="KEY=LOW:HIGH", help="Search this too; or KEY=A,B,C."),
+        typer.Option(
+            "--range",
+            metavar="KEY=LOW:HIGH",
+            help="Also tune this key. For choices, write KEY=A,B,C.",
+        ),
     ] = None,
     stress: Annotated[
         bool, typer.Option("--stress", help="Also search size, sites and heterogeneity.")
@@ -34,7 +41,7 @@ def tune(
         typer.Option(min=1, max=256, help="Processes. One per core by default, up to 4."),
     ] = None,
 ) -> None:
-    """Tune the keys that are not set, against the true graph."""
+    """Tune a strategy's hyperparameters on data whose true graph is known."""
     from feddag.folders import replace_file
     from feddag.lab.studies.storage import Storage
     from feddag.lab.studies.study import open_study

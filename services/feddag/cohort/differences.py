@@ -58,12 +58,12 @@ def announce(differences: Iterable[Difference], log: RunLog) -> None:
             sites = dict.fromkeys(site for each in found for site in each.sites)
             log.notice(
                 f"At one or more of {listing(sites)}, the columns {listing(columns, len(columns))} "
-                f"{IN_BRIEF[kind]}. `feddag describe` lists each.",
+                f"{IN_BRIEF[kind]}. The analysis `describe` gives the details for each.",
                 gravity,
             )
             continue
         for each in found:
-            more = f", and alike for {len(each.lines) - 2} more" * (len(each.lines) > 2)
+            more = f", and similar lines for {len(each.lines) - 2} more" * (len(each.lines) > 2)
             remedy = f" If the site confirms it, add `{'` and `'.join(each.lines[:2])}`{more}."
             log.notice(each.sentence + remedy * bool(each.lines), gravity)
 

@@ -63,7 +63,7 @@ def merge(variable: Variable, backing: Backing, min_partners: int) -> Merged:
     moves = [f"{variable.name}={names[k]} into {names[homes[k]]}" for k in moved if backing.held[k]]
     if backing.held[other]:
         into = "the nearest code" if nearest else names[homes[other]]
-        moves.append(f"the labels of {variable.name} that no site may name into {into}")
+        moves.append(f"the unnamed rare labels of {variable.name} into {into}")
     rows = np.bincount(places, backing.rows * backing.held)
     return Merged(variable.model_copy(update=merged), rows, moves)
 
@@ -115,10 +115,10 @@ def _homes(backing: Backing, strong: np.ndarray, scale: list[int], min_partners:
 
 def merging_notice(moves: Sequence[str], rule: str) -> Iterator[str]:
     if moves:
-        remedy = "`map` can merge them in another way."
-        if any(move.startswith("the labels of") for move in moves):
+        remedy = "To merge them in another way, recode the column with `map`."
+        if any(move.startswith("the unnamed") for move in moves):
             remedy = (
-                "To model a label that is too rare at each site to be named, declare the column's "
-                "`levels`."
+                "To protect its patients, a site does not name a label that very few of them "
+                "have. To count such a label over all sites, list it in the column's `levels`."
             )
         yield f"Rare levels were merged, since a level needs {rule}: {'; '.join(moves)}. {remedy}"

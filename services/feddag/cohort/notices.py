@@ -41,8 +41,12 @@ def tell_of_idle_sites(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
             f"{floors.min_partners} sites with {need} each; check the conditions, or widen them"
         )
     log.notice(
-        f"Nothing was learned from {names}: a site needs {need} to take part in a sum. "
-        + ("Check that `where` fits its coding." if selected else "Only more rows can mend that."),
+        f"Nothing was learned from {names}: a site needs {need} to take part. "
+        + (
+            "Check that `where` fits its coding."
+            if selected
+            else "It can take part once it has more rows."
+        ),
         Gravity.MISTAKE if selected else Gravity.LOSS,
     )
 
@@ -83,8 +87,8 @@ def tell_of_definition(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
     if lacking:
         where = "; ".join(f"{name!r} at {listing(sites)}" for name, sites in lacking.items())
         log.notice(
-            f"A formula's column is lacking, so there is no {where}. If it has another name there, "
-            "set its `from`."
+            f"A column that a formula needs is absent, so there is no {where}. If the column has "
+            "another name there, give that name as its `from`."
         )
 
 
@@ -141,15 +145,17 @@ def tell_of_gaps(
     names = layout.names
     if bounded := [names[index] for index in np.flatnonzero(scale["bounded"])]:
         log.notice(
-            f"Outliers, far beyond a site's other values, were bounded in {listing(bounded)}. If "
-            "they are codes for a missing cell, list those under `missing`."
+            f"Outliers, far beyond a site's other values, were bounded in {listing(bounded)}: "
+            "each was capped, or replaced by the value that the rest of its row predicts. If "
+            "they are codes for a missing value, such as 999, list those under `missing`."
         )
         log.record(f"Gross outliers were bounded in {in_prose(bounded)}.")
     if slipped := [names[index] for index in np.flatnonzero(scale["slipped"])]:
         log.notice(
-            f"A few rows count for little or nothing, since their values of {listing(slipped)} lie "
-            "far off the relation that their site's other rows obey, as a slip in a total does. "
-            "The sites can look for such rows."
+            "A few rows were down-weighted or given no weight as multivariate outliers: their "
+            f"values of {listing(slipped)} break a close relation between columns that holds in "
+            "their site's other rows, as when a total is not the sum of its parts. Ask the sites "
+            "to check these columns for errors of data entry."
         )
         log.record(f"Rows that broke a relation among {in_prose(slipped)} were down-weighted.")
     if layout.blur and spec.selects_or_derives:
@@ -162,8 +168,8 @@ def tell_of_gaps(
     _tell_of_thin_columns(thin, layout, consortium, log)
     if pairs := [f"{names[i]} - {names[j]}" for i, j in layout.withheld]:
         log.notice(
-            f"No edge was sought for {listing(pairs)}: too few sites hold both. Only another site "
-            "that records both can mend that."
+            f"No edge was sought for {listing(pairs)}: too few sites hold both. To study such a "
+            "pair, add a site that records both."
         )
 
 
@@ -185,7 +191,7 @@ def _tell_of_thin_columns(
         )
     log.notice(
         f"{first} edges rest on those rows alone, so weak ones will be missed, and they may not "
-        "hold for the other patients. `exclude` what the study does not need."
+        "hold for the other patients. List under `exclude` what the study does not need."
     )
 
 
@@ -206,5 +212,5 @@ def tell_of_codes(spec: RunSpec, layout: Layout, consortium: Consortium, log: Ru
         log.notice(
             f"The missing codes {listing(ordinary)} lie among ordinary values, so they count only "
             f"at sites where {consortium.floors.min_count} patients have them. Check that they "
-            "are no true values."
+            "are not real measurements."
         )

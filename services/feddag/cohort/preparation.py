@@ -130,7 +130,8 @@ def _which_level_counts(layout: Layout) -> tuple[str, ...]:
         for variable in layout.variables
         if len(variable.levels) == 2 and not says_which_is_more(variable.levels)
     )
-    return (f"A weight counts these as a rise: {listing(worded, len(worded))}.",) * bool(worded)
+    changes = listing(worded, len(worded))
+    return (f"The sign of a weight refers to these changes of level: {changes}.",) * bool(worded)
 
 
 class Agreement(NamedTuple):

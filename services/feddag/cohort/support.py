@@ -117,20 +117,23 @@ def find_support(
             f"values that each have {rule}"
         )
     skipped = "No edges were sought for" if for_graph else "No figures are given for"
-    cost = " Whatever such a column confounds stays confounded." * for_graph
+    cost = " The other edges are not adjusted for such a column." * for_graph
     if unshared:
         log.notice(
             f"{skipped} {listing(unshared)}: fewer than {floors.min_partners} sites have the "
-            f"column.{cost} If another site has it under another name, set `from` there."
+            f"column.{cost} If another site has it under another name, give that name as the "
+            "column's `from` for that site."
         )
     if scarce:
         log.notice(
             f"{skipped} {listing(scarce)}: a column needs two values that each have {rule}.{cost} "
-            "If a label is too rare at each site to be named, declare the column's `levels`."
+            "A site does not name a label that very few of its patients have; to count such a "
+            "label over all sites, list it in the column's `levels`."
         )
     if constant:
         log.notice(
-            f"{skipped} {listing(constant)}: constant, or nearly so. `exclude` silences this.",
+            f"{skipped} {listing(constant)}: constant, or nearly so. List such a column under "
+            "`exclude` to silence this notice.",
             Gravity.REMARK,
         )
     left_out = dict.fromkeys(unshared, "held by too few sites")

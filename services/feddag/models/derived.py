@@ -47,9 +47,10 @@ def find_derived(study: Study, moments: Sequence[Pooled]) -> Asking[Derived]:
     names = study.layout.names
     for variable, inputs in (item for item in derived.items() if item[0] not in known):
         study.log.notice(
-            f"Column {names[variable]!r} is derived from {listing(names[v] for v in inputs)}: a "
-            "formula ties them. It gets no other causes, and its edges settle no direction. If "
-            "another of them is the derived one, put that one in a later tier."
+            f"Column {names[variable]!r} is derived from {listing(names[v] for v in inputs)}: it "
+            "can be computed from them. It is given no other causes, and its edges are not used "
+            "to decide any direction. If it is another of these columns that was computed, put "
+            "that one in a later tier of `tiers`."
         )
     return derived
 

@@ -33,9 +33,10 @@ def little_settled(summary: Summary) -> str | None:
     names = [name for name, _ in ends.most_common(MOST_NAMED) if "*" not in name]
     tiers = json.dumps([[], [*sorted(names, key=name_key), "*"], []], ensure_ascii=False)
     return (
-        f"{start} Data alone seldom settle one; the order in time would settle more. Paste this "
-        "line into the spec, then move what was known first to the first list, and the outcomes "
-        f"to the last: tiers = {tiers}"
+        f"{start} Observational data alone seldom show which way an effect runs, but the order in "
+        "time does. To give it, paste this line into the spec, then move the earliest variables "
+        "to the first list and the outcomes to the last (* stands for all other columns): "
+        f"tiers = {tiers}"
     )
 
 
@@ -54,12 +55,11 @@ def fit_grade(summary: Summary) -> str | None:
 def fit_sentence(summary: Summary) -> str:
     if not (fit := summary.fit) or not (verdict := fit_grade(summary)):
         return "The graph implies no independence by which its fit could be tested."
-    poor = f" Among {count(len(fit.poor), 'variable')} it is too high to settle a direction."
+    poor = f" Among {count(len(fit.poor), 'variable')} it is too high to decide directions."
     return (
-        f"The graph fits {verdict}: its misfit is {fit.misfit:.1f} over "
-        f"{count(fit.tests, 'implied independence')}, where a true graph has about 1."
-        + poor
-        * (len(fit.poor) > 1)
+        f"The graph fits {verdict}: its misfit (chi-square per degree of freedom) is "
+        f"{fit.misfit:.1f} over {count(fit.tests, 'implied independence')}, where a true graph "
+        f"has about 1." + poor * (len(fit.poor) > 1)
     )
 
 

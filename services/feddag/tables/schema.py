@@ -254,8 +254,8 @@ def _left_out(reasons: Mapping[str, tuple[str, list[str]]]) -> Iterator[str]:
             "`feddag discover` on the site's file names the first.",
         }.get(
             kind,
-            f"{it} seems to hold {kind}{where}. If it is a variable, declare its `levels`, or for "
-            "numbers the kind `continuous`.",
+            f"{it} seems to hold {kind}{where}. To analyse such a column, declare its `levels`, "
+            "or for numbers the kind `continuous`.",
         )
         subject = "Column {} is" if len(own) == 1 else "Columns {} are"
         yield f"{subject.format(listing(own, MOST_LISTED))} left out: {why}"

@@ -29,8 +29,8 @@ def with_roots(study: Study) -> Study:
         roots = np.isin(stems, _inborn(study)) & ~(knowledge.required & others).any(axis=0)
         if chosen := sorted(np.compress(roots & ~assigned & ~past(study), names).tolist()):
             study.log.notice(
-                f"No other column is taken to cause {listing(chosen)}. "
-                "Set no-causes = [] if one may.",
+                f"It is assumed that no other column causes {listing(chosen)}. To drop this "
+                "assumption, set no-causes = [].",
                 Gravity.REMARK,
             )
         spec = spec.model_copy(update={"no_causes": tuple(chosen)})

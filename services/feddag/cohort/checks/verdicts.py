@@ -25,7 +25,7 @@ from feddag.tables.tokens import spelt
 
 MOST_VOICE = 1000  # rows; at more, sites differ by more than chance anyway
 RIVAL = 0.8  # of the largest ratio's log: the other side is then as likely to be the odd one
-MADE = ". The spec makes it, so look at the stored values behind its formula or `cuts`"
+MADE = ". It is computed by a formula or `cuts`, so check the columns that it is computed from"
 FINDINGS: dict[Kind, str] = {
     "constant": "holds one value throughout, which is read as missing",
     "spread": "has a spread far from the other sites'; check its unit and missing codes",
@@ -142,8 +142,8 @@ def _swapped(
         kind="swapped",
         column=name,
         sites=sites,
-        finding=f"seems to have {first!r} and {second!r} the other way round: their shares, or how "
-        f"they go with other columns, are the opposite of the other sites'{remedy}",
+        finding=f"seems to have {first!r} and {second!r} the other way round: their frequencies, "
+        f"or their associations with other columns, are the opposite of the other sites'{remedy}",
         lines=[spec_line(site, ("columns", name, "map"), mapping) for site in sites if not remedy],
     )
 
@@ -159,8 +159,8 @@ def _code(spec: RunSpec, name: str, code: float, sites: list[str]) -> Difference
         kind="code",
         column=name,
         sites=sites,
-        finding=f"repeats one value far from all others, {code:g}, which may mean missing"
-        + MADE * made,
+        finding=f"repeats one value far from all others, {code:g}, which may be a code for a "
+        "missing value" + MADE * made,
         lines=[spec_line(scope, ("columns", name, "missing"), codes)] * (not scaled),
     )
 

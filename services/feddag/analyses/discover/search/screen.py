@@ -28,8 +28,9 @@ def screen(study: Study, form: str) -> Screen:
     (moments,) = ask(federation, survey(study, curves, ranks=curves))
     if curves and moments[0].blocks.width < 3 and not study.layout.levels.all():
         study.log.notice(
-            f"With {len(study.layout.names)} variables and {study.consortium.rows} rows, the sums "
-            "can hold few curves or none, so nonlinear effects may be missed."
+            f"With {len(study.layout.names)} variables and {study.consortium.rows} rows, few "
+            "nonlinear terms or none can be fitted, so nonlinear effects may be missed. Choose "
+            "fewer columns with `include` to allow more."
         )
     tried = trials(moments)
     derived, ranked, (aligned, offset) = ask(

@@ -111,7 +111,8 @@ def _can_fit_per_site(study: Study, wanted: bool, mechanisms: str) -> bool:
     if sites >= consortium.floors.min_partners and 2 * rows >= consortium.rows:
         study.log.notice(
             f"Effects were fitted per site, which only the {sites} of {len(consortium.sites)} "
-            "sites that hold every column can do. Exclude the others' absent columns to use all."
+            "sites that hold every column can do. To use all sites, list the columns that some of "
+            "them lack under `exclude`."
         )
         return True
     lacking = listing(c.name for c in study.columns if 0 < c.sites < len(consortium.sites))
