@@ -9,6 +9,7 @@ from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.queries import Covariances, EdgeGains, LocalSteps
 from feddag.analyses.discover.search.stability import Resampled
 from feddag.analyses.effect.queries import LifeTable, Means, Propensities
+from feddag.analyses.effect.trimming import Trimming
 from feddag.analyses.output import Output
 from feddag.cohort.checks.comparison import Comparison
 from feddag.cohort.checks.consensus import Consensus
@@ -19,7 +20,8 @@ from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.queries import Settle, Visits
 from feddag.cohort.study import Study
 from feddag.cohort.support_query import Support
-from feddag.federation.interface import Federation, Query
+from feddag.federation.coordinator import Coordinator
+from feddag.federation.interface import Query
 from feddag.federation.rounds import RunLog
 from feddag.models.formulas import Formulas
 from feddag.models.holders import CompleteRows
@@ -39,7 +41,7 @@ class Analysis:
     queries: frozenset[type[Query]]
     module: str
     """It has a function `fit`, and is imported on use: training needs torch."""
-    prepare: Callable[[RunSpec, Federation, RunLog], Study] = prepare
+    prepare: Callable[[RunSpec, Coordinator, RunLog], Study] = prepare
 
     def run(self, study: Study) -> Estimate | Output:
         found: Estimate | Output = import_module(self.module).fit(study)
@@ -87,7 +89,9 @@ TABULAR = {
     "describe": Analysis(
         PREPARING | {Coverage, Bins, GroupTotals}, "feddag.analyses.describe.analysis"
     ),
-    "effect": _on_some_columns({Propensities, Means, LifeTable}, "feddag.analyses.effect.analysis"),
+    "effect": _on_some_columns(
+        {Propensities, Means, LifeTable, Trimming}, "feddag.analyses.effect.analysis"
+    ),
     "check": _on_some_columns(set(), "feddag.analyses.check.analysis"),
 }
 

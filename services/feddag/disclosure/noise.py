@@ -25,13 +25,16 @@ class Amount(NamedTuple):
 
 # Each is about the least with which `python -m benchmarks disclosure` keeps its bounds.
 WEIGHTS = 3.5  # fresh, on every sum over the rows of their numbers
-LEVEL_BY_NUMBER = Amount(2.05, 1.4)
+LEVEL_BY_NUMBER = Amount(1.9, 1.6)
 LEVEL_BY_LEVEL = Amount(1.6, 1.3)
+# The same two, between columns that have no gap and no near twin.
+DISTINCT_BY_NUMBER = Amount(1.3, 1.6)
+DISTINCT_BY_DISTINCT = Amount(0.4, 1.2)
 LEVEL_ALONE = Amount(1.0, 2.5)  # its square, which is a count
 SOME_GAPS = Amount(0.0, 2.8)  # new rows without a number redraw the weights, but not this
 FEW_ROWS = Amount(3.8, 3.4)  # numbers that only a part of the rows hold
 COUNT = Amount(1.8, 2.4)
-CELL = Amount(3.0, 1.2)  # a table gives a second reading of what the moments hold
+CELL = Amount(3.0, 2.4)  # a table gives a second reading of what the moments hold
 ALONE = Amount(2.0, 0.8)  # a patient alone in a cell, in the score of a table
 MARGINAL = Amount(1.0, 7.0)
 FIGURE = Amount(2.0, 2.0)  # a statistic of a site's own, such as a score
@@ -44,10 +47,13 @@ OWN_SHARE = 0.2
 class Noise:
     """For one round."""
 
-    def __init__(self, key: bytes, edition: int, sites: int, number: int) -> None:
+    def __init__(
+        self, key: bytes, edition: int, sites: int, number: int, version: str = ""
+    ) -> None:
         # AES as a pseudorandom function of (label, context): no block is ever decrypted.
         self._cipher = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
         self._edition, self._share, self._number = edition, 1 / math.sqrt(sites), number
+        self._version = version
 
     def draw(
         self,
@@ -62,9 +68,10 @@ class Noise:
         Give a `form` where one label can stand for slightly different figures. `editions` are those
         of the rows behind each label, and 0 for all rows.
         """
-        contexts = [label(kind), label(kind, "fresh")]
+        contexts = [label(kind), label(kind, "fresh" + self._version)]
         if form is not None:
-            contexts += [label(kind, "as", form), label(kind, self._number, form, labels.sum())]
+            own = label(kind, self._number, form + self._version, labels.sum())
+            contexts += [label(kind, "as", form), own]
         edition: Any = np.uint64(self._edition)
         edition = edition if editions is None else np.where(editions, editions, edition)
         flat, edition = labels.ravel(), np.broadcast_to(edition, labels.shape).ravel()

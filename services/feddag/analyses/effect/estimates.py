@@ -9,8 +9,8 @@ from scipy.special import chdtrc, stdtr, stdtrit
 
 from feddag.analyses.effect.output import Difference, Effect, Fault, Measure, Method
 from feddag.analyses.effect.plan import Counted, Plan
-from feddag.analyses.effect.queries import ARM_SQUARE, DIFFERENCE
-from feddag.disclosure.noise import COUNT, LEVEL_BY_LEVEL, LEVEL_BY_NUMBER
+from feddag.analyses.effect.queries import ARM_SQUARE, DIFFERENCE, difference_amount
+from feddag.disclosure.noise import COUNT, LEVEL_BY_NUMBER
 from feddag.federation.codec import Arrays
 from feddag.models.influence import Spread, guarded, sandwich_factor
 from feddag.models.influence_query import Directions
@@ -34,9 +34,14 @@ class Figure(NamedTuple):
     """The part of the variance that protects patients."""
     df: float
 
+    def with_bias(self, share: float) -> "Figure":
+        """Allow for a bias of this share of the true value, which protects patients too."""
+        squared = (self.value * share / max(1 - share, 0.5)) ** 2
+        return self._replace(variance=self.variance + squared, noise=self.noise + squared)
+
 
 def row(
-    plan: Plan,
+    counted: Counted,
     measure: Measure,
     method: Method,
     contrast: str,
@@ -44,10 +49,15 @@ def row(
     found: Figure | Fault,
 ) -> Effect:
     named = Effect(
-        measure=measure, method=method, group=plan.group, contrast=contrast, patients=patients
+        measure=measure,
+        method=method,
+        group=counted.plan.group,
+        contrast=contrast,
+        patients=patients,
     )
     if isinstance(found, str):
         return named.model_copy(update={"fault": found})
+    found = found.with_bias(counted.trimmed)
     error = math.sqrt(max(found.variance, 1e-300))
     reach = error * float(stdtrit(found.df, 0.975))
     figures = found.value + np.array([0, -reach, reach])
@@ -149,7 +159,7 @@ def marginal(counted: Counted, solved: Solved, sums: Arrays) -> Iterator[Figure 
         variances = guarded(
             variances, usual * sums["weights"], ARM_SQUARE * size / shares**2, consortium
         )
-        amount = LEVEL_BY_LEVEL if plan.kind == "binary" else LEVEL_BY_NUMBER
+        amount = difference_amount(own.regression, own.blocks)
         noise = (
             mixing
             * size

@@ -23,8 +23,8 @@ LIMITED_OVERLAP = POOR_OVERLAP / 3
 FEW_EFFECTIVE = 30  # patients
 DIFFERING = 0.05
 NOTICED_NOISE = 0.2  # of the variance
+NOTICED_TRIMMING = 0.05
 NOTICED_LOSS = 0.1  # of the patients
-WIDE = 0.1  # unused columns for each of the consortium's rows
 
 
 def method_name(method: str) -> str:
@@ -164,14 +164,13 @@ def _checks(whole: Group) -> Iterator[str]:
             f"The noise that protects patients makes up to {noise:.0%} of an estimate's "
             "variance. The intervals include it."
         )
-    unused = max(len(s.columns) for s in study.federation.describe()) - len(study.layout.names)
-    if study.layout.blur and unused > WIDE * study.consortium.rows:
-        yield (
-            "The sites' tables have many columns that this effect does not use. A row that is "
-            "extreme in any of them counts for less, which can shift the estimates by more than "
-            "the stated noise. Files with only the columns that the study needs avoid that."
-        )
     outcome = study.layout.variables[plan.outcome]
+    if (trimmed := whole.counted.trimmed) > NOTICED_TRIMMING:
+        yield (
+            f"{outcome.name!r} has a long tail, and its most extreme values count for less, so "
+            f"that those patients stay hidden. That may shrink the estimates by about "
+            f"{trimmed:.0%}, which the intervals allow for. Its logarithm would lose less."
+        )
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
         Column(outcome, study.traits[plan.outcome], False)
     ):
