@@ -51,7 +51,7 @@ def demo(
 
 
 def _study(client: "Client", output_dir: Path) -> None:
-    from feddag.lab.example import SPEC, TRUE_EDGES, TRUE_EFFECT
+    from feddag.lab.example import FIRST_TIER, SPEC, TRUE_EDGES, TRUE_EFFECT
 
     run = partial(_run, client, output_dir)
     _say(
@@ -68,13 +68,14 @@ def _study(client: "Client", output_dir: Path) -> None:
     show_result(run("effect", analysis="effect", **SPEC))
 
     _say(
-        "3. The graph again, by GS_FedDAG and without the order in time. Each hospital trains its "
+        "3. The graph again, by GS_FedDAG, which is told only that age and bmi come first. Each "
+        "hospital trains its "
         "own neural networks, and only "
         "the graph is averaged. h measures the cycles that are left, and rho, the penalty on them, "
         "rises until h is near 0."
     )
-    trained = run("GS_FedDAG", strategy="GS_FedDAG", true_edges=TRUE_EDGES)
-    _say(f"{' '.join(trained.answer()[:2])} SHD={trained.metrics.shd}")
+    trained = run("GS_FedDAG", strategy="GS_FedDAG", tiers=FIRST_TIER, true_edges=TRUE_EDGES)
+   f _say(f"{trained.answer()[0]} SHD={trained.metrics.shd}")
 
 
 def _run(client: "Client", output_dir: Path, name: str, **keys: Any) -> Any:

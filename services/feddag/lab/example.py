@@ -31,6 +31,7 @@ SPEC = {
     "exposure": "treated",
     "outcome": "sbp_after",
 }
+FIRST_TIER = [["age", "bmi"], ["*"]]  # the whole order would allow no cycle, and h would stay 0
 SPEC_FILE = "study.toml"
 
 
