@@ -75,7 +75,7 @@ def _study(client: "Client", output_dir: Path) -> None:
         "rises until h is near 0."
     )
     trained = run("GS_FedDAG", strategy="GS_FedDAG", tiers=FIRST_TIER, true_edges=TRUE_EDGES)
-   f _say(f"{trained.answer()[0]} SHD={trained.metrics.shd}")
+    _say(f"{trained.answer()[0]} SHD={trained.metrics.shd}")
 
 
 def _run(client: "Client", output_dir: Path, name: str, **keys: Any) -> Any:
