@@ -69,10 +69,8 @@ def _study(client: "Client", output_dir: Path) -> None:
 
     _say(
         "3. The graph again, by GS_FedDAG, which is told only that age and bmi come first. Each "
-        "hospital trains its "
-        "own neural networks, and only "
-        "the graph is averaged. h measures the cycles that are left, and rho, the penalty on them, "
-        "rises until h is near 0."
+        "hospital trains its own neural networks, and only the graph is averaged. h measures the "
+        "cycles that are left, and rho, the penalty on them, rises until h is near 0."
     )
     trained = run("GS_FedDAG", strategy="GS_FedDAG", tiers=FIRST_TIER, true_edges=TRUE_EDGES)
     _say(f"{trained.answer()[0]} SHD={trained.metrics.shd}")
