@@ -170,7 +170,7 @@ def test_an_open_graph_says_so_first_with_a_line_that_runs():
     frames = linear("a>b b>c")
     first = feddag.discover(frames).summary.notices[0]
     assert first.startswith("The direction of 2 of 2 edges is open.")
-    keys = tomllib.loads(first[first.index("tiers = ") :])
+    keys = tomllib.loads(first.split("`")[1])
     keys["tiers"][0].append(keys["tiers"][1].pop(0))
     result = feddag.discover(frames, **keys)
     assert marks(result) == {"a o-> b", "b -> c"} and not result.summary.notices
