@@ -13,10 +13,10 @@ from feddag.cli.options import Config, Settings
 from feddag.terminal import show_notice, show_round, tell
 
 COMMANDS = {
-    "describe": "Give Table 1 and the patient flow, and check that the sites code alike.",
+    "describe": "Give Table 1, and check that the sites code alike.",
     "discover": "Learn a causal graph: which variables act on which.",
     "check": "Test your own causal diagram against the data.",
-    "effect": "Estimate the effect of an exposure on an outcome, with its interval.",
+    "effect": "Estimate the effect of an exposure on an outcome.",
 }
 
 
@@ -59,7 +59,7 @@ def command(analysis: str) -> Callable[..., None]:
 
 
 def keys() -> None:
-    """List the settings of a run (the run-spec keys), as a Markdown table."""
+    """List a run's settings (its keys), as a Markdown table."""
     import json
 
     from feddag.spec.core import key_usage

@@ -24,7 +24,7 @@ def demo(
     ] = Path("results/demo"),
     state_dir: StateDir = Path(".feddag/demo"),
 ) -> None:
-    """Run an example study across three simulated hospitals on this machine.
+    """Run an example study across three simulated hospitals.
 
     It learns a causal graph, estimates a treatment's effect, and trains a FedDAG strategy.
     """

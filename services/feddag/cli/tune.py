@@ -41,7 +41,7 @@ def tune(
         typer.Option(min=1, max=256, help="Processes. One per core by default, up to 4."),
     ] = None,
 ) -> None:
-    """Tune a strategy's hyperparameters on data whose true graph is known."""
+    """Tune a strategy's hyperparameters against a true graph."""
     from feddag.folders import replace_file
     from feddag.lab.studies.storage import Storage
     from feddag.lab.studies.study import open_study

@@ -52,8 +52,9 @@ class Description(TableResult[Described]):
         gappy = (row for row in self.table if row.missing and name_key(row.variable) in derived)
         if names := dict.fromkeys(row.variable for row in gappy):
             notes.append(
-                f"The missing share of {listing(names)} is never 0, even with no gap in the data. "
-                f"It has noise, and up to {MOST_THINNED} values a site are dropped at random, to "
+                f"The missing share of {listing(names)} is never 0, even if no value is missing. "
+                f"It has privacy noise, and up to {MOST_THINNED} values a site are dropped at "
+                f"random, to "
                 "hide any for which a formula is undefined."
             )
         return notes

@@ -143,7 +143,10 @@ class _Table:
             raise InputError(f"key 'by': column {by!r} is {reason}")
         levels = self.columns[at := names.index(name_key(by))].levels
         if not levels:
-            raise InputError(f"key 'by': {by!r} is a number; give it `cuts`, or derive its classes")
+            raise InputError(
+                f"key 'by': {by!r} is a number, and groups need a discrete column. Divide it into "
+                "classes with `cuts`"
+            )
         if len(levels) > MOST_GROUPS:
             raise InputError(
                 f"key 'by': {by!r} has {len(levels)} levels ({listing(levels)}), and a table at "

@@ -94,7 +94,8 @@ def _check_declared(sites: Sequence[SiteDescription]) -> None:
     lacking = {c.name: None for site in sites for c in site.columns if c.look == "unclear"}
     if lacking:
         raise InputError(
-            f"with 'epsilon' nothing may be inferred from the rows: give {listing(lacking, 30)} "
+            "with 'epsilon', a column's range or levels may not be read from the data: "
+            f"give {listing(lacking, 30)} "
             "`bounds` or `levels` under 'columns', or 'exclude' them"
         )
 
