@@ -49,7 +49,7 @@ def test_skewed_numbers_leave_a_flag_its_weight(seed):
 def test_a_column_with_few_values_spoils_no_other(column, seed):
     result = feddag.discover(clinics(seed, u=column), seed=seed)
     assert skeleton(result) == TRUE
-    assert not [notice for notice in result.summary.notices if "slip" in notice]
+    assert not [notice for notice in result.summary.notices if "down-weighted" in notice]
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -98,13 +98,15 @@ def test_independent_skewed_columns_are_no_slip():
     for seed in range(5):
         frames = list(map(pd.DataFrame, np.random.default_rng(seed).lognormal(size=(3, 200, 6))))
         notices = feddag.discover([frame.add_prefix("x") for frame in frames]).summary.notices
-        assert not [notice for notice in notices if "slip" in notice]
+        assert not [notice for notice in notices if "down-weighted" in notice]
 
 
 def test_a_slip_is_named_by_its_columns():
     frames = clinics(0, total=lambda f, _: f.a + f.u)
     frames[0].loc[0, "total"] += 1
-    (notice,) = (notice for notice in feddag.discover(frames).summary.notices if "slip" in notice)
+    (notice,) = (
+        notice for notice in feddag.discover(frames).summary.notices if "down-weighted" in notice
+    )
     assert "'a', 'u', 'total'" in notice
 
 

@@ -22,7 +22,7 @@ FRAMES = linear("dose>Age")
 def test_inborn_columns_have_no_causes_unless_the_user_says_so(keys, expected):
     result = feddag.discover(FRAMES, **keys)
     assert marks(result) == {expected}
-    told = any("to cause 'Age'" in notice for notice in result.summary.notices)
+    told = any("no other column causes 'Age'" in notice for notice in result.summary.notices)
     assert told == expected.startswith("Age o->") == (result.summary.spec["no-causes"] == ["Age"])
 
 
