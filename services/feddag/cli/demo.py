@@ -35,7 +35,7 @@ def demo(
     data = state_dir / "example"
     _say(
         f"Does a drug lower systolic blood pressure (sbp)? {len(PATIENTS)} simulated hospitals "
-        f"hold {sum(PATIENTS.values()):,} patients, and send only masked sums to a hub. Patients "
+        f"hold {sum(PATIENTS.values()):,} patients, and send masked sums, never rows. Patients "
         "with a high pressure or with diabetes are treated more often."
     )
     with holding(state_dir):
