@@ -175,3 +175,38 @@ def test_open_edges_make_no_collider_however_they_are_written():
     assert not feddag.check(frames, dag="pdag { a -- b -- c -- a }").tests
     with pytest.raises(InputError, match="Give some of them a direction"):
         feddag.check(frames, dag="pdag { a -- b -- c -- d -- a }")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a @-@ b @-@ c", "a @-@ b; c @-@ b", "b @-@ a; b @-@ c", "a @-@ b @-@ c; a @-> e <-@ d"],
+)
+def test_a_pag_from_elsewhere_holds_however_its_open_edges_are_written(text):
+    def table(noise, *_):
+        a, d = noise(), noise()
+        b = a + noise()
+        return {"a": a, "b": b, "c": b + noise(), "d": d, "e": a + d + noise()}
+
+    result = feddag.check(sites(table), dag=f"pag {{ {text} }}")
+    assert result.output.holds
+    assert [test.given for test in result.tests if {test.a, test.b} == {"a", "c"}] == [("b",)]
+
+
+def test_a_results_open_edges_may_make_a_collider_and_neither_reading_excuses_a_missing_edge():
+    def table(noise, *_):
+        a, c = noise(), noise()
+        b = a + c + noise()
+        return {"a": a, "b": b, "c": c, "d": b + a + noise()}
+
+    result = feddag.check(sites(table), dag="pag { a @-@ b; c @-@ b }")
+    assert [(test.given, test.holds) for test in result.tests] == [((), True)]
+    assert "Open edges were read as 'a -> b', 'c -> b'." in result.summary.notices
+    (mend,) = feddag.check(sites(table), dag="pag { a @-@ b; d @-@ b }").mends
+    assert {mend.cause, mend.effect} == {"a", "d"}
+
+
+def test_a_pags_open_edges_may_be_written_in_a_circle():
+    frames = sites(chain)
+    assert feddag.check(frames, dag="pag { a @-@ c @-@ d @-@ a; e }").output.holds
+    with pytest.raises(InputError, match="Give some of them a direction"):
+        feddag.check(frames, dag="pag { a @-@ b @-@ c @-@ d @-@ a }")

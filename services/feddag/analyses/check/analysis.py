@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 
 from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Independence, Mend
+from feddag.analyses.check.readings import readings
 from feddag.analyses.check.regressions import Tester
 from feddag.analyses.check.scores import Departure
 from feddag.analyses.question import Question
@@ -35,7 +36,7 @@ ASSUMPTIONS = (
 
 def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
-    diagram = _diagram(question)
+    diagram, *_ = _readings(question)
     for name in question.ends or ():
         if name not in diagram.recorded:
             raise InputError(f"The diagram must have {name!r} as a recorded variable.")
@@ -44,14 +45,16 @@ def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
 
 def fit(study: Study) -> Checked:
     question = Question.of(study.spec, study.federation)
-    drawn = _diagram(question)
-    unmodelled = [name for name in drawn.recorded if name not in study.layout.names]
-    diagram = drawn.hiding(unmodelled)
-    pairs = list(separation.implied(diagram))
-    (found,) = ask(study.federation, Tester(study).test([way for ways in pairs for way in ways]))
-    tests = _corrected([_worst(ways, found) for ways in pairs])
+    drawn = _readings(question)
+    unmodelled = [name for name in drawn[0].recorded if name not in study.layout.names]
+    pairs = {own: list(separation.implied(own)) for own in (d.hiding(unmodelled) for d in drawn)}
+    asked = dict.fromkeys(way for own in pairs.values() for ways in own for way in ways)
+    (found,) = ask(study.federation, Tester(study).test(list(asked)))
+    results = {own: _corrected([_worst(ways, found) for ways in pairs[own]]) for own in pairs}
+    diagram = min(results, key=lambda own: sum(test.holds is False for test in results[own]))
+    tests = results[diagram]
     mends = tuple(_mends(diagram, question, [test for test in tests if test.holds is False]))
-    for notice in _notices(question, unmodelled, tests):
+    for notice in _notices(question, diagram, unmodelled, tests):
         study.log.notice(notice)
     tested = [test.holds for test in tests if test.holds is not None]
     return Checked(
@@ -67,7 +70,7 @@ def fit(study: Study) -> Checked:
     )
 
 
-def _diagram(question: Question) -> Diagram:
+def _readings(question: Question) -> list[Diagram]:
     if question.diagram is None:
         raise InputError("a check needs a diagram: give 'dag' or 'dag-path'")
     diagram = question.diagram
@@ -76,7 +79,7 @@ def _diagram(question: Question) -> Diagram:
             f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
             f"{MOST_NODES} with the hidden ones"
         )
-    return diagram.directed()
+    return readings(diagram)
 
 
 def _worst(
@@ -136,13 +139,13 @@ def _adjustment_sets(diagram: Diagram, ends: tuple[str, str] | None) -> Iterator
 
 
 def _notices(
-    question: Question, unmodelled: Sequence[str], tests: Sequence[Independence]
+    question: Question, read: Diagram, unmodelled: Sequence[str], tests: Sequence[Independence]
 ) -> Iterator[str]:
     assert question.diagram
     if question.diagram.learned:
         yield "This graph was learned. If that was from these patients, passing says little."
     if pairs := [{a.tail, a.head} for a in question.diagram.marked("--")]:
-        edges = (a for a in question.diagram.directed().marked("->") if {a.tail, a.head} in pairs)
+        edges = (a for a in read.marked("->") if {a.tail, a.head} in pairs)
         yield f"Open edges were read as {listing(map(str, edges))}."
     if hidden := [*unmodelled, *question.withheld.intersection(question.diagram.nodes)]:
         yield f"Taken as not recorded, since they could not be modelled: {listing(sorted(hidden))}."
