@@ -255,3 +255,21 @@ def test_a_policy_can_approve_by_itself_and_the_log_says_so(hub):
     assert hub.study(sites=["a", "b"]).consortium.rows == 241
     notes = [e.note for e in audit_entries(site.folder) if e.event == "approval"]
     assert [note.startswith("By the policy") for note in notes] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"analysis": "check"},
+        {"no_causes": ["ward"]},
+        {"randomised": ["dose"]},
+        {"required": [["dose", "age"]]},
+    ],
+)
+def test_each_key_that_can_choose_an_effects_columns_makes_a_variant(hub, keys):
+    asked = {"analysis": "effect", "exposure": "dose", "outcome": "pressure"}
+    asked["dag"] = "pag { ward; age -> pressure <- dose }"
+    hub.sites["b"].set_policy(max_variants=2)
+    hub.begin(**asked).describe()
+    with pytest.raises(RunError, match="'max-variants'"):
+        hub.begin(**asked | keys).describe()

@@ -19,7 +19,8 @@ from feddag.tables.labels import label_key
 
 TABLE = "table"
 # These choose the columns of an effect or a check, and so the weights of its rows.
-QUESTION = {"exposure", "outcome", "adjust", "dag", "tiers"}
+QUESTION = {"analysis", "exposure", "outcome", "adjust", "dag"}
+QUESTION |= {"tiers", "no_causes", "randomised", "required"}
 
 Parts = dict[str, str]
 """A digest for each key that is set, by the key's name."""
