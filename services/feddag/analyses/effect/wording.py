@@ -169,8 +169,9 @@ def _checks(whole: Group) -> Iterator[str]:
         yield (
             f"{outcome.name!r} has a long tail, and its most extreme values count for less, so "
             f"that those patients stay hidden. That may shrink the estimates by about "
-            f"{trimmed:.0%}, which the intervals allow for. Its logarithm would lose less."
-        )
+            f"{trimmed:.0%}, which the intervals allow for. An effect that lies mostly in those "
+            "values shrinks by more."
+        ) + " The outcome's logarithm would lose less." * study.traits[plan.outcome].positive
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
         Column(outcome, study.traits[plan.outcome], False)
     ):
