@@ -36,7 +36,7 @@ ASSUMPTIONS = (
 
 def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
-    diagram, *_ = _readings(question)
+    diagram, *_ = diagrams_of(question)
     for name in question.ends or ():
         if name not in diagram.recorded:
             raise InputError(f"The diagram must have {name!r} as a recorded variable.")
@@ -45,7 +45,7 @@ def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
 
 def fit(study: Study) -> Checked:
     question = Question.of(study.spec, study.federation)
-    drawn = _readings(question)
+    drawn = diagrams_of(question)
     unmodelled = [name for name in drawn[0].recorded if name not in study.layout.names]
     pairs = {own: list(separation.implied(own)) for own in (d.hiding(unmodelled) for d in drawn)}
     asked = dict.fromkeys(way for own in pairs.values() for ways in own for way in ways)
@@ -70,7 +70,7 @@ def fit(study: Study) -> Checked:
     )
 
 
-def _readings(question: Question) -> list[Diagram]:
+def diagrams_of(question: Question) -> list[Diagram]:
     if question.diagram is None:
         raise InputError("a check needs a diagram: give 'dag' or 'dag-path'")
     diagram = question.diagram

@@ -48,7 +48,7 @@ def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -
 
 
 def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
-    from feddag.analyses.check.analysis import _diagram as checked_diagram
+    from feddag.analyses.check.analysis import diagrams_of as checked_diagram
     from feddag.analyses.effect.covariates import Adjustment
     from feddag.analyses.question import Question
 
