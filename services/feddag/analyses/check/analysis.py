@@ -37,9 +37,6 @@ ASSUMPTIONS = (
 def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
     diagram, *_ = diagrams_of(question)
-    for name in question.ends or ():
-        if name not in diagram.recorded:
-            raise InputError(f"The diagram must have {name!r} as a recorded variable.")
     return question.prepare(federation, log, diagram.recorded)
 
 
@@ -79,6 +76,9 @@ def diagrams_of(question: Question) -> list[Diagram]:
             f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
             f"{MOST_NODES} with the hidden ones"
         )
+    for name in question.ends or ():
+        if name not in diagram.recorded:
+            raise InputError(f"The diagram must have {name!r} as a recorded variable.")
     return readings(diagram)
 
 

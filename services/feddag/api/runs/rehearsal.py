@@ -48,7 +48,7 @@ def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -
 
 
 def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
-    from feddag.analyses.check.analysis import diagrams_of as checked_diagram
+    from feddag.analyses.check.analysis import diagrams_of
     from feddag.analyses.effect.covariates import Adjustment
     from feddag.analyses.question import Question
 
@@ -57,9 +57,7 @@ def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
     question = Question(spec, columns, frozenset(c for c in columns if name_key(c) not in used))
     try:
         if spec.analysis == "check":
-            recorded = checked_diagram(question).recorded
-            for name in (end for end in question.ends or () if end not in recorded):
-                return f"The diagram must have {name!r} as a recorded variable."
+            diagrams_of(question)
         elif ends := question.ends:
             Adjustment(question, *ends).check()
     except InputError as error:
