@@ -27,6 +27,8 @@ class Case:
     targets: tuple[Target, ...] = ()
     keys: Mapping[str, Any] = field(default_factory=dict)
     """What FedDAG is told beyond its defaults."""
+    log_normal: bool = False
+    """Whether each column is recorded as the exponential of its standardised value."""
 
     @property
     def real(self) -> bool:

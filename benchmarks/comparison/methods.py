@@ -12,6 +12,7 @@ from benchmarks.comparison import floors, peers
 from benchmarks.comparison.cases import Case
 from benchmarks.comparison.problems import Problem
 from benchmarks.comparison.scoring import Answer
+from feddag.result import Result
 
 Fit = Callable[[Problem], Answer]
 Settings = dict[str, Fit]
@@ -46,7 +47,10 @@ def _on_logs(fit: Fit, problem: Problem) -> Answer:
 
 
 def search(problem: Problem) -> Answer:
-    result = feddag.discover(problem.frames, **problem.keys)
+    return answer_of(feddag.discover(problem.frames, **problem.keys), problem)
+
+
+def answer_of(result: Result, problem: Problem) -> Answer:
     position = {name: index for index, name in enumerate(problem.variables)}
     graph, guesses = np.zeros_like(problem.truth), np.zeros_like(problem.truth)
     for edge in result.edges:

@@ -49,6 +49,9 @@ def load(case: Case, seed: int, data_folder: Path) -> Problem:
 def _generated(case: Case, seed: int) -> Problem:
     seeds = {"data_seed": seed} | ({} if case.network else {"graph_seed": seed})
     data = generate(parse_spec({**case.data, **seeds}))
+    if case.log_normal:
+        spread = np.concatenate(data.sites).std(axis=0)
+        data = replace(data, sites=[np.exp(rows / spread) for rows in data.sites])
     columns = data.declare(parse_spec({})).given().get("columns", {})
     return Problem(
         data.frames(),

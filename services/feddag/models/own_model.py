@@ -12,9 +12,10 @@ from feddag.models.exposure import Exposure, mended
 from feddag.models.families import Families
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import site_gram
+from feddag.models.priors import NEARLY_COMPLETE
 from feddag.models.site_columns import SiteColumns
 
-WIDE = 200  # variables, beyond which it pays to leave out the curves of those that are not in use
+WIDE = 200  # variables, beyond which it pays to leave out some curves
 # Any combination of levels varies as if it set this many times the noise's variance of patients
 # apart. Else one patient with a rare outcome could add more to a score than its noise hides.
 FEWEST_APART = 4.0
@@ -31,10 +32,14 @@ class OwnModel:
 
 
 def own_model(site: SiteData, shared: Blocks, only: Families | None = None) -> OwnModel:
-    """With `only`, the model may be fit to score no other families."""
-    used = np.ones(len(shared.widths), bool)
-    if only is not None and len(used) > WIDE and (shared.layout.observed == 1).all():
-        used = only.members(len(used))
+    """With `only`, the model of a wide table keeps just the curves that are quick to have.
+
+    Those are the families' own. But to fill gaps takes all columns, at a cost of the cube of the
+    cells that a row lacks, so then they are those of the nearly complete variables.
+    """
+    used, observed = np.ones(len(shared.widths), bool), shared.layout.observed
+    if only is not None and len(used) > WIDE:
+        used = only.members(len(used)) if (observed == 1).all() else observed >= NEARLY_COMPLETE
     key = shared.key, used.tobytes()
     return site.remember("own model", key, lambda: _own_model(site, shared, used))
 

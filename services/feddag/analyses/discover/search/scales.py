@@ -43,14 +43,17 @@ def better_ranked(tried: Sequence[Graphs]) -> Asking[Indices]:
     values, ranks = tried
     tables: list[dict[Family, float]] = [{}, {}]
     starts = [(values, values.linear), (values, values.first), (ranks, ranks.linear)]
-    # Values may yet win by their curves. Those take long to search, and are worth a second round
-    # to avoid, unless gaps need that round.
+    # Values may yet win by their curves, unless ranks need none. Those take long to search, and are
+    # worth a second round to avoid, unless gaps need that round.
+    curved = values.bends.curved
     if not values.pooled.pairwise:
         ranked = yield from _compared(tried, starts, tables)
-        if not (ranked & values.bends.curved).any() or values.best == values.first:
-            return indices(ranked)
-    ranked = yield from _compared(tried, [*starts, (values, values.best)], tables)
-    return indices(ranked)
+        curved = curved & ranked
+    if curved.any() and (curved & ranks.bends.curved).any() and values.best != values.first:
+        starts.append((values, values.best))
+    elif not values.pooled.pairwise:
+        return indices(ranked)
+    return indices((yield from _compared(tried, starts, tables)))
 
 
 def _compared(
