@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from feddag.cohort.shaping import site_mistakes
-from feddag.cohort.spec_check import refuse_mistakes, unknown_columns, unknown_sites
+from feddag.cohort.spec_check import misnamed, refuse_mistakes, unknown_sites
 from feddag.errors import InputError, RunError
 from feddag.federation.rounds import RunLog
 from feddag.folders import publish
-from feddag.names import listing
 from feddag.pipeline import run
 from feddag.result import AnyResult, Result
 from feddag.results.checks import Checks
@@ -22,7 +20,6 @@ from feddag.site.local import LocalLink
 from feddag.site.policy import Policy
 from feddag.site.rehearsal import Rehearsal
 from feddag.spec.data import DataKeys
-from feddag.spec.definition import Definition
 from feddag.spec.keys import AnalysisName, kebab
 from feddag.spec.load import for_analysis
 from feddag.spec.run import SPLIT_KEYS, RunSpec, parse_spec
@@ -99,16 +96,7 @@ def run_locally(
 
 
 def _mistakes(tables: list[Table], spec: RunSpec) -> Iterator[str]:
-    """With all the files at hand, one message can name what real sites would find one by one."""
-    headers, lacking = {}, dict[str, list[str]]()
-    for table in tables:
-        definition = Definition.of(spec, table.name)
-        headers[table.name] = definition.names(table.columns)
-        for mistake in site_mistakes(definition, table.columns):
-            lacking.setdefault(mistake, []).append(table.name)
-    for mistake, sites in lacking.items():
-        yield f"{'Site' if len(sites) == 1 else 'Each of'} {listing(sites)} {mistake}"
-    yield from unknown_columns(spec, headers)
+    return misnamed(spec, {table.name: table.columns for table in tables})
 
 
 def with_study(spec: RunSpec, log: RunLog) -> RunSpec:

@@ -7,7 +7,9 @@ import tomllib
 import pytest
 from sqlalchemy import update
 
+import feddag
 from feddag.api.tables import RunRow
+from feddag.cohort.levels import OTHER
 from tests.api.described import described, tables
 
 EFFECT = {"analysis": "effect", "exposure": "dose", "outcome": "died"}
@@ -29,7 +31,7 @@ def test_all_mistakes_are_refused_before_the_queue_as_the_check_foretells(hub):
     assert refusal.status_code == 422
     assert sorted(each["key"] for each in mistakes) == sorted(keys)
     assert all(each["message"] in refusal.json()["detail"] for each in mistakes)
-    assert check(hub, keys) == {"question": [], "mistakes": mistakes}
+    assert check(hub, keys) == {"question": [], "mistakes": mistakes, "doubts": []}
     assert check(hub, {"at": keys["at"]})["mistakes"][0]["path"] == ["at", "east"]
     assert hub.post("/v1/runs", json={"at": keys["at"]}).status_code == 422
     assert check(hub, {})["mistakes"] == []
@@ -51,6 +53,12 @@ def test_all_mistakes_are_refused_before_the_queue_as_the_check_foretells(hub):
         ({"analysis": "check", "dag": "dose -> died", "adjust": ["died"]}, []),
         ({"dag": "a -> dose -> died", "include": ["b"], "adjust": ["a"]}, []),
         ({"tiers": [["age"], ["do*"], ["died"]]}, []),
+        (
+            {"seed": -1, "tiers": [["a"]], "dag": "dose -> a -> died", "adjust": ["a"]},
+            [("seed", "at least 0"), ("tiers", "lone tier"), ("adjust", "dose -> a)")],
+        ),
+        ({"tiers": [["age"], ["died"]], "adjust": [[]]}, [("adjust", "must be text")]),
+        ({"tiers": [["age"], ["died"]], "dag-path": "x"}, [("dag-path", "names a path")]),
         ({"tiers": [["*"], ["dose"], ["died"]], "adjust": ["age"]}, []),
     ],
 )
@@ -72,7 +80,7 @@ def test_a_run_says_what_it_asked(hub):
             "Ask north.",
             "Count only patients with age >= 18.",
             "At north, treat 0 or 99 in dose as missing.",
-            "At north, convert the unit of dose.",
+            "At north, multiply dose by 2.",
         ]
     )
     assert question(hub, hub.submit(exclude=["ward"], tiers=[["age", "sex"], ["*"]])) == [
@@ -80,6 +88,60 @@ def test_a_run_says_what_it_asked(hub):
         "Ask all sites.",
         "In order of time: age and sex; then all other columns.",
     ]
+
+
+def test_a_question_says_how_each_column_is_recoded(hub):
+    columns = {"sex": {"from": "gender", "map": {"M": 1, "F": 0}, "levels": [1, 0]}}
+    assert check(hub, {"columns": columns | {"age": {"cuts": [40, 65.5]}}})["question"][2:] == [
+        "Read sex from the column gender.",
+        "Recode sex (M as 1 and F as 0).",
+        "Cut age into classes (at 40 and 65.5).",
+        "Set the levels of sex (1; 0).",
+    ]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
+    assert check(hub, {"where": "agee > 1"})["doubts"] == []
+    hub.complete(described(), analysis="describe")
+    renamed = {"columns": {"pulse": {"from": "heart rate"}}}
+    for keys, words in [
+        ({"columns": {"sex": {"map": {"femal": 1}}}}, "Did you mean 'female'?"),
+        ({"at": {"south": {"columns": {"ward": {"factor": 2}}}}}, "does nothing to 'ward'"),
+        ({"where": "agee > 1"}, "no column 'agee' for `where`. Did you mean 'age'?"),
+        ({"where": "ward in ['icu', 'ICCU']"}, "names 'ICCU'"),
+        ({"where": "age != 'old'"}, "holds numbers"),
+        ({"where": "sex == 'male'", "columns": {"sex": {"map": {"male": "m"}}}}, "'female', 'm'"),
+        ({"derive": {"bmi": "wieght / 2"}}, "Did you mean 'weight'?"),
+        (renamed | {"tiers": [["heart rate"], ["*"]]}, "no variable 'heart rate'"),
+        (EFFECT | {"adjust": ["aeg"]}, "no variable 'aeg'"),
+        (EFFECT | {"dag": "aeg -> dose -> died"}, "The diagram has 'aeg'"),
+        ({"columns": {"dose": {"kind": "time-to-event", "event": "deid"}}}, "column 'deid'"),
+    ]:
+        (doubt,) = check(hub, keys)["doubts"]
+        assert words in doubt
+    assert hub.post("/v1/runs", json=keys).is_success
+    for keys in [
+        renamed | {"where": "pulse > 1", "derive": {"x": "pulse * 2"}, "required": [["x", "d*"]]},
+        {"columns": {"sex": {"map": {"MALE": 1, "female": 0, "(blank)": 2}, "factor": 2}}},
+        {"columns": {"age": {"cuts": [60]}}, "where": "age == '>60' and died == true"},
+        {"exposure": "for another analysis", "dag": "a -> b"},
+        EFFECT | {"dag": "dag { u [latent] u -> dose -> died }"},
+        {"lags": 1, "forbidden": [["age@-1", "dose"]]},
+    ]:
+        assert check(hub, keys) | {"question": []} == {"question": [], "mistakes": [], "doubts": []}
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_the_level_that_stands_for_rare_ones_is_not_offered(hub):
+    frames = list(tables().values())
+    for frame in frames:
+        frame.loc[:11, "ward"] = [f"rare{at % 6}" for at in range(12)]
+    result = feddag.describe(frames)
+    assert OTHER in next(c.levels for c in result.summary.columns if c.name == "ward")
+    hub.complete(result.files(), analysis="describe")
+    columns = {column["name"]: column for column in hub.get("/v1/columns").json()["columns"]}
+    assert columns["ward"]["levels"] == ["general", "hdu", "icu"]
 
 
 def test_a_stored_spec_that_is_now_refused_still_opens_and_is_copied(hub):

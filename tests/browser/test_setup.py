@@ -184,7 +184,8 @@ def test_the_columns_are_read_on_request_and_can_be_typed_until_then(visit, hub)
     expect(page.get_by_text("Reading the columns")).to_contain_text("running")
     store.succeed(described())
     expect(page.get_by_role("list", name="Columns")).to_contain_text("female, male")
-    expect(summary(page)).to_contain_text("no site had: __proto__, agee.")
+    expect(summary(page)).to_contain_text("names '__proto__', but no site has that column")
+    expect(summary(page)).to_contain_text("Did you mean 'age'?")
     assert start(page, hub) == {"exclude": names, "columns": {"__proto__": {"unit": "kg"}}}
 
 
@@ -246,7 +247,15 @@ def test_the_columns_in_no_tier_can_be_left_out(form, hub):
     pick_many(form, "Add a tier", "died")
     form.get_by_label("Use ward").uncheck()
     click(form, "Leave out the columns in no tier")
-    assert start(form, hub) == {"tiers": [["age", "ward"], ["died"]], "include": ["age", "died"]}
+    click(form, "Add a derived column")
+    dialog(form).get_by_label("Name").fill("months")
+    dialog(form).get_by_label("Formula").fill("12 * age")
+    click(form, "Add")
+    assert start(form, hub) == {
+        "tiers": [["age", "ward"], ["died"]],
+        "include": ["age", "died", "months"],
+        "derive": {"months": "12 * age"},
+    }
 
 
 def test_a_draft_is_not_called_ready_while_the_hub_cannot_judge_it(visit):
@@ -258,6 +267,57 @@ def test_a_draft_is_not_called_ready_while_the_hub_cannot_judge_it(visit):
     page.context.set_offline(False)
     expect(page.get_by_text("1 to mend")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_start_that_the_hub_does_not_answer_says_so_and_makes_one_run(visit, hub):
+    page = visit("#/new")
+    summary(page)
+    page.route("**/v1/runs", lambda route: (route.fetch(), route.abort()), times=1)
+    click(page, "Start the run")
+    expect(page.get_by_text("No answer. Press Start again.")).to_be_visible()
+    assert start(page, hub) == {}
+    assert len(hub.get("/v1/runs").json()["items"]) == 1
+
+
+def test_a_picker_takes_what_is_typed_in_full_and_lists(form, hub):
+    def type_and_finish(button, text):
+        click(form, button)
+        form.keyboard.insert_text(text)
+        click(form, "Done")
+
+    for text in ("99", "-9,999", "n/a; 7, 8", "0,5"):
+        type_and_finish("Pick… Missing codes", text)
+    type_and_finish("Add a tier", '"AGE", "sex"')
+    type_and_finish("Pick… Randomised", "Dose")
+    type_and_finish("Pick… Randomised", "wei")  # only a search
+    click(form, "Add a tier")
+    form.keyboard.insert_text("dose")
+    for _ in range(2):
+        dialog(form).get_by_role("checkbox").click()
+    click(form, "Done")
+    click(form, "Add a tier")
+    form.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    form.evaluate("navigator.clipboard.writeText('heart rate\\r\\ndied\\tweight, kg\\r\\n')")
+    form.keyboard.press("Control+V")
+    expect(dialog(form).get_by_role("status")).to_have_text("3 picked")
+    click(form, "Done")
+    assert start(form, hub) == {
+        "missing": [99, -9, 999, "n/a", 7, 8, "0,5"],
+        "tiers": [["age", "sex"], ["heart rate", "died", "weight, kg"]],
+        "randomised": ["dose"],
+    }
+
+
+def test_a_misspelt_recode_is_pointed_out_on_a_phone(form):
+    form.set_viewport_size(PHONE)
+    click(form, "Edit sex")
+    form.get_by_text("Recode, convert or rename").click()
+    pick_many(form, "Recode values", "mael")
+    click(form, "Done")
+    expect(form.get_by_text("1 to check")).to_be_visible()
+    click(form, "Show what to check")
+    expect(summary(form).get_by_text("Did you mean 'male'?")).to_be_in_viewport()
+    check_screen(form)
 
 
 def test_a_viewer_is_told_at_once(visit):

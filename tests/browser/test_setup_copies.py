@@ -62,7 +62,6 @@ def test_a_failed_run_is_copied_and_its_typo_mended(visit, hub):
 
 
 def test_a_draft_survives_other_pages_a_reload_and_a_copy(visit, hub):
-    other = hub.submit(name="another")
     page = visit("#/new")
     name_field(page).fill("mine")
     page.get_by_role("link", name="Sites", exact=True).click()
@@ -70,16 +69,19 @@ def test_a_draft_survives_other_pages_a_reload_and_a_copy(visit, hub):
     expect(name_field(page)).to_have_value("mine")
     page.reload()
     expect(name_field(page)).to_have_value("mine")
-    page.goto(f"{hub.url}/#/new?from={other}")
-    expect(name_field(page)).to_have_value("another")
-    click(page, "Bring back the earlier draft")
-    expect(name_field(page)).to_have_value("mine")
+    for name in ("second", "third"):
+        page.goto(f"{hub.url}/#/new?from={hub.submit(name=name)}")
+        expect(name_field(page)).to_have_value(name)
+    for name in ("second", "mine", "third"):
+        click(page, "Bring back the earlier draft")
+        expect(name_field(page)).to_have_value(name)
     click(page, "Sign out")
     expect(name_field(visit("#/new", role="admin"))).to_have_value("")
 
 
 def test_an_effect_starts_from_a_pair_with_the_runs_cohort_and_graph(visit, hub):
     keys = {"where": ["age >= 18"], "strategy": "GS_FedDAG", "lr": 0.1}
+    keys |= {"adjust": ["dose"], "dag": "a -> b"}  # of another question in the same file
     run_id = hub.complete(small_result().files(), **keys)
     page = visit(f"#/new?from={run_id}&analysis=effect&exposure=dose&outcome=died")
     expect(summary(page)).to_contain_text("What is the effect of dose on died?")
@@ -103,6 +105,9 @@ def test_a_file_is_loaded_and_saved_whole(visit, hub):
     assert tomllib.loads(download.value.path().read_text("utf-8")) == keys
     del keys["by"], keys["dag"]  # which are for other analyses
     assert start(page, hub) == keys | {"seed": str(keys["seed"])}
+    page.go_back()
+    click(page, "Bring back the earlier draft")
+    expect(page.get_by_text("and not sent")).to_contain_text("by, dag")
 
 
 def test_a_bad_file_loses_nothing_and_its_mistakes_can_be_mended(visit, hub):

@@ -197,7 +197,7 @@ def test_under_epsilon_the_ineligible_are_unusable_and_their_number_is_not_told(
     [
         ({"where": "sex == 1"}, "has words in 'sex', which `where` compares with '1'"),
         ({"where": "age != 'old'"}, "has numbers in 'age'"),
-        ({"where": "stage > 'I'"}, "no order of words in 'stage'"),
+        ({"where": "stage > 'I'"}, "declare the `levels` of 'stage'"),
         ({"where": "age > '2020-01-01'"}, "no dates in 'age'"),
         ({"where": "age > 500"}, "too few patients are eligible at 'site-1', 'site-2'"),
         ({"where": "mrn != 5"}, "identifiers or free text in 'mrn'"),

@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from feddag.spec import definition, rules
 from feddag.spec.keys import kebab
 from feddag.spec.mistakes import MOST_MISTAKES, SpecError
 from feddag.spec.run import RunSpec, parse_spec
+from feddag.tables.condition import parse_conditions
 
 EFFECT = {"analysis": "effect", "exposure": "x", "outcome": "y"}
 TIMED = {"t": {"kind": "time-to-event", "event": "seen"}}
@@ -22,7 +24,7 @@ def mistakes(keys):
 @pytest.mark.parametrize(
     ("keys", "place", "words"),
     [
-        ({"tiers": [["age", "sex"]]}, "tiers", 'a lone tier says nothing. Add ["*"]'),
+        ({"tiers": [["age", "sex"]]}, "tiers", "a lone tier says nothing. Add a tier of all"),
         ({"tiers": [["a", "b"], ["B"]]}, "tiers", "'B' is in two tiers, 1 and 2"),
         ({"tiers": [["*"], ["a"], ["*"]]}, "tiers", "'*' is in two tiers, 1 and 3"),
         ({"required": [["a", "b"]], "forbidden": [["A", "b"]]}, "required", "a -> b is both"),
@@ -51,6 +53,8 @@ def mistakes(keys):
             "where",
             "'x' is none of",
         ),
+        ({"where": "age >= '18,5'"}, "where", "'18,5' is no number"),
+        ({"at": {"x": {"where": "stage > 'I'"}}}, "where", "declare the `levels` of 'stage'"),
         ({"strategy": "GS_FedDAG", "graph-thres": 2}, "graph-thres", "between 0 and 1"),
         ({"include": "age"}, "include", 'must be a list, such as ["age"]'),
         ({"tiers": ["age", "died"]}, "tiers", "must be lists of columns, earliest first"),
@@ -83,6 +87,7 @@ def test_a_mistake_is_named_once_at_its_key(keys, place, words):
         {"tiers": [["a"], ["b"]], "forbidden": [["a", "b"]], "where": "a > 1", "exclude": ["a"]},
         {"analysis": "effect", "dag": "dag { x [exposure] y [outcome] x -> y }"},
         {"analysis": "check", "dag-path": "diagram.txt"},
+        {"where": "seen >= '2020-03-01' and size > '<=20'", "columns": {"size": {"cuts": [20]}}},
     ],
 )
 def test_what_some_table_could_satisfy_is_accepted(keys):
@@ -112,6 +117,20 @@ def test_no_key_is_refused_in_pydantics_words(value):
             assert not re.search(jargon, str(error))
             assert {each.place[0] for each in error.mistakes} == {key}
     assert refused > 50
+
+
+def test_the_declarations_are_merged_once_however_many_sites_have_keys(monkeypatch):
+    merges, merge = [], definition.declarations
+    for module in (definition, rules):
+        monkeypatch.setattr(module, "declarations", lambda keys: merges.append(1) or merge(keys))
+    parse_spec({"columns": TIMED, "at": {f"site{at}": {"missing": [at]} for at in range(50)}})
+    assert len(merges) == 1
+
+
+def test_a_condition_may_be_pasted_from_a_word_processor():
+    pasted = "\u22125 \u2264 t and t \u2265 1 and a \u2260 \u201cx\u201d and b = \u2018\u2265\u2019"
+    plain = "-5 <= t and t >= 1 and a != 'x' and b = '\u2265'"
+    assert parse_conditions(pasted) == parse_conditions(plain)
 
 
 def test_a_long_list_of_mistakes_is_cut_and_survives_a_worker_process():

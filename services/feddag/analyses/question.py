@@ -13,11 +13,12 @@ from feddag.errors import InputError
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.interface import Federation
 from feddag.federation.rounds import RunLog
-from feddag.graph.dagitty import read_dagitty
 from feddag.graph.diagram import Diagram
+from feddag.graph.knowledge import placed_twice
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.patterns import Patterns
 from feddag.names import name_key
+from feddag.spec.causal_rules import drawn_diagram
 from feddag.spec.run import RunSpec
 from feddag.tables.formula import Formula
 
@@ -70,13 +71,12 @@ class Question:
     @cached_property
     def tiers(self) -> dict[str, int]:
         """The number of each variable that has one."""
-        found: dict[str, int] = {}
-        for number, tier in enumerate(Patterns(self.columns).tiers(self.spec.tiers)):
-            for name in (self.column(name, "tiers") for name in tier):
-                if found.setdefault(name, number) != number:
-                    raise InputError(f"tiers: {name!r} is in two tiers.")
+        spelt = Patterns(self.columns).tiers(self.spec.tiers)
+        tiers = [[self.column(name, "tiers") for name in tier] for tier in spelt]
+        for message in placed_twice(tiers):
+            raise InputError(message)
         # A time and its event are known once the later of them is.
-        return {self.meant(name): number for name, number in found.items()}
+        return {self.meant(name): number for number, tier in enumerate(tiers) for name in tier}
 
     @cached_property
     def randomised(self) -> list[str]:
@@ -110,11 +110,8 @@ class Question:
 
     @cached_property
     def diagram(self) -> Diagram | None:
-        if (given := self.spec.dag) is None:
+        if (drawn := drawn_diagram(self.spec)) is None:
             return None
-        drawn = (
-            read_dagitty(given, "key 'dag'") if isinstance(given, str) else Diagram.of_pairs(given)
-        )
         diagram = drawn.over(self.columns, self.meant)
         return diagram.hiding(self.withheld.intersection(diagram.nodes))
 

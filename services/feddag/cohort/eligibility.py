@@ -1,8 +1,6 @@
 """Which of a site's rows meet `where`, and a column's cells as the numbers of a formula."""
 
-import datetime
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from feddag.errors import Refusal
 from feddag.names import listing, name_key
 from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
-from feddag.tables.condition import Condition
+from feddag.tables.condition import Condition, day_number, is_word
 from feddag.tables.labels import Label, label_key, label_number, label_text
 from feddag.tables.markers import is_marker
 from feddag.tables.profile import identifies
@@ -19,7 +17,6 @@ from feddag.tables.times import column_times, looks_like_date
 from feddag.tables.values import numbers_of, without_labels, without_missing
 
 RULE = "cohort-columns"
-_EPOCH = datetime.date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -47,15 +44,14 @@ class Cells:
     def meeting(self, condition: Condition) -> np.ndarray:
         """Mark the rows that meet a condition. Only `is missing` holds of a missing cell."""
         name, levels = condition.column, self._spec(condition.column).levels
-        if condition.constants and None not in (days := list(map(_day, condition.constants))):
+        if condition.constants and None not in (days := list(map(day_number, condition.constants))):
             return self._on_days(condition, days)
         if not condition.is_order:
             return condition.matches(self._comparable(condition), self.table.rows)
         bound = label_number(label_key(condition.constants[0]))
         if levels and any(label_number(label_key(level)) is None for level in levels):
             return self.meeting(condition.among(list(map(label_text, levels))))
-        if bound is None:
-            raise self._refusal(f"has no order of words in {name!r}. Declare its `levels`")
+        assert bound is not None, "the spec refuses an order of undeclared words"
         return condition.orders(self.numbers(name), bound)
 
     def _on_days(self, condition: Condition, days: list[float | None]) -> np.ndarray:
@@ -129,20 +125,5 @@ def _failing(
         yield np.append(~condition.orders(np.array(keys, float), float(*named)), False)
 
 
-def is_word(constant: str) -> bool:
-    """Whether a condition's constant is neither a number nor a date."""
-    return not _is_number(constant) and not is_date(constant)
-
-
-def is_date(constant: str) -> bool:
-    return _day(constant) is not None
-
-
 def _is_number(label: Label) -> bool:
     return label_number(label_key(label)) is not None
-
-
-def _day(constant: str) -> float | None:
-    with suppress(ValueError):
-        return float((datetime.datetime.strptime(constant, "%Y-%m-%d").date() - _EPOCH).days)
-    return None

@@ -5,7 +5,6 @@ from itertools import compress
 
 import numpy as np
 
-from feddag.cohort.eligibility import is_date, is_word
 from feddag.cohort.layout import Layout
 from feddag.cohort.study import ColumnSummary
 from feddag.disclosure.cohorts import MARGIN
@@ -17,7 +16,7 @@ from feddag.names import in_prose, listing, name_key, nearest
 from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, specs_by_key
-from feddag.tables.condition import Condition
+from feddag.tables.condition import Condition, is_date, is_word
 from feddag.tables.labels import label_key, label_number
 from feddag.tables.profile import ColumnProfile
 

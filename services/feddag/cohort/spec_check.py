@@ -1,11 +1,14 @@
 """The names in a spec against the sites' columns, with all mistakes in one message."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
+from feddag.cohort.shaping import site_mistakes
 from feddag.errors import InputError
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.patterns import Patterns
 from feddag.names import listing, name_key, nearest_hint
+from feddag.spec.definition import Definition
 from feddag.spec.mistakes import MOST_MISTAKES
 from feddag.spec.run import RunSpec
 from feddag.tables.formula import Formula
@@ -25,6 +28,20 @@ def unknown_sites(spec: RunSpec, sites: Collection[str]) -> Iterator[str]:
     for name in spec.at:
         if name_key(name) not in map(name_key, sites):
             yield f"`at` names {name!r}, but the sites are {listing(sites, 40)}."
+
+
+def misnamed(spec: RunSpec, stored: Headers) -> Iterator[str]:
+    """With all files' own headers at hand, name what real sites would find one by one."""
+    headers, lacking, declared = {}, dict[str, list[str]](), spec.declared
+    for site, columns in stored.items():
+        definition = Definition.of(spec, site, declared)
+        headers[site] = definition.names(columns)
+        for mistake in site_mistakes(definition, columns):
+            lacking.setdefault(mistake, []).append(site)
+    for mistake, sites in lacking.items():
+        yield f"{'Site' if len(sites) == 1 else 'Each of'} {listing(sites)} {mistake}"
+    yield from unknown_columns(spec, headers)
+    yield from _unknown_in_question(spec, [name for each in headers.values() for name in each])
 
 
 def unknown_columns(spec: RunSpec, headers: Headers) -> Iterator[str]:
@@ -70,9 +87,24 @@ def _underived(spec: RunSpec, headers: Headers, columns: Mapping[str, str]) -> I
 
 
 def _unknown_in_knowledge(spec: RunSpec, columns: list[str]) -> Iterator[str]:
+    keys = ("tiers", "forbidden", "required")
+    return _unknown({key: chain(*getattr(spec, key)) for key in keys}, columns)
+
+
+def _unknown_in_question(spec: RunSpec, columns: list[str]) -> Iterator[str]:
+    """The names that an analysis would refuse only one by one."""
+    idle = spec.other_analyses_keys()
+    named = {key: [getattr(spec, key)] for key in ("exposure", "outcome")}
+    named |= {"adjust": [*(spec.adjust or ())], "no-causes": [*(spec.no_causes or ())]}
+    named |= {"randomised": [*spec.randomised] * (spec.analysis != "describe")}
+    used = {key: filter(None, names) for key, names in named.items() if key not in idle}
+    return _unknown(used, at_all_lags(dict.fromkeys(columns), spec.lags))
+
+
+def _unknown(named: Mapping[str, Iterable[str]], columns: list[str]) -> Iterator[str]:
     index, patterns = VariableIndex(columns), Patterns(columns)
-    for key in ("tiers", "forbidden", "required"):
-        for name in (name for group in getattr(spec, key) for name in group):
+    for key, names in named.items():
+        for name in dict.fromkeys(names):
             try:
                 for match in patterns.matches(name):
                     index.position(match, key)

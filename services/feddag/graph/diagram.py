@@ -74,6 +74,11 @@ class Diagram:
             latent=frozenset(hidden),
         )
 
+    def require_recorded(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.recorded:
+                raise InputError(f"The diagram must have {name!r} as a recorded variable.")
+
     def hiding(self, nodes: Iterable[str]) -> "Diagram":
         return replace(self, latent=self.latent.union(nodes))
 

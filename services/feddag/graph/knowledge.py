@@ -1,6 +1,6 @@
 """What the user knows before seeing the data: tiers, and forbidden and required edges."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -10,6 +10,7 @@ from feddag.errors import InputError
 from feddag.graph.lookup import VariableIndex, named_edges
 from feddag.graph.patterns import NameLists, Patterns
 from feddag.names import name_key
+from feddag.tables.series import at_all_lags, lagged_name
 
 MOST_NAMED = 5  # a wildcard can make thousands of contradictions out of one
 
@@ -71,18 +72,10 @@ def contradictions(
 ) -> Iterator[tuple[str, str]]:
     """Each reason, with its key, why no DAG satisfies knowledge whose names are spelt out."""
     if len(tiers) == 1:
-        yield (
-            "tiers",
-            (
-                'a lone tier says nothing. Add ["*"], which stands for all other columns, '
-                "before or after it"
-            ),
-        )
-    rank: dict[str, int] = {}
-    for number, tier in enumerate(tiers, start=1):
-        for name in tier:
-            if (first := rank.setdefault(name_key(name), number)) != number:
-                yield "tiers", f"{name!r} is in two tiers, {first} and {number}"
+        hint = 'Add a tier of all other columns, ["*"], before or after it'
+        yield "tiers", f"a lone tier says nothing. {hint}"
+    yield from (("tiers", message) for message in placed_twice(tiers))
+    rank = {name_key(name): at for at, tier in reversed(list(enumerate(tiers, 1))) for name in tier}
     if cycle := _cycle(required):
         yield "required", f"the required edges form a cycle: {' -> '.join(cycle)}"
     for cause, effect in required:
@@ -97,6 +90,33 @@ def contradictions(
                     f"from tier {start} back to tier {end}"
                 ),
             )
+
+
+def placed_twice(tiers: NameLists) -> Iterator[str]:
+    rank: dict[str, int] = {}
+    for number, tier in enumerate(tiers, start=1):
+        for name in tier:
+            if (first := rank.setdefault(name_key(name), number)) != number:
+                yield f"{name!r} is in two tiers, {first} and {number}"
+
+
+def barred_edges(
+    required: Sequence[tuple[str, str]],
+    lags: int,
+    no_causes: Iterable[str] = (),
+    randomised: Iterable[str] = (),
+) -> Iterator[str]:
+    """The required edges into the past, or into a column that has no such cause."""
+    rootless, assigned = set(map(name_key, no_causes)), set(map(name_key, randomised))
+    past = tuple(lagged_name("", lag + 1) for lag in range(lags))
+    for cause, effect in required:
+        edge, end = f"the required edge {cause} -> {effect}", name_key(effect)
+        if effect.endswith(past):
+            yield f"{edge} ends in the past; name the effect without a lag"
+        elif end in assigned:
+            yield f"{edge} goes against key 'randomised'"
+        elif end in rootless and name_key(cause) not in at_all_lags([end], lags):
+            yield f"{edge} goes against key 'no-causes'"
 
 
 def _cycle(edges: Sequence[tuple[str, str]]) -> list[str]:

@@ -9,12 +9,11 @@ from itertools import chain, product
 from typing import TYPE_CHECKING
 
 from feddag.errors import InputError
-from feddag.graph.knowledge import contradictions
+from feddag.graph.knowledge import barred_edges, contradictions
 from feddag.graph.patterns import are_distinct
 from feddag.names import name_key
 from feddag.spec.core import AllKeys
 from feddag.spec.mistakes import Mistake, mistake
-from feddag.tables.series import at_all_lags, lagged_name
 
 if TYPE_CHECKING:
     from feddag.graph.diagram import Diagram
@@ -32,16 +31,8 @@ def knowledge_mistakes(spec: AllKeys) -> Iterator[Mistake]:
     starred = any("*" in tier for tier in tiers)  # Its meaning depends on the declared events.
     for key, message in contradictions(tiers, required, is_forbidden):
         yield mistake(key, message, *["columns", "at"] * (starred and key == "required"))
-    rootless, assigned = _keys(spec.no_causes or ()), _keys(spec.randomised)
-    lags = tuple(lagged_name("", lag + 1) for lag in range(spec.lags))
-    for cause, effect in required:
-        edge, end = f"the required edge {cause} -> {effect}", name_key(effect)
-        if effect.endswith(lags):
-            yield mistake("required", f"{edge} ends in the past; name the effect without a lag")
-        elif end in assigned:
-            yield mistake("required", f"{edge} goes against key 'randomised'")
-        elif end in rootless and name_key(cause) not in at_all_lags([end], spec.lags):
-            yield mistake("required", f"{edge} goes against key 'no-causes'", "lags")
+    for message in barred_edges(required, spec.lags, spec.no_causes or (), spec.randomised):
+        yield mistake("required", message, "lags")
 
 
 def _tiers(spec: AllKeys, others: list[str]) -> list[list[str]]:
@@ -91,11 +82,10 @@ def question_mistakes(spec: AllKeys) -> Iterator[Mistake]:
         yield mistake("dag", str(error))
         return
     if spec.analysis == "check" and diagram is None:
-        yield mistake("dag", "a check needs a diagram: give 'dag' or 'dag-path'", "dag-path")
+        yield mistake("dag", "key 'dag' or 'dag-path': a check needs a diagram", "dag-path")
     for key in ("exposure", "outcome") if spec.analysis == "effect" else ():
         if not (getattr(spec, key) or getattr(diagram, key, None)):
-            message = "an effect needs the keys 'exposure' and 'outcome'"
-            yield mistake(key, message, "dag", "dag-path")
+            yield mistake(key, f"key {key!r}: an effect needs an {key}", "dag", "dag-path")
 
 
 def drawn_diagram(spec: AllKeys) -> "Diagram | None":

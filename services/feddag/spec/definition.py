@@ -85,16 +85,22 @@ class Definition:
     """The keys of the columns whose `from` is said of this site alone, which must have it."""
 
     @classmethod
-    def of(cls, keys: CohortKeys, site: str) -> "Definition":
-        """Raises `SpecError` for keys that contradict each other."""
-        scopes, columns = keys.scopes_at(site), declarations(keys)
+    def of(
+        cls, keys: CohortKeys, site: str, declared: Mapping[str, ColumnSpec] | None = None
+    ) -> "Definition":
+        """Raises `SpecError` for keys that contradict each other.
+
+        A caller that goes through many sites passes the `declarations`, which are slow to make.
+        """
+        scopes, columns = keys.scopes_at(site), dict(declared or declarations(keys))
         names = {name_key(name): name for name in columns}
         for scope in scopes:
             for name, given in scope.columns.items():
                 earlier = columns[name := names[name_key(name)]]
                 update = {k: getattr(given, k) for k in RECODES if getattr(given, k) is not None}
-                update["missing"] = tuple(dict.fromkeys((*earlier.missing, *given.missing)))
-                columns[name] = earlier.model_copy(update=update)
+                codes = tuple(dict.fromkeys((*earlier.missing, *given.missing)))
+                if update or codes != earlier.missing:
+                    columns[name] = earlier.model_copy(update=update | {"missing": codes})
         formulas = {names[name_key(n)]: text for s in scopes for n, text in s.derive.items()}
         refuse(_mistakes(columns, formulas))
         return cls(

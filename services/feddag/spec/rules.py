@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from feddag.errors import InputError
 from feddag.names import name_key
 from feddag.spec.core import AllKeys, key_usage
-from feddag.spec.definition import Definition
+from feddag.spec.definition import Definition, declarations
 from feddag.spec.keys import LINEAR, NEURAL, SEARCH, kebab
 from feddag.spec.mistakes import Mistake, SpecError, mistake
 from feddag.tables.columns import UNDECLARED, specs_by_key
+from feddag.tables.condition import is_word
 from feddag.tables.labels import label_key, label_number, label_text
 
 
@@ -37,11 +38,15 @@ def method_mistakes(spec: AllKeys) -> Iterator[Mistake]:
 
 
 def cohort_mistakes(spec: AllKeys) -> Iterator[Mistake]:
+    declared = None
     for site in ("", *spec.at):
         try:
-            definition = Definition.of(spec, site)
+            declared = declared or declarations(spec)
+            definition = Definition.of(spec, site, declared)
         except SpecError as error:
             yield from error.mistakes
+            if declared is None:
+                break
             continue
         yield from _unknown_levels(definition)
         mapped = {name_key(name) for name, column in definition.columns.items() if column.map}
@@ -62,7 +67,7 @@ def cohort_mistakes(spec: AllKeys) -> Iterator[Mistake]:
 
 
 def _unknown_levels(definition: Definition) -> Iterator[Mistake]:
-    """An order among declared words must name one of them."""
+    """An order needs a number, a date, or one of the declared levels."""
     declared = specs_by_key(definition.columns)
     for condition in (each for each in definition.where if each.is_order):
         levels = declared.get(name_key(condition.column), UNDECLARED).levels or ()
@@ -71,6 +76,14 @@ def _unknown_levels(definition: Definition) -> Iterator[Mistake]:
                 condition.among(list(map(label_text, levels)))
             except InputError as error:
                 yield mistake("where", str(error))
+        elif is_word(bound := condition.constants[0]):
+            yield mistake(
+                "where",
+                f"key 'where': {bound!r} is no number such as 1200.5, nor a date such as "
+                f"2020-03-01. To order words, declare the `levels` of {condition.column!r}",
+                "columns",
+                "at",
+            )
 
 
 def privacy_mistakes(spec: AllKeys) -> Iterator[Mistake]:

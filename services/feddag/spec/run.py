@@ -1,6 +1,7 @@
 """The run spec: one set of keys for files, `--set`, REST, Flower and Python."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 from pydantic import ValidationError, model_validator
@@ -102,10 +103,19 @@ def _misspelt(given: Mapping[Any, Any]) -> Iterator[Mistake]:
             seen.add(spelling)
 
 
-def parse_spec(keys: Mapping[str, Any]) -> RunSpec:
-    """Validate keys in either spelling, or raise one `SpecError` that names all the bad ones."""
+def parse_spec(
+    keys: Mapping[str, Any], more_rules: Callable[[RunSpec], Iterable[Mistake]] = lambda _: ()
+) -> RunSpec:
+    """Validate keys in either spelling, or raise one `SpecError` that names all the bad ones.
+
+    `more_rules` judge the spec that the good keys make.
+    """
     found: list[Mistake] = []
     dropped: set[object] = set()
+
+    def fresh(mistakes: Iterable[Mistake]) -> Iterator[Mistake]:
+        return (m for m in mistakes if dropped.isdisjoint((*m.place[:1], *m.rests_on)))
+
     while len(found) <= MOST_MISTAKES:
         try:
             spec = RunSpec.model_validate(
@@ -113,14 +123,13 @@ def parse_spec(keys: Mapping[str, Any]) -> RunSpec:
             )
         except ValidationError as error:
             mistakes = list(mistakes_in(error))
-            found += (m for m in mistakes if dropped.isdisjoint((*m.place[:1], *m.rests_on)))
+            found += fresh(mistakes)
             # A bad value hides the rules between keys, so the rest is tried without its key.
             blamed = {part for each in mistakes for part in each.place[:1]}
             if blamed <= dropped:
                 break
             dropped |= blamed
         else:
-            if not found:
-                return spec
-            break
+            refuse(chain(found, fresh(islice(more_rules(spec), MOST_MISTAKES + 1))))
+            return spec
     raise SpecError(found)

@@ -1,6 +1,8 @@
 """A condition of `where`, as data: one column against constants."""
 
+import datetime
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +15,7 @@ from feddag.tables.tokens import Tokens
 
 MAX_CONSTANTS = 100
 
+_EPOCH = datetime.date(1970, 1, 1)
 _ORDERS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _TESTS = "one of < <= > >= == != in, 'not in', 'is missing' or 'is not missing'"
@@ -66,6 +69,21 @@ class Condition:
             )
         passing = self.orders(np.arange(len(keys), dtype=float), keys.index(key))
         return Condition(self.column, "in", tuple(np.compress(passing, levels).tolist()))
+
+
+def is_word(constant: str) -> bool:
+    """Whether a condition's constant is neither a number nor a date."""
+    return label_number(label_key(constant)) is None and not is_date(constant)
+
+
+def is_date(constant: str) -> bool:
+    return day_number(constant) is not None
+
+
+def day_number(constant: str) -> float | None:
+    with suppress(ValueError):
+        return float((datetime.datetime.strptime(constant, "%Y-%m-%d").date() - _EPOCH).days)
+    return None
 
 
 def snapped(values: np.ndarray, constants: Sequence[float]) -> np.ndarray:

@@ -11,14 +11,16 @@ Kind = Literal["number", "text", "name", "quoted", "sign", "end"]
 _TOKEN = re.compile(
     r"""\s*(?:
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.]))
-      | (?P<text>'[^']*'|"[^"]*")
+      | (?P<text>'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019|\u201c[^\u201d]*\u201d)
       | (?P<quoted>`[^`]+`)
       | (?P<name>[\w.]+)
-      | (?P<sign>\*\*|[<>=!]=|[-+*/^()\[\],<>=])
+      | (?P<sign>\*\*|[<>=!]=|[-+*/^()\[\],<>=\u2264\u2265\u2260\u2212\u00d7])
       | (?P<end>\Z)
     )""",
     re.VERBOSE,
 )
+# What a word processor makes of signs, in text that is pasted from a protocol.
+_TYPESET = {"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u2212": "-", "\u00d7": "*"}
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.]*")
 
 
@@ -41,7 +43,7 @@ class Tokens:
                 raise ValueError(f"{source!r}: cannot read {source[position:].strip()[:20]!r}")
             kind, position = str(match.lastgroup), match.end()
             text = match[kind][1:-1] if kind in ("text", "quoted") else match[kind]
-            self._tokens.append(Token(kind, text))
+            self._tokens.append(Token(kind, _TYPESET.get(text, text) if kind == "sign" else text))
 
     def peek(self, ahead: int = 0) -> Token:
         return self._tokens[min(self._place + ahead, len(self._tokens) - 1)]

@@ -29,9 +29,11 @@ def test_inborn_columns_have_no_causes_unless_the_user_says_so(keys, expected):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"tiers": [["age"]]}, r'lone tier says nothing. Add \["\*"\]'),
+        ({"tiers": [["age"]]}, r'lone tier says nothing. Add .*\["\*"\]'),
         ({"randomised": ["dosage"]}, "randomised: there is no variable 'dosage'. Did you mean"),
         ({"no_causes": ["age"], "required": [["dose", "age"]]}, "goes against key 'no-causes'"),
+        ({"no_causes": ["ag*"], "required": [["dose", "age"]]}, "goes against key 'no-causes'"),
+        ({"randomised": ["age"], "required": [["dose", "ag*"]]}, "goes against key 'randomised'"),
         ({"randomised": ["age"], "required": [["dose", "age"]]}, "goes against key 'randomised'"),
     ],
 )

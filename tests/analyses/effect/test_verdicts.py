@@ -130,7 +130,7 @@ def test_patients_in_no_group_are_noticed():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"outcome": None}, "needs the keys 'exposure' and 'outcome'"),
+        ({"outcome": None}, "key 'outcome': an effect needs an outcome"),
         ({"exposure": "smoke"}, "no variable 'smoke'. Did you mean 'smoker'"),
         ({"exposure": "Y"}, "the same column"),
         ({"outcome": "ward", "adjust": []}, "Declare its `kind`"),

@@ -35,16 +35,12 @@ ASSUMPTIONS = (
 
 def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
-    diagram = _diagram(question)
-    for name in question.ends or ():
-        if name not in diagram.recorded:
-            raise InputError(f"The diagram must have {name!r} as a recorded variable.")
-    return question.prepare(federation, log, diagram.recorded)
+    return question.prepare(federation, log, checkable_diagram(question).recorded)
 
 
 def fit(study: Study) -> Checked:
     question = Question.of(study.spec, study.federation)
-    drawn = _diagram(question)
+    drawn = checkable_diagram(question)
     unmodelled = [name for name in drawn.recorded if name not in study.layout.names]
     diagram = drawn.hiding(unmodelled)
     pairs = list(separation.implied(diagram))
@@ -67,15 +63,15 @@ def fit(study: Study) -> Checked:
     )
 
 
-def _diagram(question: Question) -> Diagram:
-    if question.diagram is None:
-        raise InputError("a check needs a diagram: give 'dag' or 'dag-path'")
+def checkable_diagram(question: Question) -> Diagram:
+    assert question.diagram, "the spec demands one"
     diagram = question.diagram
     if not 2 <= len(diagram.recorded) <= MOST_VARIABLES or len(diagram.dag) > MOST_NODES:
         raise InputError(
             f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
             f"{MOST_NODES} with the hidden ones"
         )
+    diagram.require_recorded(question.ends or ())
     return diagram.directed()
 
 

@@ -9,7 +9,8 @@ from feddag.cohort.preparation import column_names
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.rounds import Gravity
-from feddag.graph.lookup import VariableIndex
+from feddag.graph.knowledge import barred_edges
+from feddag.graph.lookup import VariableIndex, named_edges
 from feddag.graph.patterns import Patterns
 from feddag.models.derived import stated_formulas
 from feddag.names import listing, name_key
@@ -36,12 +37,10 @@ def with_roots(study: Study) -> Study:
         spec = spec.model_copy(update={"no_causes": tuple(chosen)})
     else:
         roots = np.isin(stems, _named(study, "no-causes", spec.no_causes))
+    marked = (np.compress(marks, names).tolist() for marks in (roots, assigned))
+    for message in barred_edges(named_edges(knowledge.required, names), spec.lags, *marked):
+        raise InputError(message)
     barred = (others & roots) | assigned
-    for cause, effect in np.argwhere(barred & knowledge.required):
-        key = "randomised" if assigned[effect] else "no-causes"
-        raise InputError(
-            f"The required edge {names[cause]} -> {names[effect]} goes against key {key!r}."
-        )
     for variable, inputs, _ in stated_formulas(study):
         barred[variable, list(inputs)] |= ~knowledge.required[variable, list(inputs)]
     rules = replace(knowledge, forbidden=knowledge.forbidden | barred)

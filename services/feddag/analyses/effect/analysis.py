@@ -81,8 +81,7 @@ def fit(study: Study) -> Estimated:
 
 
 def _adjustment(question: Question) -> Adjustment:
-    if question.ends is None:
-        raise InputError("an effect needs the keys 'exposure' and 'outcome'")
+    assert question.ends, "the spec demands them"
     for name in question.withheld.intersection(question.ends):
         raise InputError(f"the run leaves out {name!r}, which is the exposure or the outcome")
     return Adjustment(question, *question.ends)

@@ -54,9 +54,7 @@ class Adjustment:
     def _diagram(self) -> Diagram | None:
         if (diagram := self.question.diagram) is None:
             return None
-        for name in (self.exposure, self.outcome):
-            if name not in diagram.recorded:
-                raise InputError(f"The diagram must have {name!r} as a recorded variable.")
+        diagram.require_recorded((self.exposure, self.outcome))
         arrows = list(map(self._settled, diagram.arrows))
         if self.is_randomised:
             arrows = [own for arrow in arrows for own in self._after_randomising(arrow)]

@@ -18,9 +18,17 @@ from feddag.tables.formula import Formula
 # An analysis matches each required edge against all names. Beyond these, the run itself judges.
 MOST_NAMES = 2000
 MOST_REQUIRED = 100
+# Without one of these, which is wrong in itself, the question would be another.
+RESTS_ON = ("exposure", "outcome", "adjust", "dag", "dag-path", "randomised", "columns", "at")
 
 
 def rehearse(spec: RunSpec) -> Iterator[Mistake]:
+    for key, reason in _objections(spec):
+        diagram = drawn_diagram(spec)  # The tiers overrule one that was learned.
+        yield mistake(key, reason, *RESTS_ON, *["tiers"] * bool(diagram and diagram.learned))
+
+
+def _objections(spec: RunSpec) -> Iterator[tuple[str, str]]:
     if spec.analysis not in ("effect", "check") or len(spec.required) > MOST_REQUIRED:
         return
     names = [name for name in _names(spec) if name != "*"]
@@ -30,25 +38,25 @@ def rehearse(spec: RunSpec) -> Iterator[Mistake]:
     columns = tuple({name_key(name): name for name in names}.values())
     bare = spec.model_copy(update={"by": None, "adjust": None if spec.adjust is None else ()})
     if reason := _objection(bare, columns):
-        yield mistake("tiers" if spec.tiers and "diagram" not in reason else "dag", reason)
+        yield "tiers" if spec.tiers and "diagram" not in reason else "dag", reason
     elif spec.analysis == "effect":
         if spec.by and (reason := _objection(bare.model_copy(update={"by": spec.by}), columns)):
-            yield mistake("by", reason)
-        yield from _among(spec.adjust or (), bare, columns)
+            yield "by", reason
+        yield from (("adjust", why) for why in _among(spec.adjust or (), bare, columns))
 
 
-def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -> Iterator[Mistake]:
+def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -> Iterator[str]:
     """The analysis names only the first bad covariate. Halving the list finds the others."""
     if covariates and (why := _objection(bare.model_copy(update={"adjust": covariates}), columns)):
         if half := len(covariates) // 2:
             yield from _among(covariates[:half], bare, columns)
             yield from _among(covariates[half:], bare, columns)
         else:
-            yield mistake("adjust", why)
+            yield why
 
 
 def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
-    from feddag.analyses.check.analysis import _diagram as checked_diagram
+    from feddag.analyses.check.analysis import checkable_diagram
     from feddag.analyses.effect.covariates import Adjustment
     from feddag.analyses.question import Question
 
@@ -57,9 +65,7 @@ def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
     question = Question(spec, columns, frozenset(c for c in columns if name_key(c) not in used))
     try:
         if spec.analysis == "check":
-            recorded = checked_diagram(question).recorded
-            for name in (end for end in question.ends or () if end not in recorded):
-                return f"The diagram must have {name!r} as a recorded variable."
+            checkable_diagram(question)
         elif ends := question.ends:
             Adjustment(question, *ends).check()
     except InputError as error:

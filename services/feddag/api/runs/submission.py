@@ -1,7 +1,7 @@
 """The part of the run spec that may be sent over REST."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import select
@@ -14,7 +14,7 @@ from feddag.names import name_key, with_nearest
 from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import kebab
-from feddag.spec.mistakes import MOST_MISTAKES, Mistake, SpecError, mistake
+from feddag.spec.mistakes import Mistake, SpecError, mistake
 from feddag.spec.network import too_few_sites
 from feddag.spec.run import RunSpec, parse_spec
 
@@ -65,15 +65,14 @@ def read_submission(body: Mapping[str, Any], plane: ControlPlane) -> RunSpec:
         if kebab(name) in sent and (reason := why_refused(name))
     }
     found = [mistake(key, f"key {key!r} is refused: it {why}") for key, why in refused.items()]
+    allowed = {key: value for key, value in body.items() if kebab(key) not in refused}
     try:
-        spec = parse_spec({key: value for key, value in body.items() if kebab(key) not in refused})
+        spec = parse_spec(allowed, rehearse)
     except SpecError as error:
         found += (each for each in error.mistakes if refused.keys().isdisjoint(each.rests_on))
         found += _beyond_limits(sent, plane.settings)
     else:
         found += _beyond_limits(spec.given(), plane.settings)
-        if "dag-path" not in refused:
-            found += islice(rehearse(spec), MOST_MISTAKES)
     if found:
         raise SpecError(chain(found, site_mistakes(sent, site_names(plane))))
     return spec

@@ -15,6 +15,7 @@ from feddag.api.schemas import Status
 from feddag.api.specs.files import portable
 from feddag.api.tables import RunRow
 from feddag.cohort.differences import Difference
+from feddag.cohort.levels import OTHER
 from feddag.results.tabular import TableSummary
 from feddag.spec.cohort import CohortKeys
 
@@ -26,7 +27,7 @@ class KnownColumn(BaseModel):
     kind: str | None
     sites: tuple[str, ...] = Field(description="Those that hold it.")
     left_out: str | None = Field(description="Why it could not be described.")
-    levels: tuple[str, ...] = ()
+    levels: tuple[str, ...] = Field((), description="Those that enough patients have to be named.")
     missing: float | None = Field(None, description="The share of rows without a value.")
     median: float | None = None
     q1: float | None = None
@@ -85,7 +86,8 @@ def _is_as_stored(keys: Mapping[str, Any]) -> bool:
 
 
 def _columns(summary: TableSummary[Described]) -> Iterator[KnownColumn]:
-    levels = {column.name: tuple(column.levels) for column in summary.columns}
+    # No cell holds the level that stands for the rare ones, so no key may name it.
+    levels = {each.name: tuple(x for x in each.levels if x != OTHER) for each in summary.columns}
     figures = {
         row.variable: row.model_dump(include={"missing", "median", "q1", "q3"})
         for row in summary.output.table

@@ -7,14 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from feddag.names import count, in_prose
+from feddag.tables.labels import label_text
 
 Given = Mapping[str, Any]
-RECODES = {
-    "from": "read {} from another column",
-    "map": "recode {}",
-    "factor": "convert the unit of {}",
-    "cuts": "cut {} into classes",
-}
 MOST_IN_A_TIER = 6
 
 
@@ -80,11 +75,34 @@ def _definition(keys: Given) -> Iterator[str]:
     )
     if codes:
         yield f"treat {in_prose(codes)} as missing"
-    for key, words in RECODES.items():
-        if names := [name for name, column in columns.items() if column.get(key)]:
-            yield words.format(in_prose(names))
+    for verb, recodes in _recodes(columns).items():
+        if recodes:
+            yield f"{verb} {in_prose(recodes)}"
     if keys.get("derive"):
         yield f"derive {in_prose([f'{name} = {text}' for name, text in keys['derive'].items()])}"
+
+
+def _recodes(columns: Mapping[str, Given]) -> dict[str, list[str]]:
+    """By verb."""
+
+    def each(key: str) -> Iterator[tuple[str, Any]]:
+        return ((name, column[key]) for name, column in columns.items() if column.get(key))
+
+    return {
+        "read": [f"{name} from the column {source}" for name, source in each("from")],
+        "recode": [
+            f"{name} ({in_prose([f'{old} as {new}' for old, new in pairs.items()])})"
+            for name, pairs in each("map")
+        ],
+        "multiply": [f"{name} by {label_text(factor)}" for name, factor in each("factor")],
+        "cut": [
+            f"{name} into classes (at {in_prose(list(map(label_text, cuts)))})"
+            for name, cuts in each("cuts")
+        ],
+        "set the levels of": [
+            f"{name} ({'; '.join(map(str, levels))})" for name, levels in each("levels")
+        ],
+    }
 
 
 def _listed(codes: Sequence[object]) -> str:

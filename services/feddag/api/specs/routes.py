@@ -13,6 +13,7 @@ from feddag.api.runs.reading import read_files
 from feddag.api.runs.submission import EXAMPLES, read_submission, site_mistakes, site_names
 from feddag.api.specs import files
 from feddag.api.specs.columns import KnownColumns, known_columns
+from feddag.api.specs.doubts import doubts_about
 from feddag.api.specs.question import question_of
 from feddag.diagrams import learned_diagram
 from feddag.result import Result
@@ -29,6 +30,9 @@ class Question(BaseModel):
 
 class Verdict(Question):
     mistakes: list[Fault] = Field(description="If there is one, `question` is empty.")
+    doubts: list[str] = Field(
+        [], description="What does not fit `GET /columns`. It does not stop the run."
+    )
 
 
 class Keys(BaseModel):
@@ -43,11 +47,13 @@ class Toml(BaseModel):
 def check_spec(_: Researcher, plane: Plane, keys: Spec) -> Verdict:
     """The mistakes for which `POST /v1/runs` would refuse a spec. Nothing is queued."""
     try:
-        given = read_submission(keys, plane).given()
-        refuse(site_mistakes(given, site_names(plane)))
+        spec, registered = read_submission(keys, plane), site_names(plane)
+        refuse(site_mistakes(spec.given(), registered))
     except SpecError as error:
         return Verdict(question=[], mistakes=faults(error))
-    return Verdict(question=question_of(given), mistakes=[])
+    asked = spec.sites or registered
+    doubts = doubts_about(spec, asked, known_columns(plane.database, asked))
+    return Verdict(question=question_of(spec.given()), mistakes=[], doubts=doubts)
 
 
 @router.post("/specs/from-toml")

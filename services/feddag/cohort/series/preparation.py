@@ -12,7 +12,8 @@ from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation
 from feddag.federation.rounds import Gravity, RunLog
-from feddag.graph.knowledge import Knowledge
+from feddag.graph.knowledge import Knowledge, barred_edges
+from feddag.graph.lookup import named_edges
 from feddag.names import in_prose, listing
 from feddag.spec.run import RunSpec
 from feddag.tables.schema import Variable
@@ -70,11 +71,8 @@ def with_times_arrow(knowledge: Knowledge, names: Sequence[str], lags: int) -> K
     The present is then modelled given the past, whose own dependences need no edges.
     """
     past = np.arange(len(names)) >= len(names) // (lags + 1)
-    for cause, effect in np.argwhere(knowledge.required & past):
-        raise InputError(
-            f"the required edge {names[cause]} -> {names[effect]} ends in the past; name the "
-            "effect without a lag"
-        )
+    for message in barred_edges(named_edges(knowledge.required, names), lags):
+        raise InputError(message)
     return Knowledge(knowledge.forbidden | past, knowledge.required, knowledge.tiers)
 
 

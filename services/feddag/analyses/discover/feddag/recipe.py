@@ -168,5 +168,3 @@ def _check(recipe: Recipe, spec: RunSpec, sites: int) -> None:
             f"rho would start at {recipe.rho_init:g}, above its ceiling of {recipe.rho_ceiling:g}; "
             "see keys 'rho-init', 'rho-max' and 'rho-runaway-factor'"
         )
-    if spec.strategy not in LINEAR and not 0 < recipe.graph_thres < 1:
-        raise InputError("key 'graph-thres': a mask's threshold lies between 0 and 1")

@@ -11,6 +11,7 @@ import { slot } from "./slots.js";
 import { card, longList, press, row } from "./view.js";
 
 const MOST_LEVELS = 5; // that a row names
+const MOST_SITES = 3;
 const SAID = {
   missing: "missing codes",
   levels: "levels",
@@ -89,7 +90,9 @@ function contents({ catalogue }, name) {
       `median ${figure(median)} (${figure(q1)} to ${figure(q3)})`,
     missing >= 0.01 && `${Math.round(100 * missing)}% missing`,
     sites.length < catalogue.found.sites.length &&
-      `at ${sites.length} of ${catalogue.found.sites.length} sites`,
+      (sites.length && sites.length <= MOST_SITES
+        ? `only at ${sites.join(", ")}`
+        : `at ${sites.length} of ${catalogue.found.sites.length} sites`),
   ]
     .filter(Boolean)
     .join(" · ");

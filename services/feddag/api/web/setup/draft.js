@@ -14,6 +14,9 @@ function withValue(parent, [name, ...rest], value) {
 /** An empty list or text unsets its key. */
 export const orUnset = (value) => (value.length ? value : undefined);
 
+const MOST_EARLIER = 10; // drafts that can be brought back
+const MOST_STORED = 1_000_000; // characters of them; a browser stores about five million
+
 export class Draft {
   #name;
   #schema;
@@ -24,7 +27,7 @@ export class Draft {
     this.#schema = schema;
     // Each tab keeps its own. A new one begins with the latest of any tab.
     const stored = sessionStorage.getItem(this.#name) ?? localStorage.getItem(this.#name);
-    this.#state = stored ? JSON.parse(stored) : { keys: {} };
+    this.#state = { keys: {}, others: [], ...JSON.parse(stored) };
   }
 
   #save(changes) {
@@ -38,13 +41,9 @@ export class Draft {
     return this.#state.keys;
   }
 
-  get isEmpty() {
-    return !Object.keys(this.keys).length;
-  }
-
-  /** The draft that a copy, a file or a fresh start took the place of. */
-  get earlier() {
-    return this.#state.earlier;
+  /** Whether a copy, a file or a fresh start took the place of a draft. */
+  get hasEarlier() {
+    return this.#state.others.length > 0;
   }
 
   /** The id of the run that is reading the sites' columns. */
@@ -73,17 +72,29 @@ export class Draft {
     this.#save({ keys: withValue(this.keys, [key], whole) ?? {} });
   }
 
+  /** Work on `keys`, and keep the first of the `others` that there is room for. */
+  #turnTo(keys, others) {
+    const texts = new Set(others.map((other) => JSON.stringify(other)));
+    for (const idle of [keys, {}]) texts.delete(JSON.stringify(idle));
+    let room = MOST_STORED;
+    const kept = [...texts].filter((text, at) => (room -= text.length) >= 0 || at === 0);
+    this.#save({ keys, others: kept.slice(0, MOST_EARLIER).map((text) => JSON.parse(text)) });
+  }
+
   replace(keys) {
-    const isKept = !this.isEmpty && JSON.stringify(keys) !== JSON.stringify(this.keys);
-    this.#save({ keys, earlier: isKept ? this.keys : this.earlier });
+    this.#turnTo(keys, [this.keys, ...this.#state.others]);
   }
 
+  /** Each call goes one further back, and in the end comes round again. */
   bringBack() {
-    this.#save({ keys: this.earlier, earlier: this.isEmpty ? undefined : this.keys });
+    const [latest, ...older] = this.#state.others;
+    this.#turnTo(latest, [...older, this.keys]);
   }
 
+  /** Its run holds what was sent. With more than that, the draft can still be brought back. */
   forget() {
-    this.#save({ keys: {} });
+    if (Object.keys(this.keys).every((key) => this.uses(key))) this.#save({ keys: {} });
+    else this.replace({});
   }
 
   /** The analysis or the strategy. A misspelt one counts as the default. */

@@ -11,7 +11,9 @@ async function effectOf(run, keys, query, signal) {
   const hasGraph = run.status === "succeeded" && run.edges !== null;
   const learned = hasGraph ? (await read(`runs/${run.id}/diagram`, { signal })).keys : {};
   const name = [...`Effect of ${exposure} on ${outcome}`].slice(0, 200).join("");
-  return { ...learned, ...keys, analysis: "effect", exposure, outcome, name };
+  // A study's file may have brought these along, for another question.
+  const { adjust, dag, ...own } = keys;
+  return { ...learned, ...own, analysis: "effect", exposure, outcome, name };
 }
 
 export async function copyRun(form, query) {
@@ -47,13 +49,13 @@ async function save({ draft }) {
 
 async function keysIn(file) {
   if (file.size > MOST_BYTES)
-    throw new Error(`${file.name} is larger than 1 MB, so it is no spec.`);
+    throw new Error(`The file ${file.name} is larger than 1 MB, so it is no spec.`);
   const bytes = await file.arrayBuffer();
   let toml;
   try {
     toml = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new Error(`${file.name} is not text in UTF-8, as TOML must be.`);
+    throw new Error(`The file ${file.name} is not UTF-8 text. Save it as UTF-8.`);
   }
   return (await post("specs/from-toml", { toml })).keys;
 }
@@ -86,7 +88,7 @@ export function toolbar(form) {
   return element(
     "div",
     { class: "row" },
-    draft.earlier &&
+    draft.hasEarlier &&
       button(
         "Bring back the earlier draft",
         begin(() => draft.bringBack()),

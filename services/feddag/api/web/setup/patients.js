@@ -1,7 +1,7 @@
 // Who is eligible, which codes mean a missing cell, and the columns that formulas make.
 
 import { element, field } from "../dom.js";
-import { isAmong } from "./catalogue.js";
+import { distinct, isAmong } from "./catalogue.js";
 import { USUAL_CODES } from "./column.js";
 import { chipsField, pickColumn, scopeOf, select, siteSelect, textInput } from "./controls.js";
 import { orUnset } from "./draft.js";
@@ -45,8 +45,9 @@ async function addCondition(form) {
   const levels = form.catalogue.levels(column).map(String);
   // Words have an order only if their levels are declared.
   const hasOrder = levels.every(isFinite) || form.catalogue.declared(column, "levels").length;
+  // Only common levels are listed, so a rare one must be typed.
   const tests = levels.length
-    ? [...CHOICES, ...(hasOrder ? ORDERS : []), ...GAPS]
+    ? [...CHOICES, ...(hasOrder ? ORDERS : []), ...EQUALS, ...GAPS]
     : [...ORDERS, ...EQUALS, ...GAPS];
   let [[test]] = tests;
   let site;
@@ -124,7 +125,9 @@ async function addFormula(form) {
     field("Where it applies", siteSelect(form, "Where it applies", site, chooseSite)),
   ];
   if (!(await dialog({ title: "Derived column", body, confirm: "Add" }))) return;
-  form.change([...scopeOf(site), "derive", name.value.trim()], formula.value.trim());
+  const [derived, included] = [name.value.trim(), form.draft.get("include")];
+  if (included) form.note(["include"], distinct([...included, derived]));
+  form.change([...scopeOf(site), "derive", derived], formula.value.trim());
 }
 
 /** A condition or a formula as text that can be changed in place. */

@@ -19,6 +19,20 @@ export function matching(items, text, nameOf) {
 }
 
 /**
+ * The items of a typed or pasted list, or else the whole text.
+ *
+ * A name or a number may hold a comma, so a bare one divides only `known` items.
+ */
+function itemsOf(text, known) {
+  const isKnown = (item) => isAmong(item, known);
+  const unquoted = (item) => (isKnown(item) ? item : item.replace(/^["'“‘](.+)["'”’]$/, "$1"));
+  const split = (at) => text.split(at).map((item) => unquoted(item.trim())).filter(Boolean);
+  if (/[\t\n]/.test(text.trim())) return split(/[\t\n]/);
+  if (isKnown(text)) return [text.trim()];
+  return split(/[,;]/).every(isKnown) ? split(/[,;]/) : split(/[,;]\s/);
+}
+
+/**
  * Resolves to the picked values, in the order of picking, or to null if cancelled.
  *
  * `options` are `{value, label, note}`. `typed` says where a text that is no option is offered:
@@ -27,8 +41,11 @@ export function matching(items, text, nameOf) {
 export async function pick({ title, options, chosen = [], many = false, typed = "last" }) {
   let picked = many ? [...chosen] : [];
   let shown = [];
+  let meant = []; // what Enter would pick
+  let isPending = false; // The text names its values in full, and nothing was ticked since.
   let anchor = 0; // where a range begins that Shift ends
   const labelOf = (option) => String(option.label ?? option.value);
+  const valuesOf = (some) => some.map(({ value }) => value);
   const hint =
     typed === "never"
       ? "Search"
@@ -42,24 +59,25 @@ export async function pick({ title, options, chosen = [], many = false, typed = 
     autocapitalize: "off",
     input: list,
     keydown,
+    paste,
   });
   const results = element("div", { class: "setup-results" });
   const tally = element("span", { class: "faint push", role: "status" });
 
-  function offered() {
-    const text = search.value.trim();
-    const extra = without(
-      distinct([...chosen, ...picked]),
-      options.map(({ value }) => value),
-    );
+  /** The option that a text names in full, or else the text itself. */
+  function optionFor(text) {
+    const value = typed === "first" ? asLabel(text) : text;
+    const named = options.find((option) => nameKey(labelOf(option)) === nameKey(text));
+    return named ?? { value, note: "as typed", isTyped: true };
+  }
+
+  const listIn = (text) => itemsOf(text, options.map(labelOf)).map(optionFor);
+
+  function offered(text) {
+    const extra = without(distinct([...chosen, ...picked]), valuesOf(options));
     const found = matching([...extra.map((value) => ({ value })), ...options], text, labelOf);
     if (!text || typed === "never" || isAmong(text, found.map(labelOf))) return found;
-    const own = {
-      value: typed === "first" ? asLabel(text) : text,
-      note: "as typed",
-      isTyped: true,
-    };
-    return typed === "first" ? [own, ...found] : [...found, own];
+    return typed === "first" ? [optionFor(text), ...found] : [...found, optionFor(text)];
   }
 
   function mark(values, on) {
@@ -86,47 +104,63 @@ export async function pick({ title, options, chosen = [], many = false, typed = 
     function click({ shiftKey, target }) {
       const [first, last] = shiftKey ? [Math.min(anchor, at), Math.max(anchor, at)] : [at, at];
       anchor = at;
-      mark(
-        shown.slice(first, last + 1).map(({ value }) => value),
-        target.checked,
-      );
+      isPending = false;
+      mark(valuesOf(shown.slice(first, last + 1)), target.checked);
     }
     const box = element("input", { type: "checkbox", click });
     return element("li", {}, element("label", { class: "setup-option" }, box, name, " ", note));
   }
 
   function list() {
-    shown = offered();
+    const text = search.value.trim();
+    const [whole, items] = [offered(text), many && text ? listIn(text) : []];
+    const isList = items.length > 1 && whole[0].isTyped;
+    meant = isList ? items : whole.slice(0, text ? 1 : 0);
+    shown = isList ? [...items, ...whole] : whole;
+    isPending = meant.some((option) => isList || isAmong(labelOf(option), [text]));
     anchor = 0;
     put(results, shown.length > 0 && longList(title, shown.map(line)));
     if (many) mark([], true);
+  }
+
+  function take(taken) {
+    mark(valuesOf(taken), true);
+    search.value = "";
+    list();
+  }
+
+  /** Cells from a spreadsheet, which a field of one line would run together. */
+  function paste(event) {
+    const text = event.clipboardData.getData("text");
+    if (!many || !/[\t\n]/.test(text.trim())) return;
+    event.preventDefault();
+    take(listIn(text));
   }
 
   function keydown(event) {
     if (event.isComposing) return;
     if (event.key === "ArrowDown") results.querySelector("input, button")?.focus();
     else if (event.key !== "Enter" || (many && !search.value.trim())) return;
-    else if (shown.length && search.value.trim()) {
-      mark([shown[0].value], true);
-      search.value = "";
-      list();
-    }
+    else if (meant.length) take(meant);
     event.preventDefault();
   }
 
-  const listed = () => shown.filter(({ isTyped }) => !isTyped).map(({ value }) => value);
+  const markShown = (on) => () => {
+    isPending = false;
+    mark(valuesOf(shown.filter(({ isTyped }) => !isTyped)), on);
+  };
   const bulk = element(
     "div",
     { class: "row" },
     options.length > 2 && [
-      press("Pick all shown", () => mark(listed(), true)),
-      press("Drop all shown", () => mark(listed(), false)),
+      press("Pick all shown", markShown(true)),
+      press("Drop all shown", markShown(false)),
     ],
     tally,
   );
   list();
   const body = element("div", { class: "setup-picker" }, search, many && bulk, results);
   if (!(await dialog({ title, body, confirm: many && "Done" }))) return null;
-  // What was typed, and matches nothing, is meant even without Enter.
-  return many && shown.length === 1 && shown[0].isTyped ? [...picked, shown[0].value] : picked;
+  // What was typed in full is meant even without Enter.
+  return many && isPending ? distinct([...picked, ...valuesOf(meant)]) : picked;
 }

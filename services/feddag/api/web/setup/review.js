@@ -3,7 +3,7 @@
 import { read, repeat } from "../api.js";
 import { button, element, put } from "../dom.js";
 import { goTo, shortened, showMistakes, slotOf } from "./slots.js";
-import { press, redraw } from "./view.js";
+import { press, prose, redraw } from "./view.js";
 
 const PAUSE = 300; // milliseconds without typing before the draft is checked
 
@@ -11,23 +11,24 @@ const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export class Review {
   #form;
-  #verdict = { question: [], mistakes: [] };
+  #verdict = { question: [], mistakes: [], doubts: [] };
   #isStale = true;
   #timer;
   #checking = new AbortController();
   #idempotencyKey;
   #status = element("span", { role: "status" });
   #words = element("div");
+  #toDoubts = press("Show", () => goTo(this.panel), "Show what to check", { hidden: true });
 
   constructor(form) {
     this.#form = form;
     const start = button("Start the run", () => this.#start(), { class: "primary" });
     this.panel = element(
       "section",
-      { class: "card setup-review", "aria-label": "Summary" },
+      { class: "card setup-review", "aria-label": "Summary", tabindex: -1 },
       this.#words,
     );
-    this.bar = element("div", { class: "setup-bar" }, this.#status, start);
+    this.bar = element("div", { class: "setup-bar" }, this.#status, this.#toDoubts, start);
   }
 
   /** Call whenever the draft has changed. */
@@ -66,10 +67,17 @@ export class Review {
       body: JSON.stringify(draft.forRun),
       headers: { "Idempotency-Key": this.#idempotencyKey },
     };
-    await this.#check(signal);
-    const [first] = this.#verdict.mistakes;
-    if (first) return this.#show(first);
-    const run = await read("runs", { method: "POST", ...request });
+    let run;
+    try {
+      await this.#check(signal);
+      const [first] = this.#verdict.mistakes;
+      if (first) return this.#show(first);
+      run = await read("runs", { method: "POST", ...request });
+    } catch (error) {
+      // The page tries again by itself to reach the hub, but never to start a run.
+      if (error.isOutage) this.#say("setup-wrong", "No answer. Press Start again.");
+      throw error;
+    }
     this.#stop();
     draft.forget();
     location.hash = `#/runs/${run.id}`;
@@ -100,11 +108,9 @@ export class Review {
   }
 
   draw() {
-    const { catalogue } = this.#form;
-    const { question, mistakes } = this.#verdict;
+    const { question, mistakes, doubts } = this.#verdict;
     for (const root of [this.#parts, ...document.querySelectorAll("dialog")])
       showMistakes(root, mistakes);
-    const unknown = catalogue.names.filter((name) => catalogue.isUnknown(name));
     const item = (mistake) =>
       element(
         "li",
@@ -120,19 +126,15 @@ export class Review {
       element("h2", {}, mistakes.length ? "To mend first" : "What you are asking"),
       mistakes.length > 0 && element("ul", { class: "setup-faults" }, mistakes.map(item)),
       question.map((sentence) => element("p", { class: "setup-sentence" }, sentence)),
-      unknown.length > 0 &&
-        element(
-          "p",
-          { class: "warning" },
-          `When the columns were read, no site had: ${unknown.join(", ")}.`,
-        ),
+      doubts.length > 0 && [
+        element("h2", {}, "Check against the sites’ columns"),
+        doubts.map((doubt) => element("p", { class: "warning" }, prose(doubt))),
+      ],
     ]);
     if (this.#isStale) return;
+    this.#toDoubts.hidden = !doubts.length;
     if (mistakes.length) this.#say("setup-wrong", `${mistakes.length} to mend`);
-    else
-      this.#say(
-        unknown.length ? "setup-unknown" : "setup-ready",
-        unknown.length ? "Check the names" : "Ready",
-      );
+    else if (doubts.length) this.#say("setup-unknown", `${doubts.length} to check`);
+    else this.#say("setup-ready", "Ready");
   }
 }

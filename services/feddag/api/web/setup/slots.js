@@ -52,5 +52,5 @@ export function goTo(node) {
   const fold = node.closest("details");
   if (fold) fold.open = true;
   node.scrollIntoView({ block: "center" });
-  node.querySelector("input, select, textarea, button")?.focus({ preventScroll: true });
+  (node.querySelector("input, select, textarea, button") ?? node).focus({ preventScroll: true });
 }
