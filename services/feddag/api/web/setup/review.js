@@ -25,7 +25,7 @@ export class Review {
     const start = button("Start the run", () => this.#start(), { class: "primary" });
     this.panel = element(
       "section",
-      { class: "card setup-review", "aria-label": "Summary", tabindex: -1 },
+      { class: "card setup-review", "aria-label": "Summary", tabindex: 0 },
       this.#words,
     );
     this.bar = element("div", { class: "setup-bar" }, this.#status, this.#toDoubts, start);
