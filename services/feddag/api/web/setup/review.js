@@ -1,9 +1,9 @@
 // The server's verdict on the draft, kept up to date, and the button that starts the run.
 
 import { read, repeat } from "../api.js";
-import { button, element, put } from "../dom.js";
+import { button, element, prose, put } from "../dom.js";
 import { goTo, shortened, showMistakes, slotOf } from "./slots.js";
-import { press, prose, redraw } from "./view.js";
+import { press, redraw } from "./view.js";
 
 const PAUSE = 300; // milliseconds without typing before the draft is checked
 
