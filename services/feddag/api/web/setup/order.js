@@ -56,7 +56,7 @@ export function orderPart(form) {
   const canNarrow =
     form.draft.choice("analysis") === "discover" &&
     tiers.length > 1 &&
-    !placed.some((name) => /\*|@-/.test(name)) &&
+    !placed.some((name) => /\*|@-/.test(name) && !form.catalogue.facts(name)) &&
     without(form.catalogue.columns, placed).some((name) => form.catalogue.isUsed(name));
   function narrow() {
     form.note(["include"], distinct(placed.filter((name) => form.catalogue.isUsed(name))));
