@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.api.described import described
+import feddag
+from tests.api.described import described, tables
 from tests.api.hub import HOSTILE, wait_until
 from tests.browser.screens import PHONE, check_screen, click, serious_violations
 from tests.browser.setup_form import (
@@ -256,6 +257,16 @@ def test_the_columns_in_no_tier_can_be_left_out(form, hub):
         "include": ["age", "died", "months"],
         "derive": {"months": "12 * age"},
     }
+
+
+def test_a_star_in_a_columns_name_is_no_wildcard(visit, hub):
+    frames = [table.rename(columns={"dose": "dose*"}) for table in tables().values()]
+    hub.complete(feddag.describe(frames).files(), analysis="describe")
+    page = visit("#/new")
+    pick_many(page, "Add a tier", "dose*")
+    pick_many(page, "Add a tier", "died")
+    click(page, "Leave out the columns in no tier")
+    assert start(page, hub)["include"] == ["dose*", "died"]
 
 
 def test_a_draft_is_not_called_ready_while_the_hub_cannot_judge_it(visit):

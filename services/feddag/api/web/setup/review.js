@@ -123,13 +123,13 @@ export class Review {
         ),
       );
     redraw(this.#words, [
+      doubts.length > 0 && [
+        element("h2", {}, "To check"),
+        doubts.map((doubt) => element("p", { class: "warning" }, prose(doubt))),
+      ],
       element("h2", {}, mistakes.length ? "To mend first" : "What you are asking"),
       mistakes.length > 0 && element("ul", { class: "setup-faults" }, mistakes.map(item)),
       question.map((sentence) => element("p", { class: "setup-sentence" }, sentence)),
-      doubts.length > 0 && [
-        element("h2", {}, "Check against the sites’ columns"),
-        doubts.map((doubt) => element("p", { class: "warning" }, prose(doubt))),
-      ],
     ]);
     if (this.#isStale) return;
     this.#toDoubts.hidden = !doubts.length;
