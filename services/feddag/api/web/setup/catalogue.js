@@ -69,6 +69,7 @@ export class Catalogue {
       });
       if (this.run?.status === "succeeded") {
         await this.refresh();
+        this.#form.review.checkAgain();
         this.run = null;
       }
       const isOver = !this.run || Boolean(this.run.finished_at);

@@ -34,6 +34,11 @@ export class Review {
   /** Call whenever the draft has changed. */
   schedule() {
     this.#idempotencyKey = randomKey();
+    this.checkAgain();
+  }
+
+  /** The verdict also rests on the columns that the hub knows. */
+  checkAgain() {
     this.#isStale = true;
     this.panel.ariaBusy = "true";
     this.#stop();
