@@ -6,6 +6,7 @@ import networkx as nx
 import numpy as np
 
 from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Independence, Mend
+from feddag.analyses.check.readings import readings
 from feddag.analyses.check.regressions import Tester
 from feddag.analyses.check.scores import Departure
 from feddag.analyses.question import Question
@@ -35,19 +36,22 @@ ASSUMPTIONS = (
 
 def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     question = Question.of(spec, federation)
-    return question.prepare(federation, log, checkable_diagram(question).recorded)
+    diagram, *_ = diagrams_of(question)
+    return question.prepare(federation, log, diagram.recorded)
 
 
 def fit(study: Study) -> Checked:
     question = Question.of(study.spec, study.federation)
-    drawn = checkable_diagram(question)
-    unmodelled = [name for name in drawn.recorded if name not in study.layout.names]
-    diagram = drawn.hiding(unmodelled)
-    pairs = list(separation.implied(diagram))
-    (found,) = ask(study.federation, Tester(study).test([way for ways in pairs for way in ways]))
-    tests = _corrected([_worst(ways, found) for ways in pairs])
+    drawn = diagrams_of(question)
+    unmodelled = [name for name in drawn[0].recorded if name not in study.layout.names]
+    pairs = {own: list(separation.implied(own)) for own in (d.hiding(unmodelled) for d in drawn)}
+    asked = dict.fromkeys(way for own in pairs.values() for ways in own for way in ways)
+    (found,) = ask(study.federation, Tester(study).test(list(asked)))
+    results = {own: _corrected([_worst(ways, found) for ways in pairs[own]]) for own in pairs}
+    diagram = min(results, key=lambda own: sum(test.holds is False for test in results[own]))
+    tests = results[diagram]
     mends = tuple(_mends(diagram, question, [test for test in tests if test.holds is False]))
-    for notice in _notices(question, unmodelled, tests):
+    for notice in _notices(question, diagram, unmodelled, tests):
         study.log.notice(notice)
     tested = [test.holds for test in tests if test.holds is not None]
     return Checked(
@@ -63,7 +67,7 @@ def fit(study: Study) -> Checked:
     )
 
 
-def checkable_diagram(question: Question) -> Diagram:
+def diagrams_of(question: Question) -> list[Diagram]:
     assert question.diagram, "the spec demands one"
     diagram = question.diagram
     if not 2 <= len(diagram.recorded) <= MOST_VARIABLES or len(diagram.dag) > MOST_NODES:
@@ -72,7 +76,7 @@ def checkable_diagram(question: Question) -> Diagram:
             f"{MOST_NODES} with the hidden ones"
         )
     diagram.require_recorded(question.ends or ())
-    return diagram.directed()
+    return readings(diagram)
 
 
 def _worst(
@@ -132,13 +136,13 @@ def _adjustment_sets(diagram: Diagram, ends: tuple[str, str] | None) -> Iterator
 
 
 def _notices(
-    question: Question, unmodelled: Sequence[str], tests: Sequence[Independence]
+    question: Question, read: Diagram, unmodelled: Sequence[str], tests: Sequence[Independence]
 ) -> Iterator[str]:
     assert question.diagram
     if question.diagram.learned:
         yield "This graph was learned. If that was from these patients, passing says little."
     if pairs := [{a.tail, a.head} for a in question.diagram.marked("--")]:
-        edges = (a for a in question.diagram.directed().marked("->") if {a.tail, a.head} in pairs)
+        edges = (a for a in read.marked("->") if {a.tail, a.head} in pairs)
         yield f"Open edges were read as {listing(map(str, edges))}."
     if hidden := [*unmodelled, *question.withheld.intersection(question.diagram.nodes)]:
         yield f"Taken as not recorded, since they could not be modelled: {listing(sorted(hidden))}."

@@ -56,7 +56,7 @@ def _among(covariates: Sequence[str], bare: RunSpec, columns: tuple[str, ...]) -
 
 
 def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
-    from feddag.analyses.check.analysis import checkable_diagram
+    from feddag.analyses.check.analysis import diagrams_of
     from feddag.analyses.effect.covariates import Adjustment
     from feddag.analyses.question import Question
 
@@ -65,7 +65,7 @@ def _objection(spec: RunSpec, columns: tuple[str, ...]) -> str | None:
     question = Question(spec, columns, frozenset(c for c in columns if name_key(c) not in used))
     try:
         if spec.analysis == "check":
-            checkable_diagram(question)
+            diagrams_of(question)
         elif ends := question.ends:
             Adjustment(question, *ends).check()
     except InputError as error:
