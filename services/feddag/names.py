@@ -12,10 +12,10 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
+def nearest(name: str, known: Iterable[str], likeness: float = 0.5) -> str | None:
     """Return the known name closest to a mistyped one, if any is close."""
     spellings = {name_key(spelling): spelling for spelling in known}
-    found = difflib.get_close_matches(name_key(name[:LONGEST_SLIP]), spellings, n=1, cutoff=0.5)
+    found = difflib.get_close_matches(name_key(name[:LONGEST_SLIP]), spellings, 1, likeness)
     return spellings[found[0]] if found else None
 
 

@@ -33,8 +33,12 @@ def tables(sites=("north", "south"), more=0):
 
 @cache
 def described(sites=("north", "south"), more=0):
+    return described_as(tables(sites, more))
+
+
+def described_as(sites):
     with TemporaryDirectory() as folder:
         paths = [Path(folder, f"{site}.csv") for site in sites]
-        for path, table in zip(paths, tables(sites, more).values(), strict=True):
+        for path, table in zip(paths, sites.values(), strict=True):
             table.to_csv(path, index=False)
         return feddag.describe(paths).files()

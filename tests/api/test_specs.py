@@ -10,7 +10,7 @@ from sqlalchemy import update
 import feddag
 from feddag.api.tables import RunRow
 from feddag.cohort.levels import OTHER
-from tests.api.described import described, tables
+from tests.api.described import described, described_as, tables
 
 EFFECT = {"analysis": "effect", "exposure": "dose", "outcome": "died"}
 
@@ -105,6 +105,7 @@ def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
     assert check(hub, {"where": "agee > 1"})["doubts"] == []
     hub.complete(described(), analysis="describe")
     renamed = {"columns": {"pulse": {"from": "heart rate"}}}
+    timed, merged = {"kind": "time-to-event", "event": "died"}, {"ward": {"map": {"hdu": "icu"}}}
     for keys, words in [
         ({"columns": {"sex": {"map": {"femal": 1}}}}, "Did you mean 'female'?"),
         ({"at": {"south": {"columns": {"ward": {"factor": 2}}}}}, "does nothing to 'ward'"),
@@ -117,6 +118,17 @@ def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
         (EFFECT | {"adjust": ["aeg"]}, "no variable 'aeg'"),
         (EFFECT | {"dag": "aeg -> dose -> died"}, "The diagram has 'aeg'"),
         ({"columns": {"dose": {"kind": "time-to-event", "event": "deid"}}}, "column 'deid'"),
+        ({"where": "age > '2020-01-01'"}, "holds numbers"),
+        ({"sites": ["north"]}, "refuses to be asked alone"),
+        (EFFECT | {"outcome": "ward"}, "the outcome 'ward' has the levels"),
+        (EFFECT | {"by": "AGE"}, "groups need a discrete column"),
+        (EFFECT | {"columns": {"dose": timed | {"event": "ward"}}}, "with two levels"),
+        (EFFECT | {"outcome": "age", "columns": {"dose": timed}}, "only the outcome may be"),
+        ({"columns": {"ward": {"kind": "binary"}}}, "a binary column has at most 2"),
+        ({"columns": {"age": {"kind": "binary"}}}, "holds many numbers"),
+        ({"columns": {"sex": {"kind": "count"}}}, "is to be a number"),
+        ({"columns": {"ward": {"levels": ["icu", "hdu"]}}}, "its `levels` lack"),
+        ({"missing": [0]}, "leave only '1' in 'died'"),
     ]:
         (doubt,) = check(hub, keys)["doubts"]
         assert words in doubt
@@ -128,6 +140,13 @@ def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
         {"exposure": "for another analysis", "dag": "a -> b"},
         EFFECT | {"dag": "dag { u [latent] u -> dose -> died }"},
         {"lags": 1, "forbidden": [["age@-1", "dose"]]},
+        EFFECT | {"outcome": "ward", "columns": merged},
+        EFFECT | {"outcome": "ward", "at": {"north": {"columns": merged}}},
+        EFFECT | {"outcome": "ward", "where": "ward != 'hdu'"},
+        EFFECT | {"by": "age", "columns": {"age": {"cuts": [60], "kind": "binary"}}},
+        EFFECT | {"outcome": "age", "columns": {"age": timed}},
+        {"missing": [0], "exclude": ["died"]},
+        {"missing": [0], "columns": {"died": {"levels": [0, 1]}}},
     ]:
         assert check(hub, keys) | {"question": []} == {"question": [], "mistakes": [], "doubts": []}
 
@@ -142,6 +161,14 @@ def test_the_level_that_stands_for_rare_ones_is_not_offered(hub):
     hub.complete(result.files(), analysis="describe")
     columns = {column["name"]: column for column in hub.get("/v1/columns").json()["columns"]}
     assert columns["ward"]["levels"] == ["general", "hdu", "icu"]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_question_about_a_column_that_was_left_out_is_doubted(hub):
+    sites = {site: table.assign(arm=1) for site, table in tables().items()}
+    hub.complete(described_as(sites), analysis="describe")
+    (doubt,) = check(hub, EFFECT | {"exposure": "arm"})["doubts"]
+    assert "'arm' was left out as constant" in doubt
 
 
 def test_a_stored_spec_that_is_now_refused_still_opens_and_is_copied(hub):

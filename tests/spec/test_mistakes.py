@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from feddag.spec import definition, rules
+from feddag.spec import definition
 from feddag.spec.keys import kebab
 from feddag.spec.mistakes import MOST_MISTAKES, SpecError
 from feddag.spec.run import RunSpec, parse_spec
@@ -121,8 +121,7 @@ def test_no_key_is_refused_in_pydantics_words(value):
 
 def test_the_declarations_are_merged_once_however_many_sites_have_keys(monkeypatch):
     merges, merge = [], definition.declarations
-    for module in (definition, rules):
-        monkeypatch.setattr(module, "declarations", lambda keys: merges.append(1) or merge(keys))
+    monkeypatch.setattr(definition, "declarations", lambda keys: merges.append(1) or merge(keys))
     parse_spec({"columns": TIMED, "at": {f"site{at}": {"missing": [at]} for at in range(50)}})
     assert len(merges) == 1
 

@@ -20,6 +20,7 @@ from feddag.cohort.notices import (
     tell_of_gaps,
     tell_of_idle_sites,
 )
+from feddag.cohort.recode_notices import tell_of_idle_recodes
 from feddag.cohort.scale_query import Scale
 from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
 from feddag.cohort.spec_check import refuse_mistakes, unknown_columns
@@ -165,6 +166,7 @@ def agree_on_variables(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
     """Settle all that the sites' descriptions can."""
     refuse_mistakes(unknown_columns(spec, {s.name: [c.name for c in s.columns] for s in sites}))
     tell_of_definition(spec, sites, log)
+    tell_of_idle_recodes(spec, sites, log)
     describing, held = spec.analysis == "describe", set(map(name_key, column_names(spec, sites)))
     declared = {name: column for name, column in spec.declared.items() if name_key(name) in held}
     if describing:  # a time and its event each get their rows

@@ -8,7 +8,7 @@ from feddag.errors import InputError
 from feddag.graph.lookup import VariableIndex
 from feddag.graph.patterns import Patterns
 from feddag.names import listing, name_key, nearest_hint
-from feddag.spec.definition import Definition
+from feddag.spec.definition import Definition, common_columns
 from feddag.spec.mistakes import MOST_MISTAKES
 from feddag.spec.run import RunSpec
 from feddag.tables.formula import Formula
@@ -32,9 +32,9 @@ def unknown_sites(spec: RunSpec, sites: Collection[str]) -> Iterator[str]:
 
 def misnamed(spec: RunSpec, stored: Headers) -> Iterator[str]:
     """With all files' own headers at hand, name what real sites would find one by one."""
-    headers, lacking, declared = {}, dict[str, list[str]](), spec.declared
+    headers, lacking, common = {}, dict[str, list[str]](), common_columns(spec)
     for site, columns in stored.items():
-        definition = Definition.of(spec, site, declared)
+        definition = Definition.of(spec, site, common)
         headers[site] = definition.names(columns)
         for mistake in site_mistakes(definition, columns):
             lacking.setdefault(mistake, []).append(site)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import ValidationError
 
 from feddag.names import listing, name_key
-from feddag.spec.cohort import CohortKeys
+from feddag.spec.cohort import CohortKeys, SiteKeys
 from feddag.spec.mistakes import Mistake, SpecError, mistake, refuse
 from feddag.tables.columns import FACTS, RECODES, UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.condition import Condition, parse_conditions
@@ -45,6 +46,21 @@ def declarations(keys: CohortKeys) -> dict[str, ColumnSpec]:
         for name, known in facts.items()
         for key in [name_key(name)]
     }
+
+
+def common_columns(keys: CohortKeys) -> dict[str, ColumnSpec]:
+    """The declarations, with the recodes and missing codes that are said of all sites."""
+    return _recoded(declarations(keys), keys)
+
+
+def _recoded(columns: Mapping[str, ColumnSpec], scope: SiteKeys) -> dict[str, ColumnSpec]:
+    found, names = dict(columns), {name_key(name): name for name in columns if scope.columns}
+    for name, given in scope.columns.items():
+        earlier = found[name := names[name_key(name)]]
+        update = {k: getattr(given, k) for k in RECODES if getattr(given, k) is not None}
+        update["missing"] = tuple(dict.fromkeys((*earlier.missing, *given.missing)))
+        found[name] = earlier.model_copy(update=update)
+    return found
 
 
 def _declared(
@@ -86,21 +102,15 @@ class Definition:
 
     @classmethod
     def of(
-        cls, keys: CohortKeys, site: str, declared: Mapping[str, ColumnSpec] | None = None
+        cls, keys: CohortKeys, site: str, common: dict[str, ColumnSpec] | None = None
     ) -> "Definition":
         """Raises `SpecError` for keys that contradict each other.
 
-        A caller that goes through many sites passes the `declarations`, which are slow to make.
+        A caller that goes through many sites passes the `common_columns`, which are slow to make.
         """
-        scopes, columns = keys.scopes_at(site), dict(declared or declarations(keys))
+        scopes = keys.scopes_at(site)
+        columns = reduce(_recoded, scopes[1:], common or common_columns(keys))
         names = {name_key(name): name for name in columns}
-        for scope in scopes:
-            for name, given in scope.columns.items():
-                earlier = columns[name := names[name_key(name)]]
-                update = {k: getattr(given, k) for k in RECODES if getattr(given, k) is not None}
-                codes = tuple(dict.fromkeys((*earlier.missing, *given.missing)))
-                if update or codes != earlier.missing:
-                    columns[name] = earlier.model_copy(update=update | {"missing": codes})
         formulas = {names[name_key(n)]: text for s in scopes for n, text in s.derive.items()}
         refuse(_mistakes(columns, formulas))
         return cls(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from feddag.errors import InputError
 from feddag.names import name_key
 from feddag.spec.core import AllKeys, key_usage
-from feddag.spec.definition import Definition, declarations
+from feddag.spec.definition import Definition, common_columns
 from feddag.spec.keys import LINEAR, NEURAL, SEARCH, kebab
 from feddag.spec.mistakes import Mistake, SpecError, mistake
 from feddag.tables.columns import UNDECLARED, specs_by_key
@@ -38,14 +38,14 @@ def method_mistakes(spec: AllKeys) -> Iterator[Mistake]:
 
 
 def cohort_mistakes(spec: AllKeys) -> Iterator[Mistake]:
-    declared = None
+    common = None
     for site in ("", *spec.at):
         try:
-            declared = declared or declarations(spec)
-            definition = Definition.of(spec, site, declared)
+            common = common or common_columns(spec)
+            definition = Definition.of(spec, site, common)
         except SpecError as error:
             yield from error.mistakes
-            if declared is None:
+            if common is None:
                 break
             continue
         yield from _unknown_levels(definition)

@@ -84,7 +84,7 @@ def align(
             if reason := _reason_to_leave_out(views, spec):
                 reasons[_name(views)] = reason
                 continue
-            variable = _variable(views, spec)
+            variable = variable_of(views, spec)
         except InputError as error:
             mistakes.append(str(error))
             reasons[_name(views)] = _UNLIKE, []
@@ -99,7 +99,7 @@ def align(
     if mistakes and not lenient:
         raise InputError(" ".join(mistakes))
     notices = [*notices, *_left_out(reasons)]
-    variables = _with_events(variables, specs)
+    variables = with_events(variables, specs)
     if len(variables) < 2 - lenient:
         found = f"only {variables[0].name!r}" if variables else "none"
         needed = "A table needs a variable" if lenient else "A graph needs two variables"
@@ -127,7 +127,7 @@ def says_which_is_more(levels: Sequence[str]) -> bool:
     return keys in (("no", "yes"), ("n", "y")) or all(label_number(key) is not None for key in keys)
 
 
-def _with_events(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> list[Variable]:
+def with_events(variables: list[Variable], specs: Mapping[str, ColumnSpec]) -> list[Variable]:
     """Make one variable of each time and its event."""
     by_key = {name_key(variable.name): variable for variable in variables}
     joined = dict(by_key)
@@ -270,7 +270,7 @@ def _numbers_and_words(views: Views, word_sites: list[str]) -> InputError:
     )
 
 
-def _variable(views: Views, spec: ColumnSpec) -> Variable:
+def variable_of(views: Views, spec: ColumnSpec) -> Variable:
     name = _name(views)
     if spec.numeric:
         return Variable(name=name, kind=spec.kind or "continuous")

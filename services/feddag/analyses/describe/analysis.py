@@ -10,14 +10,14 @@ from feddag.analyses.describe.output import ALL, ColumnFacts, Described, Flow, T
 from feddag.analyses.describe.quantiles import FARTHEST, Histogram, Number, stacked
 from feddag.analyses.describe.queries import GRAINS, ORDINARY_REACH, Bins, Coverage, GroupTotals
 from feddag.analyses.describe.table import SURE, Groups, Rows
+from feddag.analyses.roles import require_groups
 from feddag.cohort.checks.codings import views_by_column
 from feddag.cohort.study import Study
 from feddag.disclosure.noise import COUNT
 from feddag.errors import InputError
 from feddag.federation.asking import Asking, ask, summed, together
-from feddag.names import listing, name_key
+from feddag.names import name_key
 
-MOST_GROUPS = 20
 NORMAL_RANGE = 3.8  # SDs, a little under the span of a normal column's outer quantiles
 
 
@@ -141,17 +141,7 @@ class _Table:
                 f"left out as {reasons[name_key(by)]}" if name_key(by) in reasons else "excluded"
             )
             raise InputError(f"key 'by': column {by!r} is {reason}")
-        levels = self.columns[at := names.index(name_key(by))].levels
-        if not levels:
-            raise InputError(
-                f"key 'by': {by!r} is a number, and groups need a discrete column. Divide it into "
-                "classes with `cuts`"
-            )
-        if len(levels) > MOST_GROUPS:
-            raise InputError(
-                f"key 'by': {by!r} has {len(levels)} levels ({listing(levels)}), and a table at "
-                f"most {MOST_GROUPS} groups; merge some with `map`"
-            )
+        require_groups(by, self.columns[at := names.index(name_key(by))].levels)
         return at
 
 

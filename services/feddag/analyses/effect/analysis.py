@@ -10,17 +10,16 @@ from feddag.analyses.effect.group import Group, estimate
 from feddag.analyses.effect.output import ALL, Effect, Estimated, OutcomeKind
 from feddag.analyses.effect.plan import Plan
 from feddag.analyses.question import Question
+from feddag.analyses.roles import require_cause, require_groups, require_outcome
 from feddag.cohort.coding import model_width
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.asking import ask
 from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import Gravity, RunLog
-from feddag.names import listing
 from feddag.spec.run import RunSpec
 from feddag.tables.schema import Variable
 
-MOST_GROUPS = 20
 LEADING = ("mean-difference", "risk-ratio", "rate-ratio")
 MOST_COLUMNS = 500  # of the covariates: one for a number, and one for each level but the first
 
@@ -44,8 +43,8 @@ def fit(study: Study) -> Estimated:
     outcome = _modelled(study, adjustment.outcome, "outcome")
     covariates = tuple(map(layout.names.index, adjustment.adjusted))
     _check_size(sum(model_width(layout.variables[v]) for v in covariates))
-    for time in (layout.variables[v] for v in (exposure, *covariates) if layout.variables[v].event):
-        raise InputError(f"{time.name!r} is a time to event, which only the outcome may be")
+    for cause in (exposure, *covariates):
+        require_cause(layout.variables[cause])
     plan = Plan(study, exposure, outcome, _kind(layout.variables[outcome]), covariates, ALL)
     by = question.variable(study.spec.by, "by") if study.spec.by else None
     plans = [plan, *(_groups(plan, _modelled(study, by, "by")) if by else ())]
@@ -100,11 +99,7 @@ def _modelled(study: Study, name: str, key: str) -> int:
 
 
 def _kind(outcome: Variable) -> OutcomeKind:
-    if len(outcome.levels) > 2:
-        raise InputError(
-            f"the outcome {outcome.name!r} has the levels {listing(outcome.levels)}. Declare its "
-            "`kind` as count or continuous, or `map` its levels to two."
-        )
+    require_outcome(outcome)
     if outcome.kind in ("count", "time-to-event"):
         return outcome.kind
     return "binary" if outcome.levels else "continuous"
@@ -112,11 +107,7 @@ def _kind(outcome: Variable) -> OutcomeKind:
 
 def _groups(plan: Plan, by: int) -> Iterator[Plan]:
     variable = plan.study.layout.variables[by]
-    if not 0 < len(variable.levels) <= MOST_GROUPS:
-        raise InputError(
-            f"key 'by': {variable.name!r} must be discrete, with {MOST_GROUPS} levels at most; "
-            "`cuts` makes levels of a number"
-        )
+    require_groups(variable.name, variable.levels)
     covariates = tuple(covariate for covariate in plan.covariates if covariate != by)
     for at, level in enumerate(plan.levels(by)):
         name = f"{variable.name} = {level}" if level == ALL else level

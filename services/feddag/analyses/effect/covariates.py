@@ -123,7 +123,8 @@ class Adjustment:
         for key, names in (("adjust", spec.adjust or ()), ("by", [spec.by] if spec.by else ())):
             for name in self.question.variables(names, key):
                 if name in (exposure, outcome):
-                    raise InputError(f"key {key!r} names {name!r}, the exposure or the outcome")
+                    end = "exposure" if name == exposure else "outcome"
+                    raise InputError(f"key {key!r} names {name!r}, which is the {end}")
                 if name in self.question.withheld:
                     raise InputError(f"key {key!r} names {name!r}, which the run leaves out")
                 if why := self.consequence(name):

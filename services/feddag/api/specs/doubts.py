@@ -7,37 +7,49 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from feddag.api.specs.columns import KnownColumn, KnownColumns
+from feddag.api.specs.variables import Recoding, misfits, values_after
+from feddag.cohort.recode_notices import idle_factor
 from feddag.cohort.spec_check import misnamed
 from feddag.errors import InputError
 from feddag.names import listing, name_key, nearest_hint
 from feddag.spec.causal_rules import drawn_diagram
-from feddag.spec.definition import Definition
+from feddag.spec.definition import Definition, common_columns
 from feddag.spec.mistakes import MOST_MISTAKES
 from feddag.spec.run import RunSpec
-from feddag.tables.columns import NUMERIC_KINDS, UNDECLARED, ColumnSpec, specs_by_key
-from feddag.tables.condition import Condition, is_word
-from feddag.tables.labels import BLANK, Label, label_key, label_text
+from feddag.tables.columns import NUMERIC_KINDS, UNDECLARED, specs_by_key
+from feddag.tables.condition import Condition, is_date, is_word
+from feddag.tables.labels import BLANK, label_key, label_text
 from feddag.tables.markers import is_marker
 
 MOST_WILDCARDS = 100  # Each is matched against all columns. Beyond these, the run itself judges.
 
 
 def doubts_about(spec: RunSpec, sites: Collection[str], known: KnownColumns) -> list[str]:
-    """None, unless a `describe` has read the tables as they are stored."""
-    # A column that is empty at all sites is listed with none.
-    stored = {
-        site: [column.name for column in known.columns if site in (column.sites or known.sites)]
-        for site in known.sites
-        if site in sites
-    }
-    if not stored or not known.as_stored or _wildcards(spec) > MOST_WILDCARDS:
-        return []
     found: dict[str, None] = {}
-    for doubt in chain(misnamed(spec, stored), _of_each_site(spec, stored, known)):
+    for doubt in chain(_of_partners(spec), _of_columns(spec, sites, known)):
         found[doubt] = None
         if len(found) == MOST_MISTAKES:
             break
     return list(found)
+
+
+def _of_partners(spec: RunSpec) -> Iterator[str]:
+    if len(set(spec.sites or ())) == 1:
+        yield "A site refuses to be asked alone, unless its policy has `min-partners = 1`."
+
+
+def _of_columns(spec: RunSpec, sites: Collection[str], known: KnownColumns) -> Iterator[str]:
+    """None, unless a `describe` has read the tables as they are stored."""
+    if not known.as_stored or _wildcards(spec) > MOST_WILDCARDS:
+        return
+    stored: dict[str, list[str]] = {site: [] for site in known.sites if site in sites}
+    for column in known.columns:
+        # One that is empty at all sites is listed with none.
+        for site in filter(stored.__contains__, column.sites or known.sites):
+            stored[site].append(column.name)
+    if stored:
+        yield from misnamed(spec, stored)
+        yield from _of_values(spec, stored, {column.name: column for column in known.columns})
 
 
 def _wildcards(spec: RunSpec) -> int:
@@ -46,56 +58,50 @@ def _wildcards(spec: RunSpec) -> int:
     return sum("*" in name for name in names)
 
 
-def _of_each_site(
-    spec: RunSpec, stored: Mapping[str, Sequence[str]], known: KnownColumns
+def _of_values(
+    spec: RunSpec, stored: Mapping[str, Sequence[str]], facts: Mapping[str, KnownColumn]
 ) -> Iterator[str]:
-    facts, declared = {column.name: column for column in known.columns}, spec.declared
     names: dict[str, None] = {}
+    # Most sites share one `ColumnSpec` for a column, and so it is judged once.
+    recodings: dict[str, dict[tuple[int, str], Recoding]] = {}
+    common = common_columns(spec)
     for site, header in stored.items():
-        definition = Definition.of(spec, site, declared)
+        definition = Definition.of(spec, site, common)
         names |= dict.fromkeys(definition.names(header))
         columns, derived = specs_by_key(definition.columns), set(map(name_key, definition.derive))
-        held = {
-            key: facts[source]
-            for name, source in definition.sources(header).items()
-            if (key := name_key(name)) not in derived
-        }
-        for key in filter(held.__contains__, columns):
-            yield from _of_recodes(columns[key], held[key])
+        held = {}
+        for name, source in definition.sources(header).items():
+            if (key := name_key(name)) not in derived:
+                held[key] = own = Recoding(columns.get(key, UNDECLARED), facts[source])
+                recodings.setdefault(name, {})[id(own.keys), source] = own
         for condition in definition.where:
             if (key := name_key(condition.column)) in held:
-                column = columns.get(key, UNDECLARED)
-                yield from _of_condition(condition, column, held[key])
+                yield from _of_condition(condition, held[key])
+    for own in chain.from_iterable(each.values() for each in recodings.values()):
+        yield from _of_recodes(own)
+    yield from misfits(spec, {name: each.values() for name, each in recodings.items()})
     yield from _of_other_names(spec, list(names))
 
 
-def _of_recodes(column: ColumnSpec, facts: KnownColumn) -> Iterator[str]:
+def _of_recodes(recoding: Recoding) -> Iterator[str]:
+    column, facts = recoding
     if facts.levels:
         olds = (old for old in column.map or () if old != BLANK and not is_marker(old))
         yield from _uncommon("map", list(islice(olds, MOST_MISTAKES)), facts.name, facts.levels)
-    values = _mapped(column, facts.levels)
-    if column.factor and values and all(map(is_word, values)):
-        yield f"`factor` does nothing to {facts.name!r}, which holds words: {listing(values)}."
+    if column.factor:
+        yield from idle_factor(facts.name, values_after([recoding]))
 
 
-def _of_condition(condition: Condition, column: ColumnSpec, facts: KnownColumn) -> Iterator[str]:
-    values = _mapped(column, facts.levels)
+def _of_condition(condition: Condition, recoding: Recoding) -> Iterator[str]:
+    (column, facts), values = recoding, values_after([recoding])
     if column.levels:
         values = list(map(label_text, column.levels))
     elif not values and facts.kind in NUMERIC_KINDS and not column.map:
-        for word in filter(is_word, condition.constants):
+        for word in (x for x in condition.constants if is_word(x) or is_date(x)):
             yield f"`where` compares {condition.column!r}, which holds numbers, with {word!r}."
     if values and not condition.is_order and not column.factor:
         named = [constant for constant in condition.constants if not is_marker(constant)]
         yield from _uncommon("where", named, condition.column, values)
-
-
-def _mapped(column: ColumnSpec, levels: Sequence[str]) -> list[str]:
-    """The common values, and those that `map` makes."""
-    gone = set(map(label_key, (*(column.map or ()), *column.missing)))
-    made: Collection[Label] = (column.map or {}).values() if levels else ()
-    kept = (level for level in levels if label_key(level) not in gone)
-    return list(dict.fromkeys(map(label_text, (*kept, *made))))
 
 
 def _uncommon(key: str, named: Sequence[str], column: str, values: Sequence[str]) -> Iterator[str]:

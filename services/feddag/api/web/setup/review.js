@@ -121,7 +121,7 @@ export class Review {
         "li",
         {},
         press(
-          [element("b", {}, this.#where(mistake)), " ", shortened(mistake)],
+          [element("b", {}, this.#where(mistake)), " ", prose(shortened(mistake))],
           () => this.#show(mistake),
           null,
           { class: "setup-link" },

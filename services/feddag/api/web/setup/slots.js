@@ -1,6 +1,6 @@
 // Where mistakes show: each beside the control whose key comes closest to its own.
 
-import { element, put } from "../dom.js";
+import { element, prose, put } from "../dom.js";
 
 let made = 0;
 
@@ -36,7 +36,7 @@ export function showMistakes(root, mistakes) {
     if (!own.length && message.hidden) continue;
     put(
       message,
-      own.map((mistake) => element("p", {}, shortened(mistake))),
+      own.map((mistake) => element("p", {}, prose(shortened(mistake)))),
     );
     message.hidden = !own.length;
     for (const control of node.querySelectorAll("input, select, textarea, button")) {
