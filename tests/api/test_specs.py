@@ -120,6 +120,7 @@ def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
         ({"columns": {"dose": {"kind": "time-to-event", "event": "deid"}}}, "column 'deid'"),
         ({"where": "age > '2020-01-01'"}, "holds numbers"),
         ({"sites": ["north"]}, "refuses to be asked alone"),
+        ({"include": ["age"]}, "needs two columns"),
         (EFFECT | {"outcome": "ward"}, "the outcome 'ward' has the levels"),
         (EFFECT | {"by": "AGE"}, "groups need a discrete column"),
         (EFFECT | {"columns": {"dose": timed | {"event": "ward"}}}, "with two levels"),

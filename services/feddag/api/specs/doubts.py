@@ -26,16 +26,18 @@ MOST_WILDCARDS = 100  # Each is matched against all columns. Beyond these, the r
 
 def doubts_about(spec: RunSpec, sites: Collection[str], known: KnownColumns) -> list[str]:
     found: dict[str, None] = {}
-    for doubt in chain(_of_partners(spec), _of_columns(spec, sites, known)):
+    for doubt in chain(_of_size(spec), _of_columns(spec, sites, known)):
         found[doubt] = None
         if len(found) == MOST_MISTAKES:
             break
     return list(found)
 
 
-def _of_partners(spec: RunSpec) -> Iterator[str]:
+def _of_size(spec: RunSpec) -> Iterator[str]:
     if len(set(spec.sites or ())) == 1:
         yield "A site refuses to be asked alone, unless its policy has `min-partners = 1`."
+    if spec.analysis == "discover" and len(spec.include or ()) == 1:
+        yield "A graph needs two columns, and `include` has one."
 
 
 def _of_columns(spec: RunSpec, sites: Collection[str], known: KnownColumns) -> Iterator[str]:
