@@ -103,6 +103,25 @@ def test_a_few_labels_that_no_site_may_name_make_no_level(common, label, level):
     assert coded_as(sites(common, [label] * 2, [label], [label])) == expected
 
 
+def test_no_noise_merges_a_level_that_a_site_names_and_another_holds():
+    frames = sites(["live", "live", "stillborn"], ["lost"] * 5, ["lost"], [])
+    for seed in range(10):
+        assert "lost" in study_of(frames, seed=seed).column("x").levels
+
+
+@pytest.mark.parametrize(
+    ("rare", "name"), [(["lost"] * 5, "live or lost"), (["lost"], f"live or {OTHER}")]
+)
+def test_no_patient_goes_under_the_name_of_another_level(rare, name):
+    frames = sites(["live", "live", "stillborn"], rare, [], [])
+    result = feddag.discover(frames, exact=True)
+    assert f"x from {name} to stillborn" in " ".join(result.summary.assumptions)
+    assert f"{name}: " in result.files()["report.html"].decode()
+    assert name in {row.level for row in feddag.describe(frames, exact=True).table}
+    effect = feddag.effect(frames, exposure="x", outcome="y", exact=True).effects[0]
+    assert effect.contrast == f"stillborn vs {name}"
+
+
 def test_rare_levels_of_several_sites_are_modelled_together():
     frames = sites(["a", "b"], ["c", "d", "e"] * 2, ["c", "d", "e"] * 2, ["e"])
     found = coded_as(frames, columns={"x": {"levels": list("abcde")}}, exact=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feddag.tables.labels import label_key, label_number
+from feddag.tables.labels import label_key, label_number, sorted_labels
 from feddag.tables.schema import Variable
 
 OTHER = "(other)"
@@ -40,6 +40,8 @@ class Merged(NamedTuple):
     """At each of its levels."""
     moves: list[str]
     """In words, each level that went to another."""
+    absorbed: dict[str, list[str]]
+    """By level, the rare ones that it has taken in. `OTHER` stands for those without a name."""
 
 
 def merge(variable: Variable, backing: Backing, min_partners: int) -> Merged:
@@ -64,8 +66,18 @@ def merge(variable: Variable, backing: Backing, min_partners: int) -> Merged:
     if backing.held[other]:
         into = "the nearest code" if nearest else names[homes[other]]
         moves.append(f"the unnamed rare labels of {variable.name} into {into}")
+    absorbed: dict[str, list[str]] = {}
+    for at in np.flatnonzero(backing.held & (homes != np.arange(len(homes)))):
+        if at != other or not nearest:
+            absorbed.setdefault(names[homes[at]], []).append(names[at])
     rows = np.bincount(places, backing.rows * backing.held)
-    return Merged(variable.model_copy(update=merged), rows, moves)
+    return Merged(variable.model_copy(update=merged), rows, moves, absorbed)
+
+
+def joint_name(levels: Sequence[str]) -> str:
+    """Of levels that count as one, so that none of their patients goes under another's name."""
+    named = sorted_labels(level for level in levels if level != OTHER)
+    return " or ".join([*named, *[OTHER] * (OTHER in levels)])
 
 
 def _code(label: str) -> float | None:

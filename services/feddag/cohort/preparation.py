@@ -112,10 +112,9 @@ def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
         columns,
         pooled_traits(shown[layout.source], layout.quantiles, levelled),
         panel.design_effect,
-        panel.assumptions + (_which_level_counts(layout) if spec.analysis == "discover" else ()),
+        panel.assumptions + _which_level_counts(modelled) * (spec.analysis == "discover"),
         differences,
         agreed.left_out | support.left_out,
-        support.absorbed,
     )
 
 
@@ -138,12 +137,12 @@ def with_labels(columns: Sequence[ColumnSummary], spec: RunSpec) -> tuple[Column
     )
 
 
-def _which_level_counts(layout: Layout) -> tuple[str, ...]:
+def _which_level_counts(columns: Sequence[ColumnSummary]) -> tuple[str, ...]:
     """Words stand in alphabetical order, which decides the sign of a weight."""
     worded = sorted(
-        f"{variable.name} from {variable.levels[0]} to {variable.levels[1]}"
-        for variable in layout.variables
-        if len(variable.levels) == 2 and not says_which_is_more(variable.levels)
+        f"{column.name} from {' to '.join(map(column.level_name, column.levels))}"
+        for column in columns
+        if len(column.levels) == 2 and not says_which_is_more(tuple(column.levels))
     )
     changes = listing(worded, len(worded))
     return (f"The sign of a weight refers to these changes of level: {changes}.",) * bool(worded)

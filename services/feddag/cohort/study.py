@@ -1,18 +1,17 @@
 """What every analysis starts from."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
 from feddag.cohort.differences import Difference
 from feddag.cohort.layout import Layout
+from feddag.cohort.levels import joint_name
 from feddag.cohort.traits import Traits
 from feddag.federation.interface import Consortium, Federation
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge
 from feddag.spec.run import RunSpec
-from feddag.tables.labels import sorted_labels
 
 
 class ColumnSummary(BaseModel):
@@ -26,12 +25,17 @@ class ColumnSummary(BaseModel):
     sd: float | None = None
     levels: dict[str, int] = {}
     """Rows at each level of a discrete variable."""
+    absorbed: dict[str, list[str]] = {}
+    """By level, the rare ones that it has taken in."""
     examined: bool = True
     """False for a column that was not modelled, so that no edge of it was looked for."""
     bounded: bool = False
     """A site said that it had bounded an outlier."""
     label: str | None = None
     unit: str | None = None
+
+    def level_name(self, level: str) -> str:
+        return joint_name([level, *self.absorbed.get(level, ())])
 
 
 @dataclass(frozen=True)
@@ -55,12 +59,6 @@ class Study:
     """What the check across sites finds. It is complete after the next round."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each column that was wanted is not in the layout, to follow "left out as"."""
-    absorbed: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    """By variable and level, the rare levels that it has taken in."""
 
-    def level_names(self, column: str, levels: Iterable[str]) -> list[str]:
-        """A level that has taken in rare ones is named for them all."""
-        return [
-            " or ".join(sorted_labels([level, *self.absorbed.get((column, level), ())]))
-            for level in levels
-        ]
+    def column(self, name: str) -> ColumnSummary:
+        return next(column for column in self.columns if column.name == name)

@@ -1,6 +1,6 @@
 """Which variables and levels have enough patients behind them, at enough sites."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from feddag.cohort.layout import Layout
 from feddag.cohort.levels import FEWEST_PATIENTS, Backing, merge, merging_notice, with_other
 from feddag.cohort.study import ColumnSummary
 from feddag.cohort.support_query import Support
-from feddag.disclosure.protection import site_floor
+from feddag.disclosure.protection import MIN_COUNT, site_floor
 from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, Floors, SiteDescription
@@ -21,6 +21,7 @@ from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import NUMERIC_KINDS, UNDECLARED, ColumnSpec, specs_by_key
 from feddag.tables.condition import Condition
+from feddag.tables.labels import label_key
 from feddag.tables.schema import Variable
 
 
@@ -35,8 +36,6 @@ class Supported:
     unplaced: np.ndarray
     """Marks those with rare codes that count as the nearest level, which only the sites know."""
     left_out: dict[str, str]
-    absorbed: dict[tuple[str, str], list[str]]
-    """By variable and level, the named levels that it has taken in."""
 
     def summaries(self, layout: Layout, scale: Arrays, rows: int) -> tuple[ColumnSummary, ...]:
         """The columns with what `Scale` has added. `layout` is in the order of `kept`."""
@@ -71,12 +70,12 @@ def find_support(
     with_column = _sizes_by_column(described, floors)
     declared = specs_by_key(spec.declared)
     conditions = {Definition.of(spec, site.name).where for site in described}
+    naming = _naming_sites(described, floors)
     backings = [
-        _eligible(backing, variable, conditions, declared)
+        _eligible(_assured(backing, variable, naming), variable, conditions, declared)
         for variable, backing in zip(variables, _backings(asked, sums, floors), strict=True)
     ]
     kept, columns, moves = {}, [], []
-    absorbed: dict[tuple[str, str], list[str]] = defaultdict(list)
     scarce: list[str] = []
     constant: list[str] = []
     unshared: list[str] = []
@@ -97,11 +96,10 @@ def find_support(
         elif found and len(found.rows) > 1:
             kept[index], levels = found.variable, _whole_numbers(found.rows, rows)
             named = dict(zip(found.variable.levels, levels, strict=True))
-            column = column.model_copy(update={"kind": found.variable.kind, "levels": named})
+            column = column.model_copy(
+                update={"kind": found.variable.kind, "levels": named, "absorbed": found.absorbed}
+            )
             moves += found.moves
-            for level, home in found.variable.merged:
-                if backing.held[variable.levels.index(level)]:
-                    absorbed[variable.name, found.variable.levels[home]].append(level)
         else:
             varies = backing.held.sum() > 1 if variable.levels else holders or variable.event
             few = rows < 2 * floors.min_count * max(sites, 1)  # to tell whether it varies
@@ -146,9 +144,7 @@ def find_support(
         at in kept and kept[at].nearest and each.held[-1] for at, each in enumerate(backings)
     ]
     holding, gaps = np.rint(sums["variables"]), sums["gaps"] > 0
-    return Supported(
-        kept, holding, gaps, tuple(columns), np.array(unplaced), left_out, dict(absorbed)
-    )
+    return Supported(kept, holding, gaps, tuple(columns), np.array(unplaced), left_out)
 
 
 def _rule(floors: Floors) -> str:
@@ -179,6 +175,28 @@ def _backings(asked: Sequence[Variable], sums: Arrays, floors: Floors) -> list[B
     ends = np.cumsum([len(variable.levels) for variable in asked])[:-1]
     parts = (np.split(each, ends) for each in (rows, patients, sites, held))
     return [Backing(*own) for own in zip(*parts, strict=True)]
+
+
+def _naming_sites(sites: Sequence[SiteDescription], floors: Floors) -> Counter[tuple[str, str]]:
+    """By column and label. Under `where`, a label says nothing of the eligible patients."""
+    if any(site.recorded is not None for site in sites):
+        return Counter()
+    return Counter(
+        (name_key(column.name), label_key(label))
+        for site in sites
+        if site.rows >= floors.min_count
+        for column in site.columns
+        for label in column.labels
+    )
+
+
+def _assured(backing: Backing, variable: Variable, naming: Counter[tuple[str, str]]) -> Backing:
+    """No noise takes a level below the patients that the sites' labels and votes vouch for."""
+    if not variable.levels:
+        return backing
+    named = np.array([naming[name_key(variable.name), label_key(x)] for x in variable.levels] + [0])
+    least = np.where(named, MIN_COUNT * named + (backing.sites - named).clip(0), -np.inf)
+    return backing._replace(patients=np.maximum(backing.patients, least))
 
 
 def _eligible(

@@ -133,7 +133,7 @@ def test_patients_in_no_group_are_noticed():
         ({"outcome": None}, "key 'outcome': an effect needs an outcome"),
         ({"exposure": "smoke"}, "no variable 'smoke'. Did you mean 'smoker'"),
         ({"exposure": "Y"}, "the same column"),
-        ({"outcome": "ward", "adjust": []}, "Declare its `kind`"),
+        ({"outcome": "ward", "adjust": []}, "`map` to make two levels of them.$"),
         ({"adjust": ["age", "y"]}, "the exposure or the outcome"),
         ({"by": "age"}, "must be discrete"),
         ({"exclude": ["age"]}, "'age', which the run leaves out"),

@@ -129,7 +129,7 @@ class _Table:
         return Groups(query, (yield from summed(query)), self.sizes)
 
     def _levels(self, at: int) -> list[str]:
-        return self._study.level_names(self.columns[at].name, self.columns[at].levels)
+        return list(map(self.columns[at].level_name, self.columns[at].levels))
 
     def _find_by(self) -> int | None:
         if (by := self._study.spec.by) is None:

@@ -18,6 +18,7 @@ from feddag.federation.coordinator import Coordinator
 from feddag.federation.rounds import Gravity, RunLog
 from feddag.names import listing
 from feddag.spec.run import RunSpec
+from feddag.tables.labels import label_key, label_number
 from feddag.tables.schema import Variable
 
 MOST_GROUPS = 20
@@ -101,9 +102,11 @@ def _modelled(study: Study, name: str, key: str) -> int:
 
 def _kind(outcome: Variable) -> OutcomeKind:
     if len(outcome.levels) > 2:
+        remedy = "Use `map` to make two levels of them."
+        if any(label_number(label_key(level)) is not None for level in outcome.levels):
+            remedy += " If they are amounts, declare its `kind` as count or continuous."
         raise InputError(
-            f"the outcome {outcome.name!r} has the levels {listing(outcome.levels)}. Declare its "
-            "`kind` as count or continuous, or `map` its levels to two."
+            f"the outcome {outcome.name!r} has the levels {listing(outcome.levels)}. {remedy}"
         )
     if outcome.kind in ("count", "time-to-event"):
         return outcome.kind
@@ -139,5 +142,5 @@ def _events(group: Group) -> float:
         fitted = group.solved["crude"].expansion
         return fitted.weight / fitted.rows
     name = plan.study.layout.names[plan.outcome]
-    counts = next(list(c.levels.values()) for c in plan.study.columns if c.name == name)
+    counts = list(plan.study.column(name).levels.values())
     return counts[-1] / sum(counts) if counts else 0.0

@@ -63,7 +63,7 @@ class Plan:
 
     def levels(self, at: int) -> list[str]:
         variable = self.study.layout.variables[at]
-        return self.study.level_names(variable.name, variable.levels)
+        return list(map(self.study.column(variable.name).level_name, variable.levels))
 
     def _regression(self, child: int, parents: Indices, likelihood: str = "logistic") -> Regression:
         return Regression(child=child, parents=parents, likelihood=likelihood, within=self.within)
