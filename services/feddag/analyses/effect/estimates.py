@@ -20,6 +20,7 @@ from feddag.models.newton import FAILED, Solved
 ALIASED = 1e-6  # of the exposure's variation: if the covariates leave less, they determine it
 LEAST_EVENTS = 0.5  # of information. One event in an arm gives about 1; none gives less each round.
 DISCERNIBLE = 2.0  # times the noise: less information than this cannot be told from none
+SURELY_SOME = 2.5  # times the noise, which makes so many events of none once in 160 runs
 RUNNING_OFF = 0.5  # a last step of a log ratio. Towards infinity, each is about 1.
 LARGEST_LOG = 700.0  # that a float can hold the ratio of
 FEWEST_EFFECTIVE = 5.0  # patients in an arm, after weighting
@@ -93,6 +94,23 @@ def _score_unit(plan: Plan) -> float:
     return score_unit(typical) if plan.kind == "count" else 1.0
 
 
+def _events_left(plan: Plan, solved: Solved, information: np.ndarray) -> np.ndarray:
+    """Per contrast, the events between the data and separation, once the last step is taken.
+
+    A step of 1 away from no effect uses up all that the information stands for.
+    """
+    size, events = len(information), information
+    levels = np.array(
+        list(plan.study.column(plan.study.layout.names[plan.exposure]).levels.values())
+    )
+    if plan.kind == "binary" and len(levels):
+        # Among n patients, the information is n p (1 - p) and the events are n p.
+        rows = solved.expansion.rows / levels.sum() / (1 / levels[0] + 1 / levels[1:])
+        events = 2 * information / (1 + (1 - 4 * information / rows).clip(0) ** 0.5)
+    outward = solved.step[:size] * np.sign(solved.coefficients[:size])
+    return np.asarray(events - information * outward.clip(0, 1))
+
+
 def faults(plan: Plan, solved: Solved) -> list[Fault | None]:
     """Per contrast, why the fit says nothing of it."""
     own, layout, size = solved.expansion, plan.study.layout, len(plan.contrasts)
@@ -108,10 +126,9 @@ def faults(plan: Plan, solved: Solved) -> list[Fault | None]:
     separated = np.zeros(size, bool)
     if not own.least_squares:
         unit = _score_unit(plan) * layout.scale[plan.outcome] if plan.kind == "count" else 1.0
-        least = np.maximum(
-            LEAST_EVENTS / unit, DISCERNIBLE * information * _noise(plan, solved) ** 0.5
-        )
-        separated = information < least
+        noise = information * _noise(plan, solved) ** 0.5
+        separated = information < LEAST_EVENTS / unit
+        separated |= _events_left(plan, solved, information) < SURELY_SOME * noise
         separated |= solved.steps_beyond_noise()[:size] > RUNNING_OFF
     explained = lacking & (information < own.information.diagonal()[:size] / 2)
     reasons: dict[Fault, np.ndarray] = {
