@@ -73,6 +73,20 @@ def test_the_server_app_is_killed_and_the_run_resumed(stack, files):
     assert not list(study.folder.glob(".journal-*"))
 
 
+def test_a_resumed_effect_has_the_noise_of_one_that_ran_through(stack):
+    """The columns that bound its rows reach a restarted node with the next query."""
+    keys = {"analysis": "effect", "exposure": "x1", "outcome": "x2", "adjust": ["x3"]}
+    with stuck(stack, lambda: Study(stack, **keys), after=2) as study:
+        stack.kill(SUPEREXEC)
+        stack.kill("b")
+    stack.launch(SUPEREXEC)
+    stack.launch("b")
+    stack.wait_for_sites()
+    effects = study.resume().result().effects
+    assert effects[1].noise > 0 and effects == Study(stack, **keys).result().effects
+    assert_each_round_was_released_once(stack, study.key)
+
+
 def test_the_superlink_is_killed_and_comes_back(stack, files):
     with stuck(stack, lambda: Study(stack, exact=True)) as study:
         stack.kill(SUPERLINK)

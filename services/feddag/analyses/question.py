@@ -134,7 +134,7 @@ class Question:
         spec, wanted = self.spec, set(variables)
         others = [c for c in self.columns if c in self.withheld or self.meant(c) not in wanted]
         narrow = spec.model_copy(
-            update={"exclude": tuple(others), "baselines": "keep"}
+            update={"exclude": tuple(others)}
             | dict.fromkeys(("tiers", "forbidden", "required"), ())
         )
         return replace(prepare(narrow, federation, log), spec=spec, assumptions=())

@@ -21,7 +21,7 @@ from feddag.cohort.notices import (
     tell_of_idle_sites,
 )
 from feddag.cohort.scale_query import Scale
-from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
+from feddag.cohort.series.preparation import Panel, count_visits, settle_series, with_times_arrow
 from feddag.cohort.spec_check import refuse_mistakes, unknown_columns
 from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.support import find_support
@@ -32,7 +32,7 @@ from feddag.errors import InputError
 from feddag.federation.asking import Alongside, ask, summed
 from feddag.federation.codec import Arrays
 from feddag.federation.coordinator import Coordinator
-from feddag.federation.interface import Consortium, SiteDescription
+from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
@@ -69,13 +69,16 @@ def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     given, spec, names = spec, agreed.spec, agreed.names
     tell_of_idle_sites(spec, sites, log)
     panel = Panel(tuple(map(with_both_codes, agreed.variables)))
-    if spec.is_longitudinal and not describing:
+    supporting: Federation = federation
+    if spec.is_longitudinal and spec.analysis in ("effect", "check"):
+        supporting = Alongside(federation, count_visits(spec, federation, log))
+    elif spec.is_longitudinal and not describing:
         panel = settle_series(spec, federation, log, panel.variables)
         spec = panel.restrict(spec, log)
     if _is_narrow(spec, sites):  # two levels make no outlier
         federation.narrow(v.name for v in panel.variables if len(v.levels) != 2)
 
-    support = find_support(given, federation, panel.variables, log)
+    support = find_support(given, supporting, panel.variables, log)
     record_left_out(support.left_out, log)
     kept, variables = list(support.kept), tuple(support.kept.values())
     if not describing:

@@ -1,5 +1,7 @@
 """Data that support no number get a verdict, and questions that make no sense get an error."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,26 @@ def test_an_arm_without_events_is_separation(study, event, exact):
     assert {(e.estimate, e.low, e.high, e.p) for e in result.effects} == {(None,) * 4}
     assert "cannot be estimated" in result.verdict and not result.output.e_values
     assert b"nan" not in result.files()["effects.csv"]
+
+
+def test_noise_seldom_makes_events_of_none_and_seldom_hides_eight():
+    given = {0: 0, 2: 0}
+    for seed, at_each_site in itertools.product(range(20), given):
+        frames = [
+            f.assign(y=f.y.mask((f.x == 1) & ((f.x * f.y).cumsum() > at_each_site), 0))
+            for f in BINARY.frames(seed)
+        ]
+        result = feddag.effect(frames, exposure="x", outcome="y", seed=seed)
+        given[at_each_site] += not faults(result)["regression"]
+    assert given[0] == 0 and given[2] >= 19
+
+
+def test_the_slowest_fit_with_several_rows_a_patient_takes_twelve_rounds():
+    study = Study("binary", patients=300, visits=2)
+    frames = changed(study, y=lambda f, _: f.y * (1 - f.x))
+    frames[0].loc[:3, "patient"] = np.nan
+    result = feddag.effect(frames, exact=True, **study.keys)
+    assert result.summary.rounds == 12 and said(result, "Of 600 rows, 596 of 300 subjects")
 
 
 @both

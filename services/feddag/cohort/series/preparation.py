@@ -9,6 +9,7 @@ import numpy as np
 from feddag.cohort.series.queries import Settle, Visits
 from feddag.cohort.traits import SHOWN_SHARE
 from feddag.errors import InputError
+from feddag.federation.asking import Asking, summed
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation
 from feddag.federation.rounds import Gravity, RunLog
@@ -74,6 +75,12 @@ def with_times_arrow(knowledge: Knowledge, names: Sequence[str], lags: int) -> K
     for message in barred_edges(named_edges(knowledge.required, names), lags):
         raise InputError(message)
     return Knowledge(knowledge.forbidden | past, knowledge.required, knowledge.tiers)
+
+
+def count_visits(spec: RunSpec, federation: Federation, log: RunLog) -> Asking[None]:
+    """All that a run needs which keeps each row as it is. Nothing waits for it."""
+    visits = yield from summed(Visits(variables=()))
+    _report_visits(spec, visits, Consortium.of(federation.describe()), log)
 
 
 def settle_series(
