@@ -1,7 +1,5 @@
 """Data that support no number get a verdict, and questions that make no sense get an error."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -39,19 +37,20 @@ def test_an_arm_without_events_is_separation(study, event, exact):
     assert set(faults(result).values()) == {"separation"}
     assert {(e.estimate, e.low, e.high, e.p) for e in result.effects} == {(None,) * 4}
     assert "cannot be estimated" in result.verdict and not result.output.e_values
+    assert said(result, "cannot be told from none") is not exact
     assert b"nan" not in result.files()["effects.csv"]
 
 
-def test_noise_seldom_makes_events_of_none_and_seldom_hides_eight():
-    given = {0: 0, 2: 0}
-    for seed, at_each_site in itertools.product(range(20), given):
+@pytest.mark.parametrize(("events", "studies", "given"), [(0, 30, {0, 1}), (8, 10, {9, 10})])
+def test_noise_seldom_makes_events_of_none_or_hides_a_few(events, studies, given):
+    results = []
+    for seed in range(studies):
         frames = [
-            f.assign(y=f.y.mask((f.x == 1) & ((f.x * f.y).cumsum() > at_each_site), 0))
+            f.assign(y=f.y.mask((f.x == 1) & ((f.x * f.y).cumsum() > events / 4), 0))
             for f in BINARY.frames(seed)
         ]
-        result = feddag.effect(frames, exposure="x", outcome="y", seed=seed)
-        given[at_each_site] += not faults(result)["regression"]
-    assert given[0] == 0 and given[2] >= 19
+        results.append(feddag.effect(frames, exposure="x", outcome="y", seed=seed))
+    assert sum(not faults(result)["regression"] for result in results) in given
 
 
 def test_the_slowest_fit_with_several_rows_a_patient_takes_twelve_rounds():

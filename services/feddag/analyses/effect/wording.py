@@ -67,6 +67,12 @@ def doubts(whole: Group, groups: Sequence[Group], adjustment: Adjustment) -> Ite
         )
     for group in (whole, *groups):
         yield from _withheld(group, group is whole)
+    faults = {effect.fault for group in (whole, *groups) for effect in group.effects}
+    if "separation" in faults and whole.plan.study.layout.blur:
+        yield (
+            "Through the noise that protects patients, up to about 7 events in an arm cannot be "
+            "told from none. Covariates with gaps can leave so few."
+        )
     if selected := adjustment.selected():
         yield (
             f"`where` chooses patients by {listing(selected)}, which the exposure may cause. That "
