@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from feddag.errors import InputError
 from feddag.names import listing
+from feddag.tables.labels import label_key, label_number
 from feddag.tables.schema import Variable
 
 MOST_GROUPS = 20
@@ -24,9 +25,11 @@ def require_groups(name: str, levels: Sequence[str]) -> None:
 
 def require_outcome(variable: Variable) -> None:
     if len(variable.levels) > 2:
+        remedy = "Use `map` to make two levels of them."
+        if any(label_number(label_key(level)) is not None for level in variable.levels):
+            remedy += " If they are amounts, declare its `kind` as count or continuous."
         raise InputError(
-            f"the outcome {variable.name!r} has the levels {listing(variable.levels)}. Declare "
-            "its `kind` as count or continuous, or `map` its levels to two."
+            f"the outcome {variable.name!r} has the levels {listing(variable.levels)}. {remedy}"
         )
 
 

@@ -37,7 +37,28 @@ def test_an_arm_without_events_is_separation(study, event, exact):
     assert set(faults(result).values()) == {"separation"}
     assert {(e.estimate, e.low, e.high, e.p) for e in result.effects} == {(None,) * 4}
     assert "cannot be estimated" in result.verdict and not result.output.e_values
+    assert said(result, "cannot be told from none") is not exact
     assert b"nan" not in result.files()["effects.csv"]
+
+
+@pytest.mark.parametrize(("events", "studies", "given"), [(0, 30, {0, 1}), (8, 10, {9, 10})])
+def test_noise_seldom_makes_events_of_none_or_hides_a_few(events, studies, given):
+    results = []
+    for seed in range(studies):
+        frames = [
+            f.assign(y=f.y.mask((f.x == 1) & ((f.x * f.y).cumsum() > events / 4), 0))
+            for f in BINARY.frames(seed)
+        ]
+        results.append(feddag.effect(frames, exposure="x", outcome="y", seed=seed))
+    assert sum(not faults(result)["regression"] for result in results) in given
+
+
+def test_the_slowest_fit_with_several_rows_a_patient_takes_twelve_rounds():
+    study = Study("binary", patients=300, visits=2)
+    frames = changed(study, y=lambda f, _: f.y * (1 - f.x))
+    frames[0].loc[:3, "patient"] = np.nan
+    result = feddag.effect(frames, exact=True, **study.keys)
+    assert result.summary.rounds == 12 and said(result, "Of 600 rows, 596 of 300 subjects")
 
 
 @both
@@ -133,7 +154,7 @@ def test_patients_in_no_group_are_noticed():
         ({"outcome": None}, "key 'outcome': an effect needs an outcome"),
         ({"exposure": "smoke"}, "no variable 'smoke'. Did you mean 'smoker'"),
         ({"exposure": "Y"}, "the same column"),
-        ({"outcome": "ward", "adjust": []}, "Declare its `kind`"),
+        ({"outcome": "ward", "adjust": []}, "`map` to make two levels of them.$"),
         ({"adjust": ["age", "y"]}, "which is the outcome"),
         ({"by": "age"}, "groups need a discrete column"),
         ({"exclude": ["age"]}, "'age', which the run leaves out"),

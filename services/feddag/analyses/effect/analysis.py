@@ -130,5 +130,5 @@ def _events(group: Group) -> float:
         fitted = group.solved["crude"].expansion
         return fitted.weight / fitted.rows
     name = plan.study.layout.names[plan.outcome]
-    counts = next(list(c.levels.values()) for c in plan.study.columns if c.name == name)
+    counts = list(plan.study.column(name).levels.values())
     return counts[-1] / sum(counts) if counts else 0.0
