@@ -331,6 +331,31 @@ def test_a_misspelt_recode_is_pointed_out_on_a_phone(form):
     check_screen(form)
 
 
+def test_an_outcome_of_three_levels_is_doubted_until_two_are_merged(form, hub):
+    form.get_by_role("radio", name="Estimate an effect").check()
+    pick_one(form, "Exposure: pick a column", "dose")
+    pick_one(form, "Outcome: pick a column", "ward")
+    expect(summary(form)).to_contain_text("The outcome 'ward' has the levels")
+    click(form, "Edit ward")
+    form.get_by_text("Recode, convert or rename").click()
+    pick_many(form, "Recode values", "hdu")
+    form.get_by_label("New value for hdu").fill("icu")
+    click(form, "Done")
+    expect(form.get_by_text("Ready", exact=True)).to_be_visible()
+    expect(form.get_by_role("listitem").filter(has_text="recoded")).to_contain_text("binary")
+
+
+def test_a_picker_opens_on_what_is_picked_and_a_mistake_shows_no_backticks(form):
+    pick_many(form, "Add a tier", "died")
+    click(form, "Pick… Tier 1")
+    expect(dialog(form).get_by_role("checkbox").first).to_be_checked()
+    click(form, "Cancel")
+    click(form, "Edit dose")
+    dialog(form).get_by_role("combobox", name="Kind").select_option(label="Time to an event")
+    expect(dialog(form)).to_contain_text("needs an event:")
+    expect(form.locator(".setup-faults")).to_contain_text("needs an event:")
+
+
 def test_a_viewer_is_told_at_once(visit):
     page = visit("#/new", role="viewer")
     expect(page.get_by_role("main")).to_contain_text("cannot start one")

@@ -126,8 +126,10 @@ class ColumnSpec(BaseModel):
             raise ValueError(f"{min(both)!r} cannot be both a level and a missing code")
         if levels and self.kind in NUMERIC_KINDS:
             raise ValueError(f"a {self.kind} column has no levels")
-        if (self.kind == "time-to-event") != (self.event is not None):
-            raise ValueError("the kind `time-to-event` and `event` go together")
+        if self.kind == "time-to-event" and self.event is None:
+            raise ValueError("a time to event needs an `event`: the column that records it")
+        if self.kind != "time-to-event" and self.event is not None:
+            raise ValueError("`event` goes only with the kind `time-to-event`")
         if levels and self.kind == "binary" and len(levels) != 2:
             raise ValueError(f"a binary column has two levels, not {len(levels)}")
         if self.bounds and self.discrete:

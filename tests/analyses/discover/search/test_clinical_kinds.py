@@ -81,7 +81,8 @@ def test_a_time_and_its_event_are_one_variable():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"columns": {"time": {"kind": "time-to-event"}}}, "go together"),
+        ({"columns": {"time": {"kind": "time-to-event"}}}, "needs an `event`"),
+        ({"columns": {"time": {"event": "died"}}}, "only with the kind"),
         ({"columns": {"time": {"kind": "time-to-event", "event": "sean"}}}, "'seen'"),
         ({"columns": {"time": {"kind": "time-to-event", "event": "a"}}}, "two levels"),
         ({"columns": TIMED, "lags": 1}, "does not go with 'lags'"),

@@ -116,7 +116,9 @@ export class Catalogue {
 
   kind(name) {
     const classed = this.declared(name, "cuts").length ? "ordinal" : undefined;
-    return this.declared(name, "kind")[0] ?? classed ?? this.facts(name)?.kind;
+    const merged = this.declared(name, "map").length && this.facts(name)?.kind === "categorical";
+    const found = merged && this.levels(name).length === 2 ? "binary" : this.facts(name)?.kind;
+    return this.declared(name, "kind")[0] ?? classed ?? found;
   }
 
   /** A column's values as the run sees them, if it has few. */
@@ -158,10 +160,11 @@ export class Catalogue {
 
   /** For a picker, with the columns that are left out last. */
   get options() {
+    const about = (name) => this.kind(name) ?? this.facts(name)?.left_out;
     const options = this.names
       .filter((name) => !this.isUnknown(name))
       .map((name) => ({ value: name, idle: !this.isUsed(name) }))
-      .map(({ value, idle }) => ({ value, idle, note: idle ? "left out" : this.kind(value) }));
+      .map(({ value, idle }) => ({ value, idle, note: idle ? "left out" : about(value) }));
     return options.sort((a, b) => a.idle - b.idle);
   }
 }

@@ -46,6 +46,9 @@ export async function pick({ title, options, chosen = [], many = false, typed = 
   let anchor = 0; // where a range begins that Shift ends
   const labelOf = (option) => String(option.label ?? option.value);
   const valuesOf = (some) => some.map(({ value }) => value);
+  const wasChosen = new Set(chosen.map(nameKey));
+  const rank = ({ value }) => !wasChosen.has(nameKey(value));
+  const chosenFirst = options.toSorted((a, b) => rank(a) - rank(b));
   const hint =
     typed === "never"
       ? "Search"
@@ -75,7 +78,7 @@ export async function pick({ title, options, chosen = [], many = false, typed = 
 
   function offered(text) {
     const extra = without(distinct([...chosen, ...picked]), valuesOf(options));
-    const found = matching([...extra.map((value) => ({ value })), ...options], text, labelOf);
+    const found = matching([...extra.map((value) => ({ value })), ...chosenFirst], text, labelOf);
     if (!text || typed === "never" || isAmong(text, found.map(labelOf))) return found;
     return typed === "first" ? [optionFor(text), ...found] : [...found, optionFor(text)];
   }

@@ -130,7 +130,7 @@ export class Review {
     redraw(this.#words, [
       doubts.length > 0 && [
         element("h2", {}, "To check"),
-        doubts.map((doubt) => element("p", { class: "warning" }, prose(doubt))),
+        doubts.map((message) => element("p", { class: "warning" }, prose(shortened({ message })))),
       ],
       element("h2", {}, mistakes.length ? "To mend first" : "What you are asking"),
       mistakes.length > 0 && element("ul", { class: "setup-faults" }, mistakes.map(item)),
