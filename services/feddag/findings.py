@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 Relation = Literal["causes", "causes-or-confounded", "open"]
+SURE = 0.9  # the least confidence of a cause, and the least probability of a link that is sure
 MARKS = {"causes": "->", "causes-or-confounded": "o->", "open": "o-o"}
 
 
@@ -74,6 +75,10 @@ class Pair(NamedTuple):
     hidden_cause: float
     """One with no direct effect."""
     no_link: float
+
+    @property
+    def link(self) -> float:
+        return round(1 - self.no_link, 3)
 
 
 class Participant(BaseModel):
@@ -156,14 +161,26 @@ class Summary(RunSummary):
         return [pair for pair in self._without_edge() if pair.hidden_cause > 0.5]
 
     @property
+    def omitted(self) -> list[Pair]:
+        """The other pairs without an edge whose link is sure, which the graph fails to explain."""
+        return [pair for pair in self._unexplained() if pair.link >= SURE]
+
+    @property
     def near_misses(self) -> list[Pair]:
-        """The other pairs that have no edge and may be linked, the likeliest first."""
+        """The remaining pairs that have no edge and may be linked."""
+        return [pair for pair in self._unexplained() if pair.link < SURE]
+
+    def _unexplained(self) -> list[Pair]:
         others = (pair for pair in self._without_edge() if pair.hidden_cause <= 0.5)
         return sorted(others, key=lambda pair: pair.no_link)
 
     def _without_edge(self) -> list[Pair]:
         joined = {frozenset(edge[:2]) for edge in self.edges}
         return [pair for pair in self.pairs if frozenset(pair[:2]) not in joined]
+
+    def is_arithmetic(self, edge: Edge) -> bool:
+        """Whether it joins a derived column to one of its inputs."""
+        return any(a in self.derived.get(b, ()) for a, b in (edge[:2], edge[1::-1]))
 
     @property
     def has_shapes(self) -> bool:

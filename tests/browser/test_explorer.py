@@ -127,6 +127,20 @@ def test_the_threshold_and_near_misses(show):
     assert drawn(page, "link") == found and len(found) == 4
 
 
+def test_a_sure_link_without_an_edge_is_drawn_from_the_start(show):
+    page = show(weighed_result(no_link=0.01))
+    expect(page.get_by_role("status")).to_contain_text("3 edges, and 1 pair with only a hidden")
+    assert "age ··· ward" in drawn(page, "link")
+    expect(page.get_by_label("Near misses")).to_have_count(0)
+    expect(evidence(page, "age", "ward")).to_contain_text("the graph does not explain it")
+
+
+def test_an_estimate_is_offered_for_the_outcome_first(show):
+    page = show(shaped_result(tiers=[["age", "statin"], ["died"]]))
+    find(page, "statin")
+    expect(page.get_by_label("Its effect on")).to_have_value("died")
+
+
 def test_a_variable_is_found_and_shown_alone_by_keyboard(show):
     page = show(weighed_result())
     page.get_by_label("Find a variable").fill("nothing")

@@ -85,6 +85,20 @@ def test_a_run_is_followed_from_the_queue_to_its_answer(visit, hub):
     assert download.value.path().read_bytes() == files["W_final.npy"]
 
 
+@pytest.mark.parametrize("course", [[0.0, 0.0], [10.0, 0.1, 0.0]])
+def test_an_h_of_zero_lies_level_with_a_tick_that_says_so(visit, hub, course):
+    store = hub.begin(strategy="GS_FedDAG")
+    for number, h in enumerate(course, 1):
+        store.round(training_round(number).model_copy(update={"h": h}))
+    figure = visit(f"#/runs/{store.key}").locator("[data-figure=h]")
+    heights = [p.split(",")[1] for p in figure.locator("polyline").get_attribute("points").split()]
+    ticks = {
+        line.get_attribute("y1"): float(line.evaluate("line => line.nextSibling.textContent"))
+        for line in figure.locator("line").all()
+    }
+    assert [ticks[height] for height in heights] == course
+
+
 def test_the_page_follows_what_is_done_elsewhere(visit, hub):
     store = hub.begin()
     store.fail("site 'north' refused under rule 'paused'", {})

@@ -102,8 +102,8 @@ def odd_result(**fields):
     return make_result(ODD_NAMES, weights, **fields)
 
 
-def weighed_result():
-    """An edge of each relation, a pair with a hidden cause, and a near miss."""
+def weighed_result(no_link=0.7):
+    """An edge of each relation, a pair with a hidden cause, and one with this chance of no link."""
     names = ["age", "dose", "<b>sodium</b>", "died", "ward"]
     found = {(0, 1): "causes-or-confounded", (1, 3): "causes", (2, 4): "open"}
     weights, edges = np.zeros((5, 5)), []
@@ -114,7 +114,8 @@ def weighed_result():
             edge._replace(link=1.0, confidence=0.5 + sure / 2, relation=relation, imposed=sure)
         )
     pairs = [Pair(*edge[:2], 0.5, 0, 0.5, 0) for edge in edges]
-    pairs += [Pair(names[2], "died", 0, 0.1, 0.9, 0), Pair("age", "ward", 0.1, 0.1, 0.1, 0.7)]
+    third = round((1 - no_link) / 3, 3)
+    pairs += [Pair(names[2], "died", 0, 0.1, 0.9, 0), Pair("age", "ward", *[third] * 3, no_link)]
     spec = {"strategy": "search", "seed": 0, "hidden-causes": True}
     fit = GraphFit(misfit=3.2, tests=6, poor=("age", "ward"))
     return make_result(names, weights, edges=edges, pairs=pairs, spec=spec, fit=fit)

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import feddag
+from feddag.cli.display import show_result
 from feddag.report.answers import effect_answer, graph_answer
+from feddag.report.exploring import strongest_first
 from tests.report.results import LONG_NAMES, make_result, partial_result, weighed_result
 
 
@@ -37,16 +39,16 @@ def figures(sentence):
 
 def test_a_graphs_answer_gives_each_relation_its_own_certainty():
     assert weighed_result().answer() == [
-        "3 direct links (edges) were found among 5 variables, in 1,200 rows at 2 sites.",
+        "3 direct links (edges) were found among 5 variables, in 1,200 rows at 2 sites, but the "
+        "graph fits the data badly: take it as a sketch, with links missing or wrong.",
         "No link that was tested has the 90% probability needed to call it a cause.",
-        "For 1, the reverse direction is unlikely (5% at most), but something unrecorded could "
-        "explain the link: age may act on dose.",
-        "For 1, either may cause the other, or something unrecorded may cause both: "
+        "For 1 edge, the reverse direction is unlikely (5% at most), but something unrecorded "
+        "could explain the link: age may act on dose.",
+        "For 1 edge, either variable may cause the other, or something unrecorded may cause both: "
         "<b>sodium</b> with ward.",
-        "1 is there on request, and untested: dose acts on died.",
-        "1 other pair is probably linked only by something unrecorded.",
-        "The graph fits the data badly: take it as a sketch, with links missing or wrong. A "
-        "missing edge is no proof of no effect.",
+        "1 edge is there on request, and untested: dose acts on died.",
+        "1 other pair is probably linked only by something unrecorded: <b>sodium</b> with died.",
+        "A missing edge is no proof of no effect.",
     ]
 
 
@@ -57,7 +59,8 @@ def test_a_cause_is_named_with_the_assumption_that_it_rests_on():
     answer = list(graph_answer(summary.model_copy(update=update)))
     assert answer[1].endswith("if nothing unrecorded causes two variables: dose acts on died.")
     assert "the link is not sure" in answer[2] and "unrecorded" not in answer[3]
-    assert "In the last tier, died is linked directly with dose." in answer
+    outcome = "died has an edge with dose. It is probably linked with <b>sodium</b> too."
+    assert f"In the last tier, {outcome}" in answer
 
 
 def test_a_doubtful_link_and_an_outcome_without_one_are_said():
@@ -67,7 +70,31 @@ def test_a_doubtful_link_and_an_outcome_without_one_are_said():
         graph_answer(summary.model_copy(update={"edges": edges, "tiers": [[], ["died"]]}))
     )
     assert answer[1] == "For 1 of them, the chance of any link at all is under 90%."
-    assert "In the last tier, no direct link was found for died." in answer
+    assert answer[-2].startswith("In the last tier, died has no edge. It is probably linked with")
+
+
+@pytest.mark.parametrize(("no_link", "is_sure"), [(0.0, True), (0.1, True), (0.11, False)])
+def test_a_sure_link_without_an_edge_is_no_near_miss(capsys, no_link, is_sure):
+    result = weighed_result(no_link)
+    said = "though the graph has no such edge: age with ward."
+    assert any(sentence.endswith(said) for sentence in result.answer()) == is_sure
+    show_result(result)
+    start = "Linked, but the graph has no edge" if is_sure else "Near miss"
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if "age, ward" in line)
+    assert line == f"{start}: age, ward  link {1 - no_link:.2f}"
+    assert "<td>age</td><td>ward</td>" in result.files()["report.html"].decode()
+
+
+def test_a_formula_is_not_given_as_a_finding():
+    frames = [frame[["treated", "died", "dose", "lab"]].dropna() for frame in FRAMES]
+    result = feddag.discover([frame.assign(total=frame.dose + frame.lab) for frame in frames])
+    ((name, inputs),) = result.summary.derived.items()
+    (sentence,) = (sentence for sentence in result.answer() if "total" in sentence)
+    assert sentence == (
+        f"2 edges are only arithmetic: {name} is computed from {' and '.join(inputs)}."
+    )
+    edges = strongest_first(result.summary)
+    assert len(edges) > 2 and all(name in edge[:2] for edge in edges[-2:])
 
 
 def test_an_old_or_empty_result_claims_no_cause():
@@ -140,6 +167,11 @@ def test_a_cohort_is_counted_and_its_gaps_are_named():
         f"By old, the groups are 0 ({young:,}) and 1 ({old:,}).",
         f"Over 20% of the values are missing in lab ({pooled.lab.isna().mean():.0%}).",
     ]
+
+
+def test_a_noisy_count_is_not_given_as_exact():
+    groups = feddag.describe(FRAMES, by="old").answer()[1]
+    assert groups.count("(about ") == 2
 
 
 def test_a_lone_site_is_not_said_to_agree_with_others():

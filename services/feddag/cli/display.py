@@ -35,8 +35,12 @@ def _show_graph(result: "Result") -> None:
         f"{p.a} <-> {p.b}  only a hidden cause {p.hidden_cause:.2f}" for p in summary.confounded
     )
     _show_some(shared, MOST_PAIRS_SHOWN, "pairs.csv")
-    near = (f"Near miss: {p.a}, {p.b}  link {1 - p.no_link:.2f}" for p in summary.near_misses)
-    _show_some(near, MOST_PAIRS_SHOWN, "pairs.csv")
+    for kind, pairs in (
+        ("Linked, but the graph has no edge", summary.omitted),
+        ("Near miss", summary.near_misses),
+    ):
+        lines = (f"{kind}: {pair.a}, {pair.b}  link {pair.link:.2f}" for pair in pairs)
+        _show_some(lines, MOST_PAIRS_SHOWN, "pairs.csv")
     for name, inputs in summary.derived.items():
         print(plain(f"{name} is derived from {', '.join(inputs)}"))
     if summary.unexamined:

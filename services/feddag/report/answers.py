@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from feddag.analyses.check.output import Checked
 from feddag.analyses.describe.output import Described
 from feddag.analyses.effect.output import ALL, Effect, Estimated
-from feddag.findings import Edge, RunSummary, Summary
+from feddag.findings import SURE, Edge, Pair, RunSummary, Summary
 from feddag.names import count, in_prose, name_key
 from feddag.report.certainty import ABSENCE, OUTDATED, fit_grade
 from feddag.report.exploring import outcomes, ranking, strongest_first
@@ -14,7 +14,6 @@ from feddag.report.methods import who_took_part
 from feddag.report.rendering import number
 
 MOST_NAMED = 3
-SURE = 0.9  # as for the relation "causes"
 GAPPY = 0.2  # of a column's values missing
 DIFFERING = 0.05  # the p below which groups are said to differ
 APART = ("no-overlap", "poor-overlap")
@@ -22,8 +21,8 @@ _FITS = {
     None: "The graph's fit to the data could not be tested.",
     "well": "The graph fits the data well.",
     "roughly": "The graph fits the data only roughly, so some links are missing or wrong.",
-    "badly": "The graph fits the data badly: take it as a sketch, with links missing or wrong.",
 }
+_BAD_FIT = "the graph fits the data badly: take it as a sketch, with links missing or wrong"
 
 
 def warnings_of(summary: RunSummary) -> list[str]:
@@ -32,63 +31,91 @@ def warnings_of(summary: RunSummary) -> list[str]:
 
 
 def graph_answer(summary: Summary) -> Iterator[str]:
-    edges = strongest_first(summary)
+    edges, grade = strongest_first(summary), fit_grade(summary)
     examined = count(len(summary.variables) - len(summary.unexamined), "variable")
     found = f"{len(edges):,} direct links (edges) were"
     found = {0: "No direct link (edge) was", 1: "1 direct link (edge) was"}.get(len(edges), found)
-    yield f"{found} found among {examined}, in {who_took_part(summary)}."
+    start = f"{found} found among {examined}, in {who_took_part(summary)}"
+    # A reader may stop after the first sentence, so the gravest doubt stands in it.
+    yield start + (f", but {_BAD_FIT}." if grade == "badly" else ".")
     if faint := sum(edge.link is not None and edge.link < SURE for edge in edges):
         yield f"For {faint:,} of them, the chance of any link at all is under {SURE:.0%}."
-    yield from _relations(summary, edges)
+    yield from _relations(summary, [edge for edge in edges if not summary.is_arithmetic(edge)])
+    if arithmetic := sum(map(summary.is_arithmetic, edges)):
+        formulas = [
+            f"{name} is computed from {in_prose(inputs, 6)}"
+            for name, inputs in summary.derived.items()
+        ]
+        yield f"{_some(arithmetic, 'edge')} only arithmetic{_named(formulas, 'Among them')}"
+    yield from _without_edge(summary)
     yield from _outcomes(summary, edges)
-    if shared := len(summary.confounded):
-        yield f"{_some(shared, 'other pair')} probably linked only by something unrecorded."
     if summary.unexamined:
         yield f"Nothing is known of {in_prose(summary.unexamined, 8)}, which could not be examined."
-    if summary.fit:
-        yield f"{_FITS[fit_grade(summary)]} {ABSENCE}"
-    else:
+    if not summary.fit:
         yield f"This result does not say how sure its edges are. {ABSENCE}"
+    else:
+        yield ABSENCE if grade == "badly" else f"{_FITS[grade]} {ABSENCE}"
 
 
 def _relations(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
     def named(own: Sequence[Edge], verb: str) -> str:
-        pairs = [f"{edge.cause} {verb} {edge.effect}" for edge in own[:MOST_NAMED]]
-        lead = f". The {ranking(summary)}" * (len(own) > MOST_NAMED)
-        return f"{lead}: {'; '.join(pairs)}."
+        pairs = [f"{edge.cause} {verb} {edge.effect}" for edge in own]
+        return _named(pairs, f"The {ranking(summary)}")
 
     tested = [edge for edge in edges if not edge.imposed]
     hidden = bool(summary.spec.get("hidden-causes"))
     if causes := [edge for edge in tested if edge.relation == "causes"]:
-        sure = f"{_some(len(causes))} cause and effect, with a probability of {SURE:.0%} or more"
-        assumed = ", if nothing unrecorded causes two variables"
-        yield sure + assumed * (not hidden) + named(causes, "acts on")
+        sure = f"cause and effect, with a probability of {SURE:.0%} or more"
+        sure += ", if nothing unrecorded causes two variables" * (not hidden)
+        yield f"{_some(len(causes), 'edge')} {sure}" + named(causes, "acts on")
     elif tested and summary.fit:
         yield f"No link that was tested has the {SURE:.0%} probability needed to call it a cause."
     if doubted := [edge for edge in tested if edge.relation == "causes-or-confounded"]:
         doubt = "something unrecorded could explain the link" if hidden else "the link is not sure"
-        start = f"For {len(doubted):,}, the reverse direction is unlikely (5% at most), but {doubt}"
-        yield start + named(doubted, "may act on")
+        start = f"For {count(len(doubted), 'edge')}, the reverse direction is unlikely (5% at most)"
+        yield f"{start}, but {doubt}" + named(doubted, "may act on")
     if directed := [edge for edge in tested if edge.oriented and not edge.relation]:
-        yield f"{_some(len(directed))} directed" + named(directed, "points to")
+        yield f"{_some(len(directed), 'edge')} directed" + named(directed, "points to")
     if unsettled := [edge for edge in tested if not edge.oriented]:
-        start = f"For {len(unsettled):,}, either may cause the other"
+        start = f"For {count(len(unsettled), 'edge')}, either variable may cause the other"
         start += ", or something unrecorded may cause both" * hidden
         yield start + named(unsettled, "with")
     if imposed := [edge for edge in edges if edge.imposed]:
-        yield f"{_some(len(imposed))} there on request, and untested" + named(imposed, "acts on")
+        start = f"{_some(len(imposed), 'edge')} there on request, and untested"
+        yield start + named(imposed, "acts on")
+
+
+def _without_edge(summary: Summary) -> Iterator[str]:
+    sure = f"linked with a probability of {SURE:.0%} or more, though the graph has no such edge"
+    for pairs, words in (
+        (summary.confounded, "probably linked only by something unrecorded"),
+        (summary.omitted, sure),
+    ):
+        if pairs:
+            named = _named([f"{pair.a} with {pair.b}" for pair in pairs], "Among them")
+            yield f"{_some(len(pairs), 'other pair')} {words}{named}"
 
 
 def _outcomes(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
+    def partners(name: str, links: Sequence[Edge | Pair]) -> str:
+        return in_prose([own[own[0] == name] for own in links if name in own[:2]], 6)
+
     for name in outcomes(summary):
-        if linked := [e.cause if e.effect == name else e.effect for e in edges if name in e[:2]]:
-            yield f"In the last tier, {name} is linked directly with {in_prose(linked, 6)}."
-        elif name in summary.variables and name not in summary.unexamined:
-            yield f"In the last tier, no direct link was found for {name}."
+        if name in summary.variables and name not in summary.unexamined:
+            joined = partners(name, edges)
+            others = partners(name, summary.confounded + summary.omitted)
+            found = f"an edge with {joined}" if joined else "no edge"
+            probable = f" It is probably linked with {others}{' too' * bool(joined)}."
+            yield f"In the last tier, {name} has {found}." + probable * bool(others)
 
 
-def _some(amount: int, noun: str = "") -> str:
-    return f"{count(amount, noun) if noun else f'{amount:,}'} {'is' if amount == 1 else 'are'}"
+def _named(items: Sequence[str], lead: str) -> str:
+    """The end of a sentence. `lead` says which are named, where not all can be."""
+    return f". {lead}" * (len(items) > MOST_NAMED) + f": {'; '.join(items[:MOST_NAMED])}."
+
+
+def _some(amount: int, noun: str) -> str:
+    return f"{count(amount, noun)} {'is' if amount == 1 else 'are'}"
 
 
 def cohort_answer(summary: RunSummary, output: Described) -> Iterator[str]:
@@ -98,7 +125,8 @@ def cohort_answer(summary: RunSummary, output: Described) -> Iterator[str]:
     subjects = f" from {about}{count(flow.subjects, 'patient')}" if flow.subjects else ""
     recorded = f", of {flow.recorded:,} recorded" * (flow.recorded != flow.analysed)
     yield f"The cohort has {about}{rows}{subjects} at {sites}{recorded}."
-    if groups := [f"{name} ({rows:,})" for name, rows in output.groups.items() if name != ALL]:
+    sizes = ((name, f"{'about ' * summary.has_noise}{n:,}") for name, n in output.groups.items())
+    if groups := [f"{name} ({size})" for name, size in sizes if name != ALL]:
         yield f"By {output.by}, the groups are {in_prose(groups)}."
     missing = Counter({row.variable: row.missing for row in output.table if row.group == ALL})
     if gappy := [f"{name} ({share:.0%})" for name, share in missing.most_common() if share > GAPPY]:

@@ -12,8 +12,11 @@ MOST_OUTCOMES = 3
 
 
 def strongest_first(summary: Summary) -> list[Edge]:
-    """A result of release 0.2.0 has no strengths, and so goes by its weights."""
-    return sorted(summary.edges, key=lambda edge: -(edge.strength or abs(edge.weight)))
+    """Formulas are no findings, and come last. A result of release 0.2.0 goes by its weights."""
+    return sorted(
+        summary.edges,
+        key=lambda edge: (summary.is_arithmetic(edge), -(edge.strength or abs(edge.weight))),
+    )
 
 
 def outcomes(summary: Summary) -> list[str]:
@@ -63,7 +66,7 @@ def explorer_graph(result: Findings) -> dict[str, Any]:
 
     def link(a: str, b: str, kind: str, **figures: Any) -> dict[str, Any]:
         if pair := pairs.get(frozenset((a, b))):
-            figures = {"link": round(1 - pair.no_link, 3), "chances": _chances(pair, a)} | figures
+            figures = {"link": pair.link, "chances": _chances(pair, a)} | figures
         return {"a": place[a], "b": place[b], "kind": kind} | figures
 
     def edge_link(edge: Edge) -> dict[str, Any]:
@@ -85,8 +88,10 @@ def explorer_graph(result: Findings) -> dict[str, Any]:
         "links": [
             *map(edge_link, outcomes_first(summary)),
             *(link(pair.a, pair.b, "hidden") for pair in summary.confounded),
+            *(link(pair.a, pair.b, "omitted") for pair in summary.omitted),
             *(link(pair.a, pair.b, "near-miss") for pair in summary.near_misses),
         ],
+        "outcomes": outcomes(summary),
         "large": is_large(summary),
         "selection": selection(summary),
         "weighed": summary.fit is not None,

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from feddag.analyses.discover.estimate import Estimate, Verdict
-from feddag.findings import Edge, Pair
+from feddag.findings import SURE, Edge, Pair
 
-SURE = 0.9  # the least confidence of a cause
 LEAST_LINK = 0.1
 DIGITS = 3  # the chains' own error is larger
 

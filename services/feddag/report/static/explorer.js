@@ -50,6 +50,7 @@ function summaryOf(graph, shown, focus, cut) {
     `${focus ? `Around ${focus.name}: ` : ""}${edges < all ? some : ""}${counted(all, "edge")}`,
     cut ? `: ${graph.selection}` : "",
     others("hidden", "pair with only a hidden cause", "pairs with only a hidden cause"),
+    others("omitted", "link with no edge", "links with no edge"),
     others("near-miss", "near miss", "near misses"),
     ".",
   ].join("");

@@ -63,6 +63,7 @@ export function variablePanel(variable, links, context) {
   };
   const outcomes = graph.variables.filter((other) => mayActOn(variable, other)).sort(byName);
   const outcome = html("select", {}, outcomes.map((other) => html("option", {}, other.name)));
+  outcome.selectedIndex = Math.max(outcomes.findIndex(({ name }) => graph.outcomes.includes(name)), 0);
   const examined = variable.examined !== false;
   return [
     html("h3", { tabindex: -1 }, nameOf(variable)),

@@ -10,6 +10,7 @@ export const KINDS = {
   directed: { label: "Directed, with no probability", sign: "→", ends: [null, "head"] },
   open: { label: "Direction open", sign: "o—o", ends: ["ring", "ring"] },
   hidden: { label: "Only a hidden cause", sign: "↔", ends: ["head", "head"] },
+  omitted: { label: "Linked, but no edge", sign: "···", ends: ["ring", "ring"] },
   "near-miss": { label: "Near miss", sign: "···", ends: [null, null] },
 };
 const SHAPES = { rising: "Rising", falling: "Falling", curved: "Curved, or by level", levels: "Curved, or by level" };

@@ -1,6 +1,6 @@
 // Which variables and links a view holds.
 
-export const isEdge = (link) => Boolean(link) && link.kind !== "hidden" && link.kind !== "near-miss";
+export const isEdge = (link) => Boolean(link) && !["hidden", "omitted", "near-miss"].includes(link.kind);
 export const otherEnd = (link, variable) => (link.a === variable ? link.b : link.a);
 const endsOf = (links) => new Set(links.flatMap((link) => [link.a, link.b]));
 
@@ -12,6 +12,7 @@ const GROUPS = [
   ["Possible effects", "a", ["causes-or-confounded", "directed"]],
   ["Linked, direction open", null, ["open"]],
   ["Only a hidden cause", null, ["hidden"]],
+  ["Linked, but no edge", null, ["omitted"]],
   ["Near misses", null, ["near-miss"]],
 ];
 

@@ -17,6 +17,7 @@ export function claimOf(link, graph) {
     directed: `This result points from ${a} to ${b}, but does not say how surely. It did not allow for hidden causes: run the study again.`,
     open: `${a} and ${b} ${linked}, but the data do not settle which acts on which.`,
     hidden: `${a} and ${b} are probably linked only by something unrecorded that causes both.`,
+    omitted: `${a} and ${b} are very probably linked, and the graph does not explain it. It may lack an edge here.`,
     "near-miss": `${a} and ${b} may be linked, though the graph that was chosen has no edge between them.`,
   }[link.kind];
 }

@@ -21,17 +21,21 @@ function short(value) {
   return String(Number(value.toPrecision(6)));
 }
 
-/** Null unless two rounds have the figure. A zero has no place on a log axis, and is drawn at its foot. */
-export function chart(rounds, { key, title, log = false, whole = false }) {
+/** Null unless two rounds have the figure. A log axis gets a foot of its own for a zero. */
+export function chart(rounds, { key, title, log: mayLog = false, whole = false }) {
   const all = rounds.filter((row) => row[key] != null);
   if (all.length < 2) return null;
   const stride = Math.ceil(all.length / MOST_POINTS);
   const known = all.filter((_, index) => index % stride === 0 || index === all.length - 1);
+  const log = mayLog && known.some((row) => row[key] > 0);
   const heights = known.map((row) => (log ? Math.log10(Math.max(row[key], 0)) : row[key]));
   const finite = heights.filter(Number.isFinite);
   const extreme = (pick) => finite.reduce((a, b) => pick(a, b), finite[0] ?? 0);
   const across = ticks(known[0].round, known.at(-1).round, 1);
   const up = ticks(extreme(Math.min), extreme(Math.max), log || whole ? 1 : 0);
+  const zero = finite.length < heights.length && 2 * up[0] - up[1];
+  if (zero !== false) up.unshift(zero);
+  const written = (mark) => (mark === zero ? "0" : log ? `1e${mark}` : short(mark));
   const share = (value, marks) => Math.max(value - marks[0], 0) / (marks.at(-1) - marks[0]);
   const x = (round) => LEFT + share(round, across) * (WIDTH - LEFT - RIGHT);
   const y = (height) => HEIGHT - BOTTOM - share(height, up) * (HEIGHT - TOP - BOTTOM);
@@ -46,7 +50,7 @@ export function chart(rounds, { key, title, log = false, whole = false }) {
       { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title} by round` },
       up.map((mark) => [
         shape("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(mark), y2: y(mark) }),
-        label(LEFT - 6, y(mark) + 4, "end", log ? `1e${mark}` : short(mark)),
+        label(LEFT - 6, y(mark) + 4, "end", written(mark)),
       ]),
       across.map((mark) => label(x(mark), HEIGHT - BOTTOM + 15, "middle", mark)),
       label((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", "round"),

@@ -45,6 +45,7 @@ const CLAIMS = {
   directed: ({ a, b }) => `${a} points to ${b}`,
   open: () => "Linked, either way",
   hidden: () => "No edge: a hidden cause",
+  omitted: () => "No edge, though linked",
   "near-miss": () => "No edge: a near miss",
 };
 

@@ -50,7 +50,8 @@ const record = (run) =>
     Attempts: run.attempt > 1 ? run.attempt : null,
     Edges: run.edges,
     "Stop reason": run.stop_reason,
-    "Wrong edges (SHD)": run.metrics?.shd,
+    "SHD to the true graph": run.metrics?.shd,
+    "Class SHD": run.metrics?.class_shd,
     F1: run.metrics?.f1.toFixed(2),
   });
 
