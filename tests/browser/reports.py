@@ -11,6 +11,18 @@ SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("svg text")]
     const { a, b } = text.getScreenCTM();
     return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
   }))"""
+# Words of text that end on another line than they begin.
+BROKEN_WORDS = """() => {
+  const [walker, range, broken] = [document.createTreeWalker(document.body, 4), new Range(), []];
+  while (walker.nextNode()) {
+    for (const word of walker.currentNode.data.matchAll(/[a-z]{2,}/gi)) {
+      range.setStart(walker.currentNode, word.index);
+      range.setEnd(walker.currentNode, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 @contextmanager

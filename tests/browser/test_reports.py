@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import feddag
 from tests.api.hub import HOSTILE
-from tests.browser.reports import SMALLEST_TEXT, report_tab
+from tests.browser.reports import BROKEN_WORDS, SMALLEST_TEXT, report_tab
 from tests.browser.screens import DESKTOP, PHONE, check_screen
 from tests.report.results import LONG_NAMES, large_result
 from tests.sites import patients
@@ -24,18 +24,6 @@ KEYS = {
     "check": {"dag": [["age", BASELINE], ["dose", FOLLOWUP]]},
 }
 A4 = {"width": 703, "height": 1032}  # within margins of 12 mm
-# Words of text that end on another line than they begin.
-BROKEN_WORDS = """() => {
-  const [walker, range, broken] = [document.createTreeWalker(document.body, 4), new Range(), []];
-  while (walker.nextNode()) {
-    for (const word of walker.currentNode.data.matchAll(/[a-z]{2,}/gi)) {
-      range.setStart(walker.currentNode, word.index);
-      range.setEnd(walker.currentNode, word.index + word[0].length);
-      if (range.getClientRects().length > 1) broken.push(word[0]);
-    }
-  }
-  return broken;
-}"""
 CUT_OFF = """(parts) => parts
   .filter((p) => p.scrollWidth > p.clientWidth + 1 || p.scrollHeight > p.clientHeight + 1)
   .map((part) => part.outerHTML.slice(0, 90))"""
@@ -54,7 +42,8 @@ def test_a_report_opens_with_its_answer_and_reads_on_a_phone(show, analysis):
     result = getattr(feddag, analysis)(frames, **KEYS[analysis])
     page = show(result)
     expect(page.locator("main > :first-child p")).to_have_text(result.answer())
-    expect(page.locator("main > :nth-child(2) li")).to_have_text(list(result.summary.notices))
+    notices = [notice.replace("`", "") for notice in result.summary.notices]
+    expect(page.locator("main > :nth-child(2) li")).to_have_text(notices)
     check_screen(page)
     page.set_viewport_size(PHONE)
     assert page.evaluate(BROKEN_WORDS) == [] and page.evaluate(SMALLEST_TEXT) >= 9
@@ -77,6 +66,22 @@ def test_without_scripts_and_on_paper_the_graph_is_a_picture(browser, tmp_path):
         (page := context.new_page()).goto((tmp_path / "report.html").as_uri())
         expect(page.locator("#graph svg")).to_be_visible()
         expect(page.locator("#edges tbody tr")).to_have_count(len(result.edges))
+
+
+@pytest.mark.parametrize("analysis", ["discover", "describe", "check"])
+def test_paper_holds_every_column_of_a_table(show, analysis):
+    word = "Nierenersatztherapiebeginn" * 4
+    frames = [
+        patients(300, seed).rename(columns={"dose": word}).assign(region=list("abcdef") * 50)
+        for seed in (0, 1)
+    ]
+    keys = {"describe": {"by": "region"}, "check": {"dag": [["age", "strain"], [word, "pressure"]]}}
+    page = show(getattr(feddag, analysis)(frames, **keys.get(analysis, {})))
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    assert page.locator(".scroll:visible").evaluate_all(CUT_OFF) == []
+    assert word in page.locator("main").inner_text()
+    assert ("age -> strain" in page.locator("main").inner_text()) == (analysis == "check")
 
 
 def test_the_policy_allows_no_script_but_the_explorer(browser, tmp_path):

@@ -10,9 +10,10 @@ from playwright.sync_api import expect
 
 import feddag
 from tests.api.hub import HOSTILE, Hub, small_result, training_round
-from tests.browser.screens import check_screen, click, sign_in, watched_tab
+from tests.browser.reports import BROKEN_WORDS
+from tests.browser.screens import PHONE, check_screen, click, sign_in, watched_tab
 from tests.released.stores import recorded, unpack
-from tests.report.results import large_result
+from tests.report.results import LONG_NAMES, large_result
 from tests.sites import patients
 
 pytestmark = pytest.mark.slow
@@ -132,6 +133,20 @@ def test_a_pair_starts_an_effect_estimate(visit, hub):
     page.wait_for_url(re.compile("#/new"))
     asked = {"from": run_id, "analysis": "effect", "exposure": "a&b=c #1", "outcome": "死亡"}
     assert dict(parse_qsl(page.url.partition("?")[2])) == asked
+
+
+def test_a_phone_breaks_no_name_within_a_word(visit, hub):
+    first, second = (f"{name}_at_the_last_visit" for name in LONG_NAMES)
+    result = small_result((first, "dose", second))
+    notices = (f"Column {first!r} is odd; add `columns.{first}.missing = [0]`.",)
+    result = replace(result, summary=result.summary.model_copy(update={"notices": notices}))
+    page = visit(f"#/runs/{hub.complete(result.files(), include=[first, second])}")
+    page.set_viewport_size(PHONE)
+    expect(page.locator(".question")).to_contain_text(first)
+    page.get_by_label("Find a variable").fill(first)
+    page.keyboard.press("Enter")
+    page.locator(".x-links button").click()
+    assert page.evaluate(BROKEN_WORDS) == []
 
 
 def test_a_table_opens_with_its_answer_and_shows_its_report_whole(visit, hub):

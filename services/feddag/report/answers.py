@@ -98,7 +98,8 @@ def _without_edge(summary: Summary) -> Iterator[str]:
 
 def _outcomes(summary: Summary, edges: Sequence[Edge]) -> Iterator[str]:
     def partners(name: str, links: Sequence[Edge | Pair]) -> str:
-        return in_prose([own[own[0] == name] for own in links if name in own[:2]], 6)
+        ends = [own[:2] for own in links if name in own[:2]]
+        return in_prose([b if a == name else a for a, b in ends], 6)
 
     for name in outcomes(summary):
         if name in summary.variables and name not in summary.unexamined:

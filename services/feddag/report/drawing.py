@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from feddag.report.rendering import render, words
+from feddag.report.rendering import letters, render, words
 
 Point = tuple[float, float]
 
@@ -17,7 +17,6 @@ INK, MUTED, RULE, PAPER = "#1f2933", "#5f6b7a", "#d9dee5", "#ffffff"
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, GREEN, ORANGE, RED, PURPLE = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7"
 LINE_EMS, LINE_HEIGHT = 10.0, 14.0  # of a wrapped name
-VIRAMA = 9  # Unicode's combining class
 
 
 @dataclass(frozen=True)
@@ -106,23 +105,11 @@ def wrapped(name: str, ems: float = LINE_EMS) -> list[str]:
     """
     lines = [""]
     for word in words(name):
-        for piece in _letters(word) if text_width(word, 1) > 2 * ems else [word]:
+        for piece in letters(word) if text_width(word, 1) > 2 * ems else [word]:
             if lines[-1] and text_width((lines[-1] + piece).rstrip(), 1) > ems:
                 lines.append("")
             lines[-1] += piece
     return lines
-
-
-def _letters(word: str) -> list[str]:
-    """A letter keeps its accents and vowel signs, and one that a virama joins to it."""
-    letters: list[str] = []
-    for character in word:
-        joined = bool(letters) and unicodedata.combining(letters[-1][-1]) == VIRAMA
-        if joined or (letters and unicodedata.category(character).startswith("M")):
-            letters[-1] += character
-        else:
-            letters.append(character)
-    return letters
 
 
 def text_lines(x: float, y: float, lines: Sequence[str], **style: Any) -> list[Text]:

@@ -2,6 +2,8 @@
 
 import functools
 import re
+import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 import jinja2
@@ -10,6 +12,8 @@ from markupsafe import Markup
 from feddag.graph.export import xml_safe
 from feddag.names import count
 
+VIRAMA = 9  # Unicode's combining class
+LONGEST_WORD, PIECE = 28, 10  # letters. A longer word would push a table's columns off the paper.
 _LONG_NAME = re.compile(r"[^ ]{19}")  # a shorter one needs no line break, even on a phone
 # A quoted name, which may hold a backtick, or else code between backticks. As in web/dom.js.
 _IN_DOUBLE = r'"(?:\\.|[^"\\])*"'
@@ -32,12 +36,32 @@ def words(name: str) -> list[str]:
     return re.split(r"(?<=[\s_/,;-])(?<!@-)(?=[^\s_/,;-])|(?<=\.)(?=[^\W\d])", name)
 
 
+def letters(word: str) -> list[str]:
+    """A letter keeps its accents and vowel signs, and one that a virama joins to it."""
+    found: list[str] = []
+    for character in word:
+        joined = bool(found) and unicodedata.combining(found[-1][-1]) == VIRAMA
+        if joined or (found and unicodedata.category(character).startswith("M")):
+            found[-1] += character
+        else:
+            found.append(character)
+    return found
+
+
+def _pieces(name: str) -> Iterator[str]:
+    for word in words(name):
+        if len(own := letters(word)) <= LONGEST_WORD:
+            yield word
+        else:
+            yield from ("".join(own[at : at + PIECE]) for at in range(0, len(own), PIECE))
+
+
 def breakable(text: str) -> str:
     """A browser ends no line at an underscore, unless it is told that it may."""
     if not _LONG_NAME.search(text):
         return text
     return Markup(" ").join(
-        Markup("<wbr>").join(words(name)) if _LONG_NAME.search(name) else name
+        Markup("<wbr>").join(_pieces(name)) if _LONG_NAME.search(name) else name
         for name in text.split(" ")
     )
 

@@ -1,32 +1,14 @@
-// Elements are built from nodes, never from markup, so that a name always stays text.
+// The parts of which the pages are made.
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
-  }
-  return put(node, ...children);
-}
+import { element, put, wrappable } from "./report/elements.js";
 
-/** Replace the children of `node`, leaving out those that are absent. */
-export function put(node, ...children) {
-  node.replaceChildren(
-    ...children.flat(Infinity).filter((child) => child != null && child !== false),
-  );
-  return node;
-}
-
-export const element = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
-
-export const shape = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export { element, put, wrappable };
 
 export const badge = (kind, text = kind) => element("span", { class: `badge ${kind}` }, text);
 
 export const link = (href, text, attributes = {}) => element("a", { href, ...attributes }, text);
 
-export const code = (text) => element("code", {}, text);
+export const code = (text) => element("code", {}, wrappable(text));
 
 // A quoted name, which may hold a backtick, or else code between backticks. As in rendering.py.
 const MARKED =
@@ -38,10 +20,10 @@ export function prose(text) {
   let end = 0;
   for (const { 0: whole, 1: marked, index } of text.matchAll(MARKED)) {
     if (!marked) continue;
-    parts.push(text.slice(end, index), code(marked));
+    parts.push(...wrappable(text.slice(end, index)), code(marked));
     end = index + whole.length;
   }
-  return [...parts, text.slice(end)];
+  return [...parts, ...wrappable(text.slice(end))];
 }
 
 export const nothing = (...children) => element("p", { class: "nothing" }, children);
@@ -53,7 +35,7 @@ export const bullets = (texts, attributes = {}) =>
   element(
     "ul",
     attributes,
-    texts.map((text) => element("li", {}, text)),
+    texts.map((text) => element("li", {}, typeof text === "string" ? wrappable(text) : text)),
   );
 
 /** `choices` are texts by value. */
@@ -86,10 +68,6 @@ export const moment = (iso) =>
 
 /** A moment in a table, which is not broken over lines. */
 export const when = (iso) => iso && element("time", { datetime: iso }, moment(iso));
-
-/** Lets a long name wrap after an underscore or a colon, before it must break within a word. */
-export const wrappable = (name) =>
-  name.split(/(?<=[_:])/).map((part, index) => [index > 0 && element("wbr"), part]);
 
 export const field = (label, input, help) =>
   element("label", { class: "field" }, element("b", {}, label), input, element("small", {}, help));

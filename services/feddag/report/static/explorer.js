@@ -4,7 +4,7 @@
 // import stands on one line.
 
 import { around, inLayers } from "./arrange.js";
-import { counted, html, nameOf, press, refill } from "./elements.js";
+import { counted, element, nameOf, press, put, wrappable } from "./elements.js";
 import { byName, linkPanel, variablePanel } from "./panel.js";
 import { drawScene, keyTo } from "./scene.js";
 import { admitted, isEdge, pathsThrough, strongest } from "./views.js";
@@ -25,8 +25,8 @@ function resolved(given) {
 const searchKey = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().replace(/[\s_]+/g, " ");
 
 function slider(label, range, onInput) {
-  const [input, value] = [html("input", { type: "range", ...range, oninput: onInput }), html("b")];
-  const node = html("label", { class: "x-slider" }, html("span", {}, label, " ", value), input);
+  const [input, value] = [element("input", { type: "range", ...range, input: onInput }), element("b")];
+  const node = element("label", { class: "x-slider" }, element("span", {}, label, " ", value), input);
   const say = (text) => {
     value.textContent = text;
     input.setAttribute("aria-valuetext", text);
@@ -34,9 +34,9 @@ function slider(label, range, onInput) {
   return { node, input, say };
 }
 
-function checkbox(label, onchange) {
-  const input = html("input", { type: "checkbox", onchange });
-  return { input, node: html("label", { class: "x-check" }, input, label) };
+function checkbox(label, change) {
+  const input = element("input", { type: "checkbox", change });
+  return { input, node: element("label", { class: "x-check" }, input, label) };
 }
 
 function summaryOf(graph, shown, focus, cut) {
@@ -66,42 +66,42 @@ export function explore(container, given, { onEffect } = {}) {
   const found = graph.links.filter((link) => link.kind !== "near-miss").length;
   let [focus, chosen, scene, matches, width] = [null, null, null, [], 0];
 
-  const search = html("input", { type: "search", oninput: find, onkeydown: takeFirst, autocomplete: "off" });
+  const search = element("input", { type: "search", input: find, keydown: takeFirst, autocomplete: "off" });
   const least = slider("Chance of a link:", { min: 0, max: 100, step: 5, value: 0 }, draw);
   const most = slider("Links drawn:", { min: 1, max: found, value: found }, draw);
   const [nearMisses, indirect] = [checkbox("Near misses", draw), checkbox("Indirect causes and effects", draw)];
   const back = press("← All variables", () => choose(null));
-  const [hits, status] = [html("div", { class: "x-chips", "aria-live": "polite" }), html("p", { role: "status" })];
-  const canvas = html("div", { class: "x-canvas", tabindex: 0, role: "group" });
+  const [hits, status] = [element("div", { class: "x-chips", "aria-live": "polite" }), element("p", { role: "status" })];
+  const canvas = element("div", { class: "x-canvas", tabindex: 0, role: "group" });
   canvas.setAttribute("aria-label", "The graph. Plus and minus zoom, 0 shows it whole, and the arrow keys move it.");
-  const [panel, key] = [html("div", { class: "x-panel", role: "group", "aria-label": "Details" }), html("ul", { class: "x-key" })];
+  const [panel, key] = [element("div", { class: "x-panel", role: "group", "aria-label": "Details" }), element("ul", { class: "x-key" })];
   const view = viewport(canvas);
   const chips = (variables) => variables.map((variable) => press(nameOf(variable), () => choose(variable)));
   const linked = new Set(graph.links.filter(isEdge).flatMap((link) => [link.a, link.b]));
   const listing = (title, test) => {
     const variables = graph.variables.filter(test).sort(byName);
-    const summary = html("summary", {}, `${title} (${variables.length})`);
-    return variables.length > 0 && html("details", {}, summary, html("div", { class: "x-chips" }, chips(variables)));
+    const summary = element("summary", {}, `${title} (${variables.length})`);
+    return variables.length > 0 && element("details", {}, summary, element("div", { class: "x-chips" }, chips(variables)));
   };
-  const root = html(
+  const root = element(
     "div",
-    { class: "explorer", onkeydown: (event) => event.key === "Escape" && event.target !== search && close() },
-    html(
+    { class: "explorer", keydown: (event) => event.key === "Escape" && event.target !== search && close() },
+    element(
       "div",
       { class: "x-tools" },
-      html("label", { class: "x-search" }, html("span", {}, "Find a variable"), search),
+      element("label", { class: "x-search" }, element("span", {}, "Find a variable"), search),
       graph.weighed && least.node,
       graph.large && most.node,
       graph.links.length > found && nearMisses.node,
       indirect.node,
     ),
     hits,
-    html(
+    element(
       "div",
       { class: "x-status" },
       back,
       status,
-      html(
+      element(
         "div",
         { class: "x-zoom" },
         press("−", view.out, { "aria-label": "Zoom out" }),
@@ -109,9 +109,9 @@ export function explore(container, given, { onEffect } = {}) {
         press("Fit", view.fit, { title: "Show the drawing whole" }),
       ),
     ),
-    html("div", { class: "x-stage" }, canvas, panel),
+    element("div", { class: "x-stage" }, canvas, panel),
     key,
-    html("p", { class: "x-note" }, "Choose a variable for its causes and effects, or a line for its evidence. ",
+    element("p", { class: "x-note" }, "Choose a variable for its causes and effects, or a line for its evidence. ",
       graph.weighed && "Thicker lines are stronger. ", "To zoom, pinch, or hold Ctrl and scroll."),
     listing("Variables with edges", (variable) => linked.has(variable)),
     listing("No edge found", (variable) => !linked.has(variable) && variable.examined !== false),
@@ -135,8 +135,8 @@ export function explore(container, given, { onEffect } = {}) {
     const cut = !focus && shown.filter(isEdge).length < allowed().filter(isEdge).length;
     least.say(+least.input.value ? `${least.input.value}% or more` : "any");
     most.say(+most.input.value < found ? `at most ${most.input.value}` : "all");
-    refill(status, summaryOf(graph, shown, focus, cut));
-    refill(key, keyTo(shown, graph.hidden_causes));
+    put(status, wrappable(summaryOf(graph, shown, focus, cut)));
+    put(key, keyTo(shown, graph.hidden_causes));
     const blank = { ...arrangement, width: 240, height: 60, headings: [{ x: 120, y: 30, text: "No link to draw" }] };
     scene = drawScene(arrangement.boxes.size ? arrangement : blank, choose);
     view.show(scene);
@@ -147,7 +147,7 @@ export function explore(container, given, { onEffect } = {}) {
     panel.hidden = !chosen;
     if (!chosen) return;
     const content = chosen.a ? linkPanel(chosen, context) : variablePanel(chosen, allowed(), context);
-    refill(panel, press("×", close, { class: "x-close", "aria-label": "Close the details" }), content);
+    put(panel, press("×", close, { class: "x-close", "aria-label": "Close the details" }), content);
   }
 
   function highlight() {
@@ -186,7 +186,7 @@ export function explore(container, given, { onEffect } = {}) {
       .filter(({ name, label = "" }) => wanted && searchKey(`${name} ${label}`).includes(wanted))
       .sort((one, other) => rank(one) - rank(other) || byName(one, other));
     const more = matches.length - MOST_MATCHES;
-    refill(hits, chips(matches.slice(0, MOST_MATCHES)), more > 0 && `and ${more} more`, wanted && !matches.length && "No variable has that name.");
+    put(hits, chips(matches.slice(0, MOST_MATCHES)), more > 0 && `and ${more} more`, wanted && !matches.length && "No variable has that name.");
     highlight();
   }
 
@@ -202,7 +202,7 @@ export function explore(container, given, { onEffect } = {}) {
     width = root.clientWidth;
     draw();
   }
-  refill(container, root);
+  put(container, root);
   fitWidth();
   new ResizeObserver(() => requestAnimationFrame(fitWidth)).observe(root);
 }

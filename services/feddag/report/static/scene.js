@@ -1,7 +1,7 @@
 // An arrangement as SVG, and the key to its marks.
 
 import { FONT, LINE } from "./arrange.js";
-import { html, svg } from "./elements.js";
+import { element, svg } from "./elements.js";
 
 // The marks at the ends `a` and `b` are those of a partial ancestral graph: a ring is a doubt.
 export const KINDS = {
@@ -100,6 +100,6 @@ export function keyTo(links, hiddenCauses) {
   const swatch = (shape) => svg("rect", { class: "x-swatch", "data-shape": shape, y: 1, width: 10, height: 10, rx: 2 });
   return [...entries].map(([label, { kind, shape }]) => {
     const size = { width: kind ? 34 : 10, height: 12, "aria-hidden": "true" };
-    return html("li", {}, svg("svg", size, kind ? line({ kind }) : swatch(shape)), label);
+    return element("li", {}, svg("svg", size, kind ? line({ kind }) : swatch(shape)), label);
   });
 }

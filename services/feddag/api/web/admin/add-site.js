@@ -12,7 +12,6 @@ import {
   link,
   put,
   section,
-  wrappable,
 } from "../dom.js";
 
 const paragraph = (...children) => element("p", {}, children);
@@ -28,7 +27,7 @@ async function kitStep(signal) {
       paragraph("Confirm these with the hospital by a second channel, such as the telephone."),
       facts({
         Address: code(address),
-        "Certificate's fingerprint (SHA-256)": code(wrappable(fingerprint)),
+        "Certificate's fingerprint (SHA-256)": code(fingerprint),
       }),
     ];
   } catch (error) {

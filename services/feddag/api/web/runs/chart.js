@@ -1,6 +1,6 @@
 // One figure of a run, by round.
 
-import { element, shape } from "../dom.js";
+import { element, svg } from "../report/elements.js";
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [320, 170, 56, 16, 10, 34];
 const MOST_POINTS = 600;
@@ -40,21 +40,21 @@ export function chart(rounds, { key, title, log: mayLog = false, whole = false }
   const x = (round) => LEFT + share(round, across) * (WIDTH - LEFT - RIGHT);
   const y = (height) => HEIGHT - BOTTOM - share(height, up) * (HEIGHT - TOP - BOTTOM);
   const points = known.map((row, index) => [x(row.round), y(heights[index])]);
-  const label = (x, y, anchor, text) => shape("text", { x, y, "text-anchor": anchor }, text);
+  const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
   return element(
     "figure",
     { "data-figure": key, "data-key": key },
     element("figcaption", {}, element("b", {}, title), ` ${short(known.at(-1)[key])}`),
-    shape(
+    svg(
       "svg",
       { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title} by round` },
       up.map((mark) => [
-        shape("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(mark), y2: y(mark) }),
+        svg("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(mark), y2: y(mark) }),
         label(LEFT - 6, y(mark) + 4, "end", written(mark)),
       ]),
       across.map((mark) => label(x(mark), HEIGHT - BOTTOM + 15, "middle", mark)),
       label((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 3, "middle", "round"),
-      shape("polyline", { points: points.join(" ") }),
+      svg("polyline", { points: points.join(" ") }),
     ),
   );
 }

@@ -12,6 +12,7 @@ import {
   put,
   section,
   showDeadEnd,
+  wrappable,
 } from "../dom.js";
 import { patch } from "../patch.js";
 import { downloads } from "./downloads.js";
@@ -57,7 +58,7 @@ const record = (run) =>
 
 async function loadQuestion(id, signal) {
   const [question, spec] = await Promise.all([readQuestion(id, signal), readSpec(id, signal)]);
-  const keys = element("pre", {}, JSON.stringify(spec, null, 2));
+  const keys = element("pre", {}, wrappable(JSON.stringify(spec, null, 2)));
   return section(
     "What was asked",
     bullets(question, { class: "question" }),

@@ -1,7 +1,7 @@
 // What a run found: the answer, the warnings, the graph and the report.
 
 import { read, readText } from "../api.js";
-import { element, put, section } from "../dom.js";
+import { element, put, section, wrappable } from "../dom.js";
 import { explore } from "../report/explorer.js";
 import { warningsSection } from "./warnings.js";
 import { isGraph } from "./words.js";
@@ -18,8 +18,8 @@ export function orExcuse(title, loading) {
 }
 
 export const answerText = ([first, ...rest]) => [
-  element("p", { class: "lead" }, first),
-  rest.map((text) => element("p", {}, text)),
+  element("p", { class: "lead" }, wrappable(first)),
+  rest.map((text) => element("p", {}, wrappable(text))),
 ];
 
 async function loadAnswer(run, me, signal) {
