@@ -28,7 +28,7 @@ CLINICAL: dict[str, dict[str, Any]] = {
 }
 STANDARD = {"num_clients": 10, "num_samples": 600, "units": "rescaled"}
 CURVED: dict[str, dict[str, Any]] = {
-    **{form: {"sem_type": form} for form in ("gp", "gp-add", "mim")},
+    **{form: {"sem_type": form} for form in ("gp", "gp-add", "mim", "mlp", "quadratic")},
     "non-IID": {"noniid": True},
 }
 RECORDED: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {

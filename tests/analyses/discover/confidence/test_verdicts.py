@@ -11,6 +11,8 @@ import feddag
 from feddag.analyses.discover.confidence.chances import Chances
 from feddag.analyses.discover.confidence.verdict import _mended
 from feddag.graph.dag import is_dag
+from feddag.lab.datasets import generate
+from feddag.spec.run import parse_spec
 from tests.analyses.discover.search import recorded
 from tests.analyses.discover.search.recorded import RECORDS, sites
 
@@ -139,6 +141,14 @@ def test_a_bounded_record_of_a_linear_effect_is_not_turned_round(scale):
     frames = [frame.assign(d=scale(frame.d / 1.5)) for frame in linear(Y)]
     assert marks(feddag.discover(frames)) == {"a o-> c", "b o-> c", "c -> d"}
     assert marks(feddag.discover([frame[["c", "d"]] for frame in frames])) == {"c-d"}
+
+
+def test_lines_turn_no_edge_whose_effect_is_mostly_squares_and_products():
+    keys = {"sem_type": "quadratic", "num_nodes": 12, "num_clients": 3, "num_samples": 800}
+    data = generate(parse_spec(keys | {"graph_seed": 5, "data_seed": 5}))
+    at, edges = data.variables.index, feddag.discover(data.frames()).edges
+    arrows = [(at(edge.cause), at(edge.effect)) for edge in edges if edge.oriented]
+    assert arrows and not any(data.truth[effect, cause] for cause, effect in arrows)
 
 
 def test_a_formula_is_oriented_only_if_it_was_stated():

@@ -53,7 +53,10 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     guessed = _by_prior(link, direction, scope.confoundable)
 
     # Curves and noise that may not settle a direction may still keep the moments from turning it.
-    disputed = dag & (proposal.leads > DECISIVE) & (TURNING * link < sampled.ancestor.T)
+    # Nor may they turn an edge of which they see the lesser part: its paths then stay open to them.
+    backed = (proposal.leads > DECISIVE) | (2 * evidence.credit > evidence.gains)
+    disputed = dag & backed & (TURNING * link < sampled.ancestor.T)
+    sampled = _with_hidden(sampled, scope.confoundable & ~scope.fitted & ~knowledge.required)
     beside = dag & (disputed | disputed.T).any(axis=0)
     doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, tied)
     doubted = (doubted | doubted.T) & ~knowledge.required & ~knowledge.required.T
@@ -72,11 +75,14 @@ def _sampled(proposal: Proposal, evidence: Evidence, scope: Scope) -> tuple[Chan
     ancestor[dag], ancestor.T[dag] = paths.T
     tried = np.zeros(dag.shape, bool)
     tried[a, b] = tried[b, a] = True
-    # A hidden cause that could not be fitted keeps its share.
-    share = HIDDEN_SHARE * (scope.confoundable & ~scope.fitted & ~study.knowledge.required)
-    hidden += share * direct
-    kept = Chances(direct * (1 - share), hidden + hidden.T, np.fmax(ancestor, direct) * (1 - share))
-    return kept, tried
+    return Chances(direct, hidden + hidden.T, np.fmax(ancestor, direct)), tried
+
+
+def _with_hidden(found: Chances, unfitted: np.ndarray) -> Chances:
+    """A hidden cause that could not be fitted keeps its share of a link."""
+    kept = 1 - HIDDEN_SHARE * unfitted
+    moved = found.direct * (1 - kept)
+    return Chances(found.direct * kept, found.hidden + moved + moved.T, found.ancestor * kept)
 
 
 def _by_prior(link: np.ndarray, direction: np.ndarray, confoundable: np.ndarray) -> Chances:
