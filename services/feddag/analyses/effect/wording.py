@@ -67,6 +67,12 @@ def doubts(whole: Group, groups: Sequence[Group], adjustment: Adjustment) -> Ite
         )
     for group in (whole, *groups):
         yield from _withheld(group, group is whole)
+    faults = {effect.fault for group in (whole, *groups) for effect in group.effects}
+    if "separation" in faults and whole.plan.study.layout.blur:
+        yield (
+            "Through the noise that protects patients, up to about 7 events in an arm cannot be "
+            "told from none. Covariates with gaps can leave so few."
+        )
     if selected := adjustment.selected():
         yield (
             f"`where` chooses patients by {listing(selected)}, which the exposure may cause. That "
@@ -169,8 +175,9 @@ def _checks(whole: Group) -> Iterator[str]:
         yield (
             f"{outcome.name!r} has a long tail, and its most extreme values count for less, so "
             f"that those patients stay hidden. That may shrink the estimates by about "
-            f"{trimmed:.0%}, which the intervals allow for. Its logarithm would lose less."
-        )
+            f"{trimmed:.0%}, which the intervals allow for. An effect that lies mostly in those "
+            "values shrinks by more."
+        ) + " The outcome's logarithm would lose less." * study.traits[plan.outcome].positive
     if plan.kind == "continuous" and LIKELIHOODS["count"].suits(
         Column(outcome, study.traits[plan.outcome], False)
     ):

@@ -1,7 +1,7 @@
 // The server's verdict on the draft, kept up to date, and the button that starts the run.
 
 import { read, repeat } from "../api.js";
-import { button, element, put } from "../dom.js";
+import { button, element, prose, put } from "../dom.js";
 import { goTo, shortened, showMistakes, slotOf } from "./slots.js";
 import { press, redraw } from "./view.js";
 
@@ -11,28 +11,34 @@ const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export class Review {
   #form;
-  #verdict = { question: [], mistakes: [] };
+  #verdict = { question: [], mistakes: [], doubts: [] };
   #isStale = true;
   #timer;
   #checking = new AbortController();
   #idempotencyKey;
   #status = element("span", { role: "status" });
   #words = element("div");
+  #toDoubts = press("Show", () => goTo(this.panel), "Show what to check", { hidden: true });
 
   constructor(form) {
     this.#form = form;
     const start = button("Start the run", () => this.#start(), { class: "primary" });
     this.panel = element(
       "section",
-      { class: "card setup-review", "aria-label": "Summary" },
+      { class: "card setup-review", "aria-label": "Summary", tabindex: 0 },
       this.#words,
     );
-    this.bar = element("div", { class: "setup-bar" }, this.#status, start);
+    this.bar = element("div", { class: "setup-bar" }, this.#status, this.#toDoubts, start);
   }
 
   /** Call whenever the draft has changed. */
   schedule() {
     this.#idempotencyKey = randomKey();
+    this.checkAgain();
+  }
+
+  /** The verdict also rests on the columns that the hub knows. */
+  checkAgain() {
     this.#isStale = true;
     this.panel.ariaBusy = "true";
     this.#stop();
@@ -66,10 +72,17 @@ export class Review {
       body: JSON.stringify(draft.forRun),
       headers: { "Idempotency-Key": this.#idempotencyKey },
     };
-    await this.#check(signal);
-    const [first] = this.#verdict.mistakes;
-    if (first) return this.#show(first);
-    const run = await read("runs", { method: "POST", ...request });
+    let run;
+    try {
+      await this.#check(signal);
+      const [first] = this.#verdict.mistakes;
+      if (first) return this.#show(first);
+      run = await read("runs", { method: "POST", ...request });
+    } catch (error) {
+      // The page tries again by itself to reach the hub, but never to start a run.
+      if (error.isOutage) this.#say("setup-wrong", "No answer. Press Start again.");
+      throw error;
+    }
     this.#stop();
     draft.forget();
     location.hash = `#/runs/${run.id}`;
@@ -100,11 +113,9 @@ export class Review {
   }
 
   draw() {
-    const { catalogue } = this.#form;
-    const { question, mistakes } = this.#verdict;
+    const { question, mistakes, doubts } = this.#verdict;
     for (const root of [this.#parts, ...document.querySelectorAll("dialog")])
       showMistakes(root, mistakes);
-    const unknown = catalogue.names.filter((name) => catalogue.isUnknown(name));
     const item = (mistake) =>
       element(
         "li",
@@ -117,22 +128,18 @@ export class Review {
         ),
       );
     redraw(this.#words, [
+      doubts.length > 0 && [
+        element("h2", {}, "To check"),
+        doubts.map((doubt) => element("p", { class: "warning" }, prose(doubt))),
+      ],
       element("h2", {}, mistakes.length ? "To mend first" : "What you are asking"),
       mistakes.length > 0 && element("ul", { class: "setup-faults" }, mistakes.map(item)),
       question.map((sentence) => element("p", { class: "setup-sentence" }, sentence)),
-      unknown.length > 0 &&
-        element(
-          "p",
-          { class: "warning" },
-          `When the columns were read, no site had: ${unknown.join(", ")}.`,
-        ),
     ]);
     if (this.#isStale) return;
+    this.#toDoubts.hidden = !doubts.length;
     if (mistakes.length) this.#say("setup-wrong", `${mistakes.length} to mend`);
-    else
-      this.#say(
-        unknown.length ? "setup-unknown" : "setup-ready",
-        unknown.length ? "Check the names" : "Ready",
-      );
+    else if (doubts.length) this.#say("setup-unknown", `${doubts.length} to check`);
+    else this.#say("setup-ready", "Ready");
   }
 }
