@@ -1,6 +1,6 @@
 """What a variable must be like to play its part in a question."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 from feddag.errors import InputError
 from feddag.names import listing
@@ -10,7 +10,7 @@ from feddag.tables.schema import Variable
 MOST_GROUPS = 20
 
 
-def require_groups(name: str, levels: Sequence[str]) -> None:
+def require_groups(name: str, levels: Collection[str]) -> None:
     if not levels:
         raise InputError(
             f"key 'by': {name!r} is a number, and groups need a discrete column. Divide it into "
