@@ -174,6 +174,20 @@ def test_a_search_among_a_few_columns_keeps_the_rows_that_others_would_bound():
     assert weights_at_first_site(whole)[0] < 0.3 and weights_at_first_site(narrow)[0] > 0.6
 
 
+@pytest.mark.parametrize(
+    ("column", "counts"), [("total", False), ("extra", False), ("part", False), ("strain", True)]
+)
+def test_a_slip_counts_in_no_narrow_run_on_a_part_of_its_relation(column, counts):
+    """Else the totals of three runs, each on one part, would leave the patient."""
+    parts = np.random.default_rng(10).normal(size=(3, 200))
+    frames = [f.assign(part=p, total=f.extra + p) for f, p in zip(clinics(), parts, strict=True)]
+    frames[0].loc[0, "total"] -= np.sign(frames[0].total[0])
+    study = study_of(frames, include=["age", column])
+    assert study.federation.consortium.judged == ("age", column)
+    weights = weights_at_first_site(study)
+    assert weights[1:].min() > 0.5 and (weights[0] > 0.5 if counts else weights[0] < 1e-3)
+
+
 def test_each_narrow_choice_of_numbers_draws_fresh_noise_at_all_sites():
     frames = [frame.assign(more=frame.extra**3, most=-frame.extra) for frame in clinics()]
     one, other = (study_of(frames, include=["ward", "age", n]) for n in ("strain", "extra"))

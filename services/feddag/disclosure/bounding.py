@@ -1,7 +1,7 @@
 """Outliers, which no noise of ordinary size would hide, and which would invent edges.
 
 A cell is replaced alike in every run. A row's weight goes by the numbers that the run has judged,
-which are all of the table's unless it models only a few.
+which are all of the table's unless it models only a few, and by their relations with any others.
 """
 
 import math
@@ -86,7 +86,8 @@ def bound(
     if not columns:
         return Bounds.none(table.rows)
     names = tuple(name_key(column.name) for column in columns)
-    own = slice(None) if judged is None else np.flatnonzero([name in judged for name in names])
+    chosen = np.array([judged is None or name in judged for name in names])
+    own = slice(None) if chosen.all() else np.flatnonzero(chosen)
     centre, spread, beyond = _standardise(scores, min_count)
     damping = _damping(scores[own], rows)
     held = ~np.isnan(scores)
@@ -104,6 +105,9 @@ def bound(
     )
     slipped = np.zeros(len(columns), bool)
     weights, slipped[own] = _weigh_slips(scores[own], held[own], allowed)
+    if rows < math.inf and not chosen.all():
+        # Else the parts of a relation, summed in separate runs, would leave the row that breaks it.
+        weights = np.minimum(weights, _weigh_slips(scores, held, allowed, chosen)[0])
     cells = {}
     for at in np.flatnonzero(beyond.any(axis=1)).tolist():
         where = np.flatnonzero(beyond[at])
@@ -127,15 +131,23 @@ def _visible(scores: np.ndarray) -> list[slice]:
 
 
 def _weigh_slips(
-    scores: np.ndarray, held: np.ndarray, allowed: np.ndarray
+    scores: np.ndarray, held: np.ndarray, allowed: np.ndarray, chosen: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' weights, and marks on the columns in the relations that rows break."""
+    """The rows' weights, and marks on the columns in the relations that rows break.
+
+    If some columns are `chosen`, a row is only as far off as one of them is from all the others.
+    """
     weights, slipped = np.ones(scores.shape[1]), np.zeros(len(scores), bool)
     for part in _visible(scores) if allowed.min() < math.inf else ():
-        for members, among in _views(held[part]):
+        for members, among in _views(held[part]) if chosen is None or chosen[part].any() else ():
             # Many rows with the same gap are all off a relation, and must not be worn down.
             view, whole = scores[part][members][:, among], held[part][members][:, among].all()
             distances, precision = _distances(view, PASSES if whole else 1)
+            if chosen is not None:
+                concerned = chosen[part][members]
+                apart = (precision[concerned] @ view).T ** 2 / precision.diagonal()[concerned]
+                apart -= view[concerned].T ** 2  # a value that is merely far out is damped
+                distances = np.minimum(distances, apart.max(axis=1, initial=0))
             with np.errstate(divide="ignore"):
                 own = np.minimum(allowed[among] / distances, 1) ** 2
             weights[among] = np.minimum(weights[among], own)
