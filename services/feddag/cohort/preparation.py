@@ -20,8 +20,9 @@ from feddag.cohort.notices import (
     tell_of_gaps,
     tell_of_idle_sites,
 )
+from feddag.cohort.recode_notices import tell_of_idle_recodes
 from feddag.cohort.scale_query import Scale
-from feddag.cohort.series.preparation import Panel, settle_series, with_times_arrow
+from feddag.cohort.series.preparation import Panel, count_visits, settle_series, with_times_arrow
 from feddag.cohort.spec_check import refuse_mistakes, unknown_columns
 from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.support import find_support
@@ -32,7 +33,7 @@ from feddag.errors import InputError
 from feddag.federation.asking import Alongside, ask, summed
 from feddag.federation.codec import Arrays
 from feddag.federation.coordinator import Coordinator
-from feddag.federation.interface import Consortium, SiteDescription
+from feddag.federation.interface import Consortium, Federation, SiteDescription
 from feddag.federation.rounds import RunLog
 from feddag.graph.knowledge import Knowledge, resolve_knowledge
 from feddag.graph.tetrad_knowledge import read_tetrad
@@ -69,13 +70,16 @@ def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
     given, spec, names = spec, agreed.spec, agreed.names
     tell_of_idle_sites(spec, sites, log)
     panel = Panel(tuple(map(with_both_codes, agreed.variables)))
-    if spec.is_longitudinal and not describing:
+    supporting: Federation = federation
+    if spec.is_longitudinal and spec.analysis in ("effect", "check"):
+        supporting = Alongside(federation, count_visits(spec, federation, log))
+    elif spec.is_longitudinal and not describing:
         panel = settle_series(spec, federation, log, panel.variables)
         spec = panel.restrict(spec, log)
     if _is_narrow(spec, sites):  # two levels make no outlier
         federation.narrow(v.name for v in panel.variables if len(v.levels) != 2)
 
-    support = find_support(given, federation, panel.variables, log)
+    support = find_support(given, supporting, panel.variables, log)
     record_left_out(support.left_out, log)
     kept, variables = list(support.kept), tuple(support.kept.values())
     if not describing:
@@ -112,10 +116,9 @@ def prepare(spec: RunSpec, federation: Coordinator, log: RunLog) -> Study:
         columns,
         pooled_traits(shown[layout.source], layout.quantiles, levelled),
         panel.design_effect,
-        panel.assumptions + (_which_level_counts(layout) if spec.analysis == "discover" else ()),
+        panel.assumptions + _which_level_counts(modelled) * (spec.analysis == "discover"),
         differences,
         agreed.left_out | support.left_out,
-        support.absorbed,
     )
 
 
@@ -138,12 +141,12 @@ def with_labels(columns: Sequence[ColumnSummary], spec: RunSpec) -> tuple[Column
     )
 
 
-def _which_level_counts(layout: Layout) -> tuple[str, ...]:
+def _which_level_counts(columns: Sequence[ColumnSummary]) -> tuple[str, ...]:
     """Words stand in alphabetical order, which decides the sign of a weight."""
     worded = sorted(
-        f"{variable.name} from {variable.levels[0]} to {variable.levels[1]}"
-        for variable in layout.variables
-        if len(variable.levels) == 2 and not says_which_is_more(variable.levels)
+        f"{column.name} from {' to '.join(map(column.level_name, column.levels))}"
+        for column in columns
+        if len(column.levels) == 2 and not says_which_is_more(tuple(column.levels))
     )
     changes = listing(worded, len(worded))
     return (f"The sign of a weight refers to these changes of level: {changes}.",) * bool(worded)
@@ -165,6 +168,7 @@ def agree_on_variables(spec: RunSpec, sites: Sequence[SiteDescription], log: Run
     """Settle all that the sites' descriptions can."""
     refuse_mistakes(unknown_columns(spec, {s.name: [c.name for c in s.columns] for s in sites}))
     tell_of_definition(spec, sites, log)
+    tell_of_idle_recodes(spec, sites, log)
     describing, held = spec.analysis == "describe", set(map(name_key, column_names(spec, sites)))
     declared = {name: column for name, column in spec.declared.items() if name_key(name) in held}
     if describing:  # a time and its event each get their rows

@@ -68,17 +68,14 @@ def fit(study: Study) -> Checked:
 
 
 def diagrams_of(question: Question) -> list[Diagram]:
-    if question.diagram is None:
-        raise InputError("a check needs a diagram: give 'dag' or 'dag-path'")
+    assert question.diagram, "the spec demands one"
     diagram = question.diagram
     if not 2 <= len(diagram.recorded) <= MOST_VARIABLES or len(diagram.dag) > MOST_NODES:
         raise InputError(
             f"a diagram to check needs 2 to {MOST_VARIABLES} recorded variables, and at most "
             f"{MOST_NODES} with the hidden ones"
         )
-    for name in question.ends or ():
-        if name not in diagram.recorded:
-            raise InputError(f"The diagram must have {name!r} as a recorded variable.")
+    diagram.require_recorded(question.ends or ())
     return readings(diagram)
 
 

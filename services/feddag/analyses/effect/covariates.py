@@ -54,9 +54,7 @@ class Adjustment:
     def _diagram(self) -> Diagram | None:
         if (diagram := self.question.diagram) is None:
             return None
-        for name in (self.exposure, self.outcome):
-            if name not in diagram.recorded:
-                raise InputError(f"The diagram must have {name!r} as a recorded variable.")
+        diagram.require_recorded((self.exposure, self.outcome))
         arrows = list(map(self._settled, diagram.arrows))
         if self.is_randomised:
             arrows = [own for arrow in arrows for own in self._after_randomising(arrow)]
@@ -125,7 +123,8 @@ class Adjustment:
         for key, names in (("adjust", spec.adjust or ()), ("by", [spec.by] if spec.by else ())):
             for name in self.question.variables(names, key):
                 if name in (exposure, outcome):
-                    raise InputError(f"key {key!r} names {name!r}, the exposure or the outcome")
+                    end = "exposure" if name == exposure else "outcome"
+                    raise InputError(f"key {key!r} names {name!r}, which is the {end}")
                 if name in self.question.withheld:
                     raise InputError(f"key {key!r} names {name!r}, which the run leaves out")
                 if why := self.consequence(name):
