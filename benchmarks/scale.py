@@ -12,6 +12,8 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
+import numpy as np
+
 import feddag
 from benchmarks.comparison.cases import FIRST_SEED, STANDARD, Case, simulated
 from benchmarks.comparison.methods import answer_of
@@ -45,7 +47,7 @@ def measure(name: str, seed: int) -> str:
     for case in WARM_UPS:
         small = load(case, 0, Path())
         feddag.discover(small.frames, **small.keys)
-    problem = load(CASES[name], seed, Path())
+    problem = replace(load(CASES[name], seed, Path()), cells=np.zeros(0))  # only peers read those
     wall, cpu = time.perf_counter(), time.process_time()
     result = feddag.discover(problem.frames, **problem.keys)
     figures = (

@@ -37,7 +37,8 @@ def topological_order(adjacency: np.ndarray) -> list[int]:
 def reachable(adjacency: np.ndarray) -> np.ndarray:
     """[from, to]: whether a directed path leads there. The graph may have cycles."""
     reaches = np.asarray(adjacency) != 0
-    for via in range(len(reaches)):
+    # Warshall's method takes any order. With effects first, each step joins only a few parents.
+    for via in dict.fromkeys([*_peel(reaches.T), *range(len(reaches))]):
         reaches[reaches[:, via]] |= reaches[via]
     return reaches
 

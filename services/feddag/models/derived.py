@@ -9,8 +9,9 @@ import numpy as np
 from feddag.cohort.study import Study
 from feddag.disclosure.noise import LEVEL_BY_LEVEL
 from feddag.federation.asking import Asking, summed
+from feddag.graph.dag import reachable
 from feddag.graph.knowledge import Knowledge
-from feddag.models.families import Families, Parents, descendants, from_matrix, minus, plus
+from feddag.models.families import Families, Parents, minus, plus
 from feddag.models.formulas import Formulas
 from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled
@@ -153,7 +154,7 @@ def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:
     # If the formulas so far imply this one, every input that it rests on appears in it twice.
     uses = Counter(base for member in tied for base in _bases(derived, member))
     rules = as_rules(study.knowledge, derived)
-    below = descendants(from_matrix(rules.required))
+    below = reachable(rules.required)
     for member in tied:
         inputs = list(minus(tuple(sorted(tied)), member))
         barred = rules.forbidden[inputs, member].any() or below[member, inputs].any()

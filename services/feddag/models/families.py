@@ -102,16 +102,6 @@ def topological(dag: Dag) -> list[int]:
     return list(TopologicalSorter(dict(enumerate(dag))).static_order())
 
 
-def descendants(dag: Dag) -> np.ndarray:
-    """[variable, other]: whether a path leads from the variable to the other."""
-    ancestors = np.zeros((len(dag), len(dag)), bool)
-    for child in topological(dag):
-        for parent in dag[child]:
-            ancestors[child] |= ancestors[parent]
-            ancestors[child, parent] = True
-    return ancestors.T
-
-
 def components(linked: np.ndarray) -> list[np.ndarray]:
     """Mark the variables of each part of a graph that no link joins to the rest."""
     linked, left, parts = linked | linked.T, np.ones(len(linked), bool), []

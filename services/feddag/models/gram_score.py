@@ -68,7 +68,7 @@ class GramScore(FamilyModel):
                 rows=float(rows),
                 start=start.astype(np.int32),
                 width=width.astype(np.int32),
-                bases=np.full(size, len(BASES), np.int32),
+                bases=np.full(size, len(width), np.int32),
                 curved=np.ones((size, size), bool),
                 ridge=np.ascontiguousarray(ridge),
                 column_price=column_price(rows),
@@ -104,9 +104,9 @@ class GramScore(FamilyModel):
     def linear(self) -> "GramScore":
         """The same score with lines only, on a matrix that is quicker to read."""
         width = self.scorer.width[0]
-        columns = self.columns(range(self.size), width)
+        columns, gram = self.columns(range(self.size), width), self.scorer.gram
         return self.with_curves(False).changed(
-            gram=self.scorer.gram[np.ix_(columns, columns)],
+            gram=gram if len(columns) == len(gram) else gram[np.ix_(columns, columns)],
             start=(np.cumsum(width) - width).astype(np.int32),
             width=np.tile(width, (len(BASES), 1)),
             ridge=np.zeros((len(BASES), len(columns))),

@@ -1,13 +1,14 @@
 """A site's model of its own rows. Only scores from it leave the site, as terms of sums."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from feddag.cohort.marginals import Marginals
 from feddag.federation.interface import SiteData
 from feddag.models import gaps
-from feddag.models.blocks import Blocks
+from feddag.models.blocks import MOST_COLUMNS, Blocks
 from feddag.models.exposure import Exposure, mended
 from feddag.models.families import Families
 from feddag.models.gram_score import GramScore
@@ -40,8 +41,10 @@ def own_model(site: SiteData, shared: Blocks, only: Families | None = None) -> O
     used, observed = np.ones(len(shared.widths), bool), shared.layout.observed
     if only is not None and len(used) > WIDE:
         used = only.members(len(used)) if (observed == 1).all() else observed >= NEARLY_COMPLETE
-    key = shared.key, used.tobytes()
-    return site.remember("own model", key, lambda: _own_model(site, shared, used))
+    make = partial(_own_model, site, shared, used)
+    if shared.size > MOST_COLUMNS:  # too large to keep
+        return make()
+    return site.remember("own model", (shared.key, used.tobytes()), make)
 
 
 def _own_model(site: SiteData, shared: Blocks, used: np.ndarray) -> OwnModel:

@@ -40,17 +40,13 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     dag, knowledge = proposal.dag, proposal.graphs.study.knowledge
     scope = scope_of(proposal, evidence)
     sampled, tried = _sampled(proposal, evidence, scope)
-    margin = (evidence.gains - evidence.price) / evidence.noise
-    alone = expit(np.minimum(margin, margin / scope.misfit) / 2)
+    link = _links_alone(evidence, scope)
     # The chains hold a graph's size down, which is no reason to pass over a near miss.
     formulas, tied = formula_edges(dag, proposal.graphs.derived), _into_formulas(proposal)
-    counted = tried & ~(scope.unfit | tied | tied.T) & (dag | dag.T | (sampled.link > alone))
-    link = np.where(counted, sampled.link, alone)
+    counted = tried & ~(scope.unfit | tied | tied.T) & (dag | dag.T | (sampled.link > link))
+    link[counted] = sampled.link[counted]
     link[formulas | formulas.T] = 1
-    # Only where the moments cannot speak do curves and noise settle a direction by themselves.
-    leads = evidence.leads * proposal.apart / evidence.noise
-    direction = expit((leads - leads.T) / 2) * ~knowledge.forbidden
-    guessed = _by_prior(link, direction, scope.confoundable)
+    guessed = _by_prior(link, _directions(proposal, evidence), scope.confoundable)
 
     # Curves and noise that may not settle a direction may still keep the moments from turning it.
     # Nor may they turn an edge of which they see the lesser part: its paths then stay open to them.
@@ -60,8 +56,21 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     beside = dag & (disputed | disputed.T).any(axis=0)
     doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, tied)
     doubted = (doubted | doubted.T) & ~knowledge.required & ~knowledge.required.T
-    both = zip(vars(guessed).values(), vars(sampled).values(), strict=True)
-    return Chances(*(np.where(doubted, *each) for each in both))
+    for kept, guess in zip(vars(sampled).values(), vars(guessed).values(), strict=True):
+        np.copyto(kept, guess, where=doubted)
+    return sampled
+
+
+def _links_alone(evidence: Evidence, scope: Scope) -> np.ndarray:
+    """The chance of each link, with the rest of the graph as it is."""
+    margin = (evidence.gains - evidence.price) / evidence.noise
+    return np.asarray(expit(np.minimum(margin, margin / scope.misfit) / 2))
+
+
+def _directions(proposal: Proposal, evidence: Evidence) -> np.ndarray:
+    """Only where the moments cannot speak do curves and noise settle a direction by themselves."""
+    leads = evidence.leads * proposal.apart / evidence.noise
+    return np.asarray(expit((leads - leads.T) / 2) * ~proposal.graphs.study.knowledge.forbidden)
 
 
 def _sampled(proposal: Proposal, evidence: Evidence, scope: Scope) -> tuple[Chances, np.ndarray]:
@@ -87,12 +96,16 @@ def _with_hidden(found: Chances, unfitted: np.ndarray) -> Chances:
 
 def _by_prior(link: np.ndarray, direction: np.ndarray, confoundable: np.ndarray) -> Chances:
     """`direction[a, b]` weighs a -> b against its reverse, and is 0 where it is forbidden."""
-    either = direction + direction.T
-    direct = (1 - HIDDEN_SHARE) * direction / np.where(either > 0, either, 1)
-    hidden = HIDDEN_SHARE * confoundable
-    whole = direct + direct.T + hidden
-    scale = link / np.where(whole > 0, whole, np.inf)
-    return Chances(direct * scale, hidden * scale, direct * scale)
+    direct = _ratio(direction, direction + direction.T)
+    direct *= 1 - HIDDEN_SHARE
+    scale = _ratio(link, direct + direct.T + HIDDEN_SHARE * confoundable)
+    direct *= scale
+    return Chances(direct, HIDDEN_SHARE * confoundable * scale, direct)
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """In the place of `whole`, whose zeros stay."""
+    return np.asarray(np.divide(part, whole, out=whole, where=whole > 0))
 
 
 def _into_formulas(proposal: Proposal) -> np.ndarray:

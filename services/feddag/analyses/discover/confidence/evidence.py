@@ -11,8 +11,9 @@ import numpy as np
 
 from feddag.analyses.discover.confidence.misfit import Misfit, misfit
 from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.graph.dag import reachable
 from feddag.graph.equivalence import cpdag
-from feddag.models.families import Dag, descendants, from_matrix, minus
+from feddag.models.families import Dag, from_matrix, minus
 from feddag.models.gram_score import GramScore
 from feddag.models.priors import (
     ADDITIVE_MISFIT,
@@ -42,10 +43,16 @@ class Evidence:
     bends: np.ndarray
     """What the link gains beyond lines. A hidden cause may do that too, so it is its credit."""
     price: np.ndarray
-    lean: np.ndarray
-    """A factor on the odds that the link is a hidden cause."""
+    usual: float
+    """The chi-square of a usual edge, per degree of freedom."""
     noise: np.ndarray
     """How many rows are worth one complete, independent and exact row."""
+
+    def lean(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """A factor on the odds that the links of these pairs are hidden causes."""
+        widths = self.score.scorer.width[0]
+        squares = self.gains[a, b] / (widths[a] * widths[b]) / self.noise[a, b]
+        return _lean(np.fmax(squares, CHANCE**2), self.usual)
 
 
 def gather(proposal: Proposal) -> Evidence:
@@ -56,7 +63,7 @@ def gather(proposal: Proposal) -> Evidence:
     threshold = (scorer.edge_price + degrees * scorer.column_price) * noise
 
     curves, families = _with_all_curves(proposal), from_matrix(dag)
-    addable = ~(descendants(families).T | dag | np.eye(len(dag), dtype=bool))
+    addable = ~(reachable(dag).T | dag | np.eye(len(dag), dtype=bool))
     added, free = _additions(curves, families), addable & ~knowledge.forbidden & ~apart
     squares = np.minimum(_both_ways(added, free), threshold) / degrees / noise
     fit = misfit(dag, squares, free | free.T, graphs.pooled.selective)
@@ -65,9 +72,8 @@ def gather(proposal: Proposal) -> Evidence:
     score = curves.with_curves(graphs.score.scorer.curved & (leads > 0).T)
     lines = score.linear()
     least = threshold + proposal.leads * (not proposal.equal_variance)
-    gains = np.max(
-        [proposal.gains, _removals(curves, dag, families), least * (dag & ~knowledge.required)], 0
-    )
+    gains = np.maximum(proposal.gains, _removals(curves, dag, families))
+    np.maximum(gains, least, out=gains, where=dag & ~knowledge.required)
     bends = gains - _removals(lines, dag, families)
 
     # Of the pairs without an edge, `score` may show more than the richer fits left.
@@ -76,6 +82,8 @@ def gather(proposal: Proposal) -> Evidence:
         shown = _both_ways(_additions(score, families), addable)
     barred = knowledge.forbidden & knowledge.forbidden.T
     missing = np.minimum(left, np.where(barred, np.inf, threshold * ~proposal.refuted)) * ~apart
+    beyond = missing - shown
+    del added, squares, least, left, shown  # with 5,000 variables, each takes 200 MB
 
     usual = float(np.median([*(gains / degrees / noise)[dag], USUAL_EFFECT * scorer.rows]))
     linking = gains + gains.T + missing
@@ -85,10 +93,10 @@ def gather(proposal: Proposal) -> Evidence:
         misfit=fit,
         gains=linking,
         leads=leads,
-        credit=(gains - _removals(score, dag, families)) + (bends - leads).T + missing - shown,
-        bends=bends + bends.T + missing - shown,
+        credit=(gains - _removals(score, dag, families)) + (bends - leads).T + beyond,
+        bends=bends + bends.T + beyond,
         price=np.where(dag | dag.T, np.minimum(price, threshold), price),
-        lean=_lean(np.fmax(linking / degrees / noise, CHANCE**2), usual),
+        usual=usual,
         noise=noise,
     )
 

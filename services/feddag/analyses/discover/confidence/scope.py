@@ -81,6 +81,6 @@ def rivals_of(proposal: Proposal, evidence: Evidence, scope: Scope) -> Rivals:
         credit=np.column_stack(
             [evidence.credit[a, b], evidence.credit[b, a], evidence.bends[a, b]]
         ),
-        lean=evidence.lean[a, b] * np.where(ahead & back, 1.0, 0.5),
+        lean=evidence.lean(a, b) * np.where(ahead & back, 1.0, 0.5),
         heat=heat,
     )

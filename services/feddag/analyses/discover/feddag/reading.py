@@ -125,7 +125,7 @@ def proposal(
     found = replace(found, gains=np.maximum(found.gains, gains))
     if graphs.study.spec.equal_variance:
         numbers = design.levels == 0
-        leads = leads_by(EqualVariance(graphs, from_matrix(dag)).scores, dag)
-        leads *= cpdag(dag).T & np.outer(numbers, numbers)
+        open_ = cpdag(dag).T & np.outer(numbers, numbers)
+        leads = leads_by(EqualVariance(graphs, from_matrix(dag)).scores, dag, open_)
         return replace(found, leads=leads, equal_variance=True)
     return found

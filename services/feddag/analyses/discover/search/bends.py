@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.graph.dag import reachable
 from feddag.graph.equivalence import cpdag
 from feddag.graph.knowledge import Knowledge
 from feddag.models.families import (
@@ -17,7 +18,6 @@ from feddag.models.families import (
     Dag,
     Family,
     components,
-    descendants,
     minus,
     plus,
     reversal,
@@ -67,7 +67,7 @@ def find_bends(
     turnable = edges & cpdag(edges).T & ~rules.forbidden.T
     judge([(reversal(dag, p, c)[1], c) for p, c in np.argwhere(turnable).tolist()], counts=False)
 
-    growing, barred = list(enumerate(dag)), rules.forbidden.T | descendants(dag)
+    growing, barred = list(enumerate(dag)), rules.forbidden.T | reachable(edges)
     for _ in range(MOST_ADDED):
         growing = [family for family in growing if len(family[1]) < MAX_PARENTS]
         gains = np.where(barred[[child for child, _ in growing]], 0, curves.gains(growing))

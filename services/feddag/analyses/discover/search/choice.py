@@ -16,9 +16,10 @@ from feddag.analyses.discover.search.sharing import (
 )
 from feddag.analyses.discover.search.shortlist import WIDE, class_families, pools
 from feddag.federation.asking import Asking, ask
+from feddag.graph.dag import reachable
 from feddag.graph.knowledge import Knowledge
 from feddag.models.child import ChildModel
-from feddag.models.families import Dag, descendants
+from feddag.models.families import Dag, to_matrix
 from feddag.models.holders import Holders
 from feddag.models.modifiers import Modification, find_modifiers
 from feddag.models.survey import indices, likelihoods
@@ -117,7 +118,7 @@ def _abnormal(graphs: Graphs, shapes: np.ndarray) -> np.ndarray:
 
 def _modifiers(graphs: Graphs, dag: Dag, among: np.ndarray) -> Asking[Modification]:
     # A descendant holds the child's own noise, and so goes with any product of it.
-    barred = descendants(dag) | graphs.rules.forbidden.T
+    barred = reachable(to_matrix(dag)) | graphs.rules.forbidden.T
     families = [(child, dag[child]) for child in indices(among)]
     return find_modifiers(graphs.pooled, families, barred)
 

@@ -62,8 +62,9 @@ def direct(score: FamilyScore, refined: Refined) -> Directed:
     doubtful = _interchangeable(score, dag, rules)
     by_noise = pinned & edges & ~doubtful & (term.counts if term else False)
     # What the noise's shape may gain by chance is no lead.
-    tested = (lead - (margins - DECISIVE).clip(0)).clip(0)
-    leads = np.where(pattern.T & (np.abs(lead) < 1e299), tested, _compelled_leads(score, dag))
+    leads = (lead - (margins - DECISIVE).clip(0)).clip(0)
+    untested = ~(pattern.T & (np.abs(lead) < 1e299))
+    leads[untested] = _compelled_leads(score, edges, untested)[untested]
     return Directed(
         dag,
         leads * (edges & ~doubtful & ~merely_rescaled(graphs, edges)),
@@ -74,33 +75,31 @@ def direct(score: FamilyScore, refined: Refined) -> Directed:
     )
 
 
-def _compelled_leads(score: FamilyScore, dag: Dag) -> np.ndarray:
+def _compelled_leads(score: FamilyScore, edges: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The leads of the edges that all members of the class share."""
-    graphs, choice, edges = score.graphs, score.choice, to_matrix(dag)
+    graphs, choice = score.graphs, score.choice
     # Read backwards, a linear effect with noise that is not normal looks curved.
     shared = (graphs.bends.curved | ~choice.abnormal) & ~choice.apart
     # With effects per site the moments cannot tell, and the sites are asked.
-    return leads_by(graphs.score.scores, edges & shared) + leads_by(
-        score.scores, edges & choice.apart
+    return leads_by(graphs.score.scores, edges, wanted & shared) + leads_by(
+        score.scores, edges, wanted & choice.apart
     )
 
 
-def leads_by(scores: Callable[[Sequence[Family]], np.ndarray], edges: np.ndarray) -> np.ndarray:
-    """The `preferences` of a score, which is asked for all their families at once."""
-    dag = from_matrix(edges)
-    families = [
-        family
-        for effect, parents in enumerate(dag)
-        for cause, others in ((p, minus(parents, p)) for p in parents)
-        for family in (
-            (effect, parents),
-            (effect, others),
-            (cause, others),
-            (cause, plus(others, effect)),
-        )
-    ]
+def leads_by(
+    scores: Callable[[Sequence[Family]], np.ndarray], edges: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """A score's `preferences` for the `wanted` edges, and 0 for others. It is asked only once."""
+    dag, wanted = from_matrix(edges), edges & wanted
+    families = [f for edge in np.argwhere(wanted).tolist() for f in _both_ways(dag, *edge)]
     lead = preferences(dag, dict(zip(families, scores(families).tolist(), strict=True)))
-    return np.where((lead > TIE) & (lead < np.inf), lead, 0)
+    return np.where(wanted & (lead > TIE) & (lead < np.inf), lead, 0)
+
+
+def _both_ways(dag: Dag, cause: int, effect: int) -> tuple[Family, ...]:
+    """The two families of an edge, then those of its reverse, given the same other parents."""
+    others = minus(dag[effect], cause)
+    return (cause, others), (effect, dag[effect]), (effect, others), (cause, plus(others, effect))
 
 
 def _canonical(dag: Dag, held: np.ndarray, scores: Mapping[Family, float]) -> Dag:
@@ -152,10 +151,8 @@ def preferences(dag: Dag, scores: Mapping[Family, float]) -> np.ndarray:
     lead = np.full((len(dag), len(dag)), -np.inf)
     for effect, parents in enumerate(dag):
         for cause in parents:
-            others = minus(parents, cause)
-            forward = scores.get((cause, others), math.inf)
-            forward += scores.get((effect, parents), math.inf)
-            backward = scores.get((effect, others), -math.inf)
-            backward += scores.get((cause, plus(others, effect)), -math.inf)
+            families = _both_ways(dag, cause, effect)
+            forward = sum(scores.get(family, math.inf) for family in families[:2])
+            backward = sum(scores.get(family, -math.inf) for family in families[2:])
             lead[cause, effect] = np.fmax(backward - forward, -1e300)
     return lead

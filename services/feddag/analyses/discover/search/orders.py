@@ -7,12 +7,12 @@ import numpy as np
 
 from feddag.analyses.discover.search import kernel_orders as kernel
 from feddag.analyses.discover.search.kernel_orders import TIE, Graph
+from feddag.graph.dag import reachable
 from feddag.graph.knowledge import Knowledge
 from feddag.models.families import (
     MAX_PARENTS,
     Dag,
     Family,
-    descendants,
     pack,
     to_matrix,
     topological,
@@ -61,12 +61,12 @@ class OrderSearch:
             dag = unpack(graph.families)
             stale = [(c, parents) for c, parents in enumerate(dag) if parents != scanned[c]]
             gains[[child for child, _ in stale]] = self.score.gains(stale)
-            scanned = dag
+            scanned, edges = dag, to_matrix(dag)
             possible = np.where(self.knowledge.forbidden.T, -np.inf, gains)
             # Descendants often gain most, yet can be parents only after a reversal.
-            ready = np.where(descendants(dag), -np.inf, possible)
+            ready = np.where(reachable(edges), -np.inf, possible)
             fresh = hints | strongest(possible) | strongest(ready)
-            self._connect(fresh | relatives(to_matrix(dag)))
+            self._connect(fresh | relatives(edges))
             review = np.flatnonzero((gains > TIE).any(axis=1) | descending)
             gain = self._turn(graph, review, *((0, 2) if descending else (_kicks(dag), CHAINS)))
             idle = 0 if gain > TIE or descending else idle + 1

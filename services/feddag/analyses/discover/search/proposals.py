@@ -12,15 +12,18 @@ from feddag.analyses.discover.search.rescaling import merely_rescaled
 
 def propose(graphs: Graphs, dag: np.ndarray, start: Proposal | None = None) -> Proposal:
     """What `search` knew of the edges of its `start` still holds among unchanged families."""
-    leads = leads_by(graphs.score.scores, dag) * graphs.curved * ~merely_rescaled(graphs, dag)
+    curved = graphs.curved & ~merely_rescaled(graphs, dag)
     if start is None:
         nothing, nobody = np.zeros(dag.shape), np.zeros(len(dag), bool)
+        leads = leads_by(graphs.score.scores, dag, curved)
         return Proposal(graphs, dag, nothing, leads, nothing > 0, nothing > 0, nobody, ~nobody)
     same = (dag == start.dag).all(axis=0)
+    kept = np.outer(same, same)
+    leads = leads_by(graphs.score.scores, dag, curved & ~kept & ~start.apart)
     return replace(
         start,
         dag=dag,
         gains=start.gains * same,
-        leads=np.where(np.outer(same, same), start.leads, leads * ~start.apart),
+        leads=np.where(kept, start.leads, leads),
         doubtful=(start.doubtful | start.doubtful.T) & dag,
     )

@@ -12,8 +12,9 @@ from feddag.analyses.discover.search.graphs import Graphs
 from feddag.analyses.discover.search.noise import beyond_chance
 from feddag.analyses.discover.search.shortlist import best_of, class_families, turned_families
 from feddag.federation.asking import Asking, together
+from feddag.graph.dag import reachable
 from feddag.models.blocks import Blocks, Indices
-from feddag.models.families import Dag, Family, components, descendants, to_matrix
+from feddag.models.families import Dag, Family, components, to_matrix
 from feddag.models.gram_score import GramScore
 from feddag.models.pooled import Pooled, gather
 from feddag.models.priors import CHANCE, DECISIVE, OFFSET_SHARE
@@ -152,6 +153,6 @@ def better_centred(values: Graphs) -> Asking[tuple[list[Graphs], set[int]]]:
 
 def _curve_gains(score: GramScore, graphs: Graphs) -> np.ndarray:
     """Per child of the linear graph, the gain by curves, and by one more parent with curves."""
-    families, barred = list(enumerate(graphs.linear)), descendants(graphs.linear)
+    families, barred = list(enumerate(graphs.linear)), reachable(to_matrix(graphs.linear))
     added = np.where(graphs.rules.forbidden.T | barred, 0, score.gains(families)).max(axis=1)
     return np.asarray(score.with_curves(False).scores(families) - score.scores(families) + added)

@@ -75,18 +75,8 @@ class FamilyScore:
 
     def promise(self, dag: Dag) -> np.ndarray:
         """[child, variable]: a ranking of the candidates for each child's further parents."""
-        if self.choice.apart.any() and self._site_promise is None:
-            query = BlanketVotes(blocks=self.graphs.pooled.blocks)
-            votes = self.study.federation.sum(query)["votes"]
-            # Between levels there are no votes, and the sites' summed associations stand in.
-            discrete, sites = self.study.layout.levels > 0, len(self.study.consortium.sites)
-            shown = self._moments.gains([(child, ()) for child in range(len(dag))])
-            shown = shown.clip(0) + (self.graphs.pooled.heterogeneity - 2 * sites).clip(0)
-            votes = votes + np.log1p(shown) * np.outer(discrete, discrete)
-            self._site_promise = votes + votes.T
-        elif self.per_site.any() and self._site_promise is None:
-            beyond_chance = self.graphs.pooled.heterogeneity - 2 * len(self.study.consortium.sites)
-            self._site_promise = beyond_chance.clip(0, VOTES - 1) * self.per_site[:, None]
+        if self._site_promise is None and self.per_site.any():
+            self._site_promise = self._ask_site_promise()
         if self._site_promise is not None and self.choice.apart.all():
             return self._site_promise
         shared = self._moments.gains(list(enumerate(dag))) + self.choice.modifying
@@ -94,6 +84,19 @@ class FamilyScore:
             return np.asarray(shared)
         own = np.where(self._site_promise > 0, self._site_promise, -np.inf)
         return np.where(self.choice.apart[:, None], self._site_promise, np.fmax(shared, own))
+
+    def _ask_site_promise(self) -> np.ndarray:
+        """The first ranking for the children whose effects are per site."""
+        pooled, sites = self.graphs.pooled, len(self.study.consortium.sites)
+        beyond_chance = (pooled.heterogeneity - 2 * sites).clip(0)
+        if not self.choice.apart.any():
+            return np.asarray(beyond_chance.clip(max=VOTES - 1) * self.per_site[:, None])
+        votes = self.study.federation.sum(BlanketVotes(blocks=pooled.blocks))["votes"]
+        # Between levels there are no votes, and the sites' summed associations stand in.
+        discrete = self.study.layout.levels > 0
+        shown = self._moments.gains([(child, ()) for child in range(len(votes))]).clip(0)
+        votes = votes + np.log1p(shown + beyond_chance) * np.outer(discrete, discrete)
+        return np.asarray(votes + votes.T)
 
     def is_at_hand(self, family: Family) -> bool:
         """Whether its score needs no round."""

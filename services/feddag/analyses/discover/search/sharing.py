@@ -10,7 +10,8 @@ from feddag.analyses.discover.search.shortlist import best_of, class_families
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.asking import Asking
-from feddag.models.families import MAX_PARENTS, Family, components, descendants, plus, to_matrix
+from feddag.graph.dag import reachable
+from feddag.models.families import MAX_PARENTS, Family, components, plus, to_matrix
 from feddag.models.priors import CHANCE, DECISIVE, PER_SITE_SHARE
 from feddag.models.residuals import try_at_sites
 from feddag.models.survey import indices
@@ -45,7 +46,7 @@ def check_up(graphs: Graphs, among: np.ndarray) -> Asking[Checkup]:
     """Try the linear graph's families, also with the variable on which the sites most disagree."""
     dag, heterogeneity = graphs.linear, graphs.pooled.heterogeneity
     edges = to_matrix(dag)
-    barred = graphs.rules.forbidden.T | descendants(dag) | edges | edges.T
+    barred = graphs.rules.forbidden.T | reachable(edges) | edges | edges.T
     outside = np.where(heterogeneous(graphs) & ~barred, heterogeneity, 0)
     children = sorted(indices(among), key=(-heterogeneity.max(axis=1)).__getitem__)[:MOST_CHECKED]
     widened = [

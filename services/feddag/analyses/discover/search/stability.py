@@ -18,6 +18,7 @@ from feddag.analyses.discover.search.orders import OrderSearch
 from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import allowed, nearby
 from feddag.cohort.fields import votes
+from feddag.cohort.gram import centred_gram
 from feddag.disclosure.labels import numbered
 from feddag.disclosure.terms import Computed, Sums, Terms, Votes
 from feddag.federation.codec import Field
@@ -27,9 +28,10 @@ from feddag.models.blocks import OverFamilies
 from feddag.models.derived import Derived, formula_edges
 from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, minus, to_matrix
+from feddag.models.gram_score import GramScore
 from feddag.models.moments import site_gram
 from feddag.models.own_model import own_model
-from feddag.models.priors import DECISIVE, column_price
+from feddag.models.priors import DECISIVE
 from feddag.spec.core import MAX_RESAMPLES
 
 RESAMPLED_SIZES = (4, 6)  # as for `nearby`
@@ -104,9 +106,11 @@ def _pays(effect: np.ndarray, cause: np.ndarray, others: np.ndarray) -> bool:
     added = (cause[:, None] * base).reshape(len(cause) * len(base), rows)
     if rows <= 2 * (len(base) + len(added)):
         return False
-    fits = (x.T @ np.linalg.lstsq(x.T, effect.T)[0] for x in (base, np.vstack([base, added])))
-    before, after = (np.log(np.square(effect.T - fit).sum(axis=0) + 1e-9).sum() for fit in fits)
-    return bool(rows * (before - after) > len(effect) * len(added) * column_price(rows))
+    widths = np.array([len(effect), len(others), len(added)])
+    gram = centred_gram([(np.vstack([effect, others, added]), None)], widths.sum())[0]
+    starts, ridge = np.cumsum(widths) - widths, np.zeros((1, len(gram)))
+    score = GramScore.over(gram, rows, starts, widths[None], ridge)
+    return bool(np.less(*score.scores([(0, (1, 2)), (0, (1,))])))
 
 
 def with_stability(
