@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from feddag.graph.dag import cut_cycles, find_cycle, is_dag, topological_order
+from feddag.graph.dag import cut_cycles, find_cycle, is_dag, reachable, topological_order
 
 
 def random_weights(seed):
@@ -22,6 +22,12 @@ def test_cycles_are_found_where_networkx_finds_them():
         assert weights[cycle[:-1], cycle[1:]].all() and cycle[:1] == cycle[-1:]
         verdicts.add(is_dag(weights))
     assert verdicts == {True, False}
+
+
+def test_paths_lead_where_networkx_finds_them_with_cycles_or_without():
+    for weights in map(random_weights, range(100)):
+        closure = nx.transitive_closure(nx.DiGraph(weights), reflexive=False)
+        assert set(map(tuple, np.argwhere(reachable(weights)).tolist())) == set(closure.edges)
 
 
 def test_order_puts_causes_first_and_refuses_a_cycle():
