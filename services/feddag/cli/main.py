@@ -5,6 +5,7 @@ import sys
 from typing import Annotated
 
 import typer
+import typer.core
 
 from feddag.cli import (
     analyse,
@@ -23,6 +24,7 @@ from feddag.cli import (
 )
 from feddag.errors import InputError, RunError
 
+typer.core.HAS_RICH = False  # or Typer 0.20 escapes the brackets of plain help for Rich
 app = typer.Typer(
     help="Causal graphs, treatment effects and Table 1 from hospitals that cannot pool "
     "their data. Begin with `feddag demo`.",
