@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.analyses.discover.confidence.proposal import Proposal
+from feddag.analyses.discover.feddag.peeling import chi_squares, noise_by_peeling
 from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.analyses.discover.search.orders import strongest
 from feddag.analyses.discover.search.screen import Screen
@@ -72,18 +73,16 @@ class Beginning:
 
 
 def _given_all_others(study: Study) -> tuple[np.ndarray, np.ndarray]:
-    """Return the pairs that stay correlated given all other columns, and each one's residual SD.
+    """Return the pairs that stay correlated given all other columns, and each one's noise SD.
 
     Those pairs are the edges and the parents of a common child. Among all pairs, descent ends in
-    a dense graph of a wrong order. Without a graph, that SD is the nearest to a variable's noise.
+    a dense graph of a wrong order.
     """
     layout, rows = study.layout, study.consortium.rows
     values, vectors = np.linalg.eigh(
         study.federation.sum(Covariances(layout=layout))["gram"] / rows
     )
     precision = vectors / values.clip(1e-6) @ vectors.T
-    noise = 1 / np.sqrt(precision.diagonal())
-    partial = np.abs(precision) * np.outer(noise, noise)
-    linked = partial > CHANCE / np.sqrt(rows)
+    linked, noise = chi_squares(precision, rows) > CHANCE**2, noise_by_peeling(precision, rows)
     first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
     return np.logical_or.reduceat(np.logical_or.reduceat(linked, first), first, 1), noise[first]
