@@ -129,6 +129,7 @@ def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
         ({"columns": {"age": {"kind": "binary"}}}, "holds many numbers"),
         ({"columns": {"sex": {"kind": "count"}}}, "is to be a number"),
         ({"columns": {"ward": {"levels": ["icu", "hdu"]}}}, "its `levels` lack"),
+        ({"derive": {"x": "2 * sex"}}, "needs numbers, but 'sex' holds"),
         ({"missing": [0]}, "leave only '1' in 'died'"),
     ]:
         (doubt,) = check(hub, keys)["doubts"]
@@ -146,6 +147,8 @@ def test_what_does_not_fit_the_known_columns_is_doubted_and_not_refused(hub):
         EFFECT | {"outcome": "ward", "where": "ward != 'hdu'"},
         EFFECT | {"by": "age", "columns": {"age": {"cuts": [60], "kind": "binary"}}},
         EFFECT | {"outcome": "age", "columns": {"age": timed}},
+        EFFECT | {"by": "age", "columns": {"age": {"map": {n: n // 60 for n in range(120)}}}},
+        {"derive": {"x": "2 * sex"}, "columns": {"sex": {"map": {"male": 1, "female": 0}}}},
         {"missing": [0], "exclude": ["died"]},
         {"missing": [0], "columns": {"died": {"levels": [0, 1]}}},
     ]:

@@ -25,6 +25,7 @@ def mistakes(keys):
     ("keys", "place", "words"),
     [
         ({"tiers": [["age", "sex"]]}, "tiers", "a lone tier says nothing. Add a tier of all"),
+        ({"site-timeout": "2,5"}, "site-timeout", 'a number such as 1200.5, not "2,5"'),
         ({"tiers": [["a", "b"], ["B"]]}, "tiers", "'B' is in two tiers, 1 and 2"),
         ({"tiers": [["*"], ["a"], ["*"]]}, "tiers", "'*' is in two tiers, 1 and 3"),
         ({"required": [["a", "b"]], "forbidden": [["A", "b"]]}, "required", "a -> b is both"),

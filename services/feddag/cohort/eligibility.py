@@ -56,8 +56,10 @@ class Cells:
 
     def _on_days(self, condition: Condition, days: list[float | None]) -> np.ndarray:
         name = condition.column
-        if self.singly or not any(map(looks_like_date, self._stored(name).labels)):
-            raise self._refusal(f"has no dates in {name!r}; under 'epsilon' none is read")
+        if self.singly:
+            raise self._refusal(f"reads no dates in {name!r} under 'epsilon'")
+        if not any(map(looks_like_date, self._stored(name).labels)):
+            raise self._refusal(f"has no dates in {name!r}")
         whole = np.floor(self.numbers(name))
         dated = replace(condition, constants=tuple(map(str, days)))
         if dated.is_order:

@@ -79,6 +79,7 @@ def _of_values(
         for condition in definition.where:
             if (key := name_key(condition.column)) in held:
                 yield from _of_condition(condition, held[key])
+        yield from _of_formulas(definition, held)
     for own in chain.from_iterable(each.values() for each in recodings.values()):
         yield from _of_recodes(own)
     yield from misfits(spec, {name: each.values() for name, each in recodings.items()})
@@ -92,6 +93,14 @@ def _of_recodes(recoding: Recoding) -> Iterator[str]:
         yield from _uncommon("map", list(islice(olds, MOST_MISTAKES)), facts.name, facts.levels)
     if column.factor:
         yield from idle_factor(facts.name, values_after([recoding]))
+
+
+def _of_formulas(definition: Definition, held: Mapping[str, Recoding]) -> Iterator[str]:
+    for name, formula in definition.derive.items():
+        for column in (each for each in formula.columns if name_key(each) in held):
+            values = values_after([held[name_key(column)]], definition.missing)
+            if words := listing(filter(is_word, values)):
+                yield f"The formula of {name!r} needs numbers, but {column!r} holds {words}."
 
 
 def _of_condition(condition: Condition, recoding: Recoding) -> Iterator[str]:

@@ -65,9 +65,10 @@ def _variable(
     if own.numeric and (words := list(filter(is_word, values))):
         raise InputError(f"{name!r} is to be a number, but holds {listing(words)}. See `map`.")
     is_numbers = all(stored.kind in NUMERIC_KINDS for _, stored in recodings)
-    if is_numbers and own.kind == "binary" and not own.levels:
+    is_mapped = any(keys.map for keys, _ in recodings)  # which may merge the numbers into a few
+    if is_numbers and own.kind == "binary" and not own.levels and not is_mapped:
         raise InputError(f"{name!r} is to be binary, but holds many numbers. See `cuts`.")
-    if own.numeric or (is_numbers and not own.discrete):
+    if own.numeric or (is_numbers and not own.discrete and not is_mapped):
         return variable_of({"": ColumnProfile(name=name, look="continuous")}, own)
     if is_numbers or any(keys.cuts or keys.factor for keys, _ in recodings):
         values = list(map(label_text, own.levels or ()))
