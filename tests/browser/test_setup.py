@@ -139,7 +139,8 @@ def test_mistakes_show_beside_their_fields_and_nothing_is_queued(form, hub):
     form.get_by_text("Recode, convert or rename").click()
     factor = form.get_by_role("textbox", name="Multiply by")
     factor.fill("twice")
-    expect(factor).to_have_accessible_description("Must be a number")
+    why = 'Must be a number such as 1200.5, not "twice"'
+    expect(factor).to_have_accessible_description(why)
     expect(factor).to_have_attribute("aria-invalid", "true")
     click(form, "Done")
     form.get_by_label("Search the columns").fill("wei")
@@ -149,7 +150,7 @@ def test_mistakes_show_beside_their_fields_and_nothing_is_queued(form, hub):
     expect(summary(form).get_by_role("listitem")).to_have_count(3)
     click(form, "Start the run")
     expect(form.get_by_label("Use age")).to_be_focused()
-    expect(form.get_by_label("Use age")).to_have_accessible_description("Must be a number")
+    expect(form.get_by_label("Use age")).to_have_accessible_description(why)
     assert len(hub.get("/v1/runs").json()["items"]) == 1
 
     click(form, "Edit age")
