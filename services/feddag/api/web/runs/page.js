@@ -12,6 +12,7 @@ import {
   put,
   section,
   showDeadEnd,
+  wrappable,
 } from "../dom.js";
 import { patch } from "../patch.js";
 import { downloads } from "./downloads.js";
@@ -50,13 +51,14 @@ const record = (run) =>
     Attempts: run.attempt > 1 ? run.attempt : null,
     Edges: run.edges,
     "Stop reason": run.stop_reason,
-    "Wrong edges (SHD)": run.metrics?.shd,
+    "SHD to the true graph": run.metrics?.shd,
+    "Class SHD": run.metrics?.class_shd,
     F1: run.metrics?.f1.toFixed(2),
   });
 
 async function loadQuestion(id, signal) {
   const [question, spec] = await Promise.all([readQuestion(id, signal), readSpec(id, signal)]);
-  const keys = element("pre", {}, JSON.stringify(spec, null, 2));
+  const keys = element("pre", {}, wrappable(JSON.stringify(spec, null, 2)));
   return section(
     "What was asked",
     bullets(question, { class: "question" }),
