@@ -26,7 +26,7 @@ def noise_by_peeling(precision: np.ndarray, rows: int) -> np.ndarray:
     left, stale = np.arange(len(precision)), np.ones(len(precision), bool)
     while len(left):
         squares = chi_squares(precision, rows)
-        for at in np.flatnonzero(stale):
+        for at in np.flatnonzero(stale).tolist():
             costs[left[at]] = _cost(precision, squares, at, rows)
         last, linked = int(costs[left].argmin()), squares > CHANCE**2
         noise[left[last]] = precision[last, last] ** -0.5
