@@ -16,7 +16,7 @@ from feddag.models.moments import site_gram
 from feddag.models.priors import NEARLY_COMPLETE
 from feddag.models.site_columns import SiteColumns
 
-WIDE = 200  # variables, beyond which it pays to leave out some curves
+WIDE = 200  # variables, beyond which it pays to leave out the curves of those that are not in use
 # Any combination of levels varies as if it set this many times the noise's variance of patients
 # apart. Else one patient with a rare outcome could add more to a score than its noise hides.
 FEWEST_APART = 4.0
@@ -32,15 +32,19 @@ class OwnModel:
     """What the expectations of missing cells came from."""
 
 
-def own_model(site: SiteData, shared: Blocks, only: Families | None = None) -> OwnModel:
-    """With `only`, the model of a wide table keeps just the curves that are quick to have.
+def own_model(
+    site: SiteData, shared: Blocks, only: Families | None = None, gaps_count: bool = True
+) -> OwnModel:
+    """With `only`, the model may be fit to score no other families.
 
-    Those are the families' own. But to fill gaps takes all columns, at a cost of the cube of the
-    cells that a row lacks, so then they are those of the nearly complete variables.
+    Without `gaps_count`, nor those with a gap. Filling a row costs the cube of the cells it lacks.
     """
-    used, observed = np.ones(len(shared.widths), bool), shared.layout.observed
+    layout, used = shared.layout, np.ones(len(shared.widths), bool)
     if only is not None and len(used) > WIDE:
-        used = only.members(len(used)) if (observed == 1).all() else observed >= NEARLY_COMPLETE
+        if (layout.observed == 1).all():
+            used = only.members(len(used))
+        elif not gaps_count:
+            used = layout.cleaned(site).observed[layout.source] >= NEARLY_COMPLETE * site.table.rows
     make = partial(_own_model, site, shared, used)
     if shared.size > MOST_COLUMNS:  # too large to keep
         return make()

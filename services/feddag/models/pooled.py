@@ -99,8 +99,8 @@ def gather(study: Study, blocks: Blocks) -> Asking[Pooled]:
     rows, sites, size = study.consortium.rows, len(study.consortium.sites), len(blocks.widths)
     sums = yield from summed(Moments(blocks=blocks))
     gram, selective = _gram(study, blocks, sums["gram"]), np.zeros(size, bool)
-    pairs = square(sums["pairs"]) if "pairs" in sums else np.full((size, size), float(rows))
-    pairs = pairs.clip(0, rows)
+    counted = square(sums["pairs"]).clip(0, rows) if "pairs" in sums else float(rows)
+    pairs = np.broadcast_to(counted, (size, size))
     pooled = pairs * squared_correlations(gram, blocks, _floors(study, blocks))
     heterogeneity = square(sums["association"]) - pooled
     if "pairs" in sums:

@@ -43,7 +43,8 @@ class Residuals(OverFamilies):
         families, blocks, fits = self.families.listed(), self.blocks, self.fits
         reply = {name: np.zeros(len(families)) for name in FIGURES}
         if fits is None or {"own", "given"} & set(self.figures):
-            own = own_model(site, blocks, self.families)
+            # Where a family has gaps, a given fit is compared with a refit, not with this model.
+            own = own_model(site, blocks, self.families, gaps_count=fits is None)
             reply["own"] = own.score.packed(self.families.children, self.families.rows)[0]
         if fits is None:
             columns, fits = own.columns.again(), own.score.starts(families)

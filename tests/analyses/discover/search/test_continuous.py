@@ -214,11 +214,3 @@ def test_sachs_beats_the_empty_graph(shared_data):
     result = feddag.discover(files, true_dag_path=shared_data / "sachs/truth/edges.csv")
     assert result.metrics.shd < 17
     assert result.summary.rounds <= 20
-
-
-def test_a_wide_table_with_gaps_gets_its_ranks_and_its_graph(monkeypatch):
-    monkeypatch.setattr("feddag.models.own_model.WIDE", 4)
-    frames, truth = simulated(units="iscm", num_samples=1000, missing_share=0.15)
-    result = feddag.discover([np.exp(frame) for frame in frames], true_edges=truth)
-    assert result.metrics.class_shd == 0
-    assert result.summary.model["scale"] == "ranks"

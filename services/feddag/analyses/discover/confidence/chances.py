@@ -52,7 +52,7 @@ def chances(proposal: Proposal, evidence: Evidence) -> Chances:
     # Nor may they turn an edge of which they see the lesser part: its paths then stay open to them.
     backed = (proposal.leads > DECISIVE) | (2 * evidence.credit > evidence.gains)
     disputed = dag & backed & (TURNING * link < sampled.ancestor.T)
-    sampled = _with_hidden(sampled, scope.confoundable & ~scope.fitted & ~knowledge.required)
+    _leave_hidden(sampled, scope.confoundable & ~scope.fitted & ~knowledge.required)
     beside = dag & (disputed | disputed.T).any(axis=0)
     doubted = ~counted | beside | _resting_on_doubt(proposal, evidence, tied)
     doubted = (doubted | doubted.T) & ~knowledge.required & ~knowledge.required.T
@@ -81,17 +81,20 @@ def _sampled(proposal: Proposal, evidence: Evidence, scope: Scope) -> tuple[Chan
     kinds, paths = sample(evidence.score, rivals, dag, chains, study.spec.seed)
     (a, b), (direct, hidden, ancestor) = rivals.ends.T, np.zeros((3, *dag.shape))
     direct[a, b], direct[b, a], hidden[a, b] = kinds.T
+    hidden[b, a] = hidden[a, b]
     ancestor[dag], ancestor.T[dag] = paths.T
     tried = np.zeros(dag.shape, bool)
     tried[a, b] = tried[b, a] = True
-    return Chances(direct, hidden + hidden.T, np.fmax(ancestor, direct)), tried
+    return Chances(direct, hidden, np.fmax(ancestor, direct, out=ancestor)), tried
 
 
-def _with_hidden(found: Chances, unfitted: np.ndarray) -> Chances:
-    """A hidden cause that could not be fitted keeps its share of a link."""
-    kept = 1 - HIDDEN_SHARE * unfitted
-    moved = found.direct * (1 - kept)
-    return Chances(found.direct * kept, found.hidden + moved + moved.T, found.ancestor * kept)
+def _leave_hidden(found: Chances, unfitted: np.ndarray) -> None:
+    """In place: a hidden cause that could not be fitted keeps its share of a link."""
+    moved = HIDDEN_SHARE * found.direct[unfitted]
+    found.hidden[unfitted] += moved
+    found.hidden.T[unfitted] += moved
+    found.direct[unfitted] -= moved
+    found.ancestor[unfitted] *= 1 - HIDDEN_SHARE
 
 
 def _by_prior(link: np.ndarray, direction: np.ndarray, confoundable: np.ndarray) -> Chances:
