@@ -6,11 +6,22 @@ from pathlib import Path
 import pytest
 
 from feddag.result import Result
-from feddag.server.stack import LocalStack
+from feddag.server.stack import HOST, LocalStack, Program, free_port
 from tests.sites import audit_entries
 from tests.stacks import ALLOW_EXACT, Study, assert_as_in_one_process, join, simulate
 
 pytestmark = pytest.mark.slow
+
+
+def add_stock_site(stack, name, data_path):
+    environment = stack.site_environment(name, data_path, ALLOW_EXACT)
+    arguments = [
+        *("--superlink", stack.address, "--root-certificates", stack.ca_file),
+        *("--auth-supernode-private-key", environment["FEDDAG_KEY_FILE"]),
+        *("--host", HOST, "--port", str(free_port())),
+    ]
+    environment["FLWR_HOME"] = str(stack.site_folder(name) / "flower")
+    stack.add_node(name, Program("flwr.supernode.cli:flower_supernode", arguments, environment))
 
 
 def test_flwr_run_with_a_stock_node_beside_ours(tmp_path):
@@ -21,7 +32,7 @@ def test_flwr_run_with_a_stock_node_beside_ours(tmp_path):
     variables = {"OUTPUT_DIR": str(tmp_path / "out"), "TRUE_DAG_PATH": str(truth)}
     with LocalStack(tmp_path / "stack", executor_env=variables) as stack:
         stack.add_site("ours", files[0], ALLOW_EXACT)
-        stack.add_stock_site("stock", files[1], ALLOW_EXACT)
+        add_stock_site(stack, "stock", files[1])
         home = tmp_path / "home"
         home.mkdir()
         (home / "config.toml").write_text(

@@ -160,22 +160,9 @@ class LocalStack:
     def add_site(self, name: str, data_path: Path, policy: Mapping[str, Any] | None = None) -> None:
         """Register a site and start its node, without waiting for it."""
         environment = self.site_environment(name, data_path, policy)
-        self._add_node(name, Program(FEDDAG, ["site", "run"], environment))
+        self.add_node(name, Program(FEDDAG, ["site", "run"], environment))
 
-    def add_stock_site(
-        self, name: str, data_path: Path, policy: Mapping[str, Any] | None = None
-    ) -> None:
-        """Like `add_site`, under Flower's own SuperNode, which runs whatever app it is sent."""
-        environment = self.site_environment(name, data_path, policy)
-        arguments: list[str | Path] = [
-            *("--superlink", self.address, "--root-certificates", self.ca_file),
-            *("--auth-supernode-private-key", environment["FEDDAG_KEY_FILE"]),
-            *("--host", HOST, "--port", str(free_port())),
-        ]
-        environment["FLWR_HOME"] = str(self.site_folder(name) / "flower")
-        self._add_node(name, Program("flwr.supernode.cli:flower_supernode", arguments, environment))
-
-    def _add_node(self, name: str, program: Program) -> None:
+    def add_node(self, name: str, program: Program) -> None:
         if name in self.processes:
             raise InputError(f"the name {name!r} is taken; a site needs one of its own")
         self.control.register(name, self.site_key(name))
