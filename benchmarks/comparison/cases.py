@@ -102,9 +102,10 @@ def _linear() -> list[Case]:
 def _nonlinear() -> list[Case]:
     return [
         simulated("gp", 40, "", targets.at_most(7), seeds=5),
-        simulated("mlp", 40, "", targets.at_most(25), seeds=5),
+        simulated("mlp", 40, "", targets.at_most(12), seeds=5),
         simulated("non-iid", 40, seeds=5),
-        *(simulated(form, 40) for form in ("gp-add", "mim", "quadratic")),
+        *(simulated(form, 40) for form in ("gp-add", "mim")),
+        simulated("quadratic", 40, "", targets.at_most(17)),
         simulated("gp", 200, "", *targets.LARGE_GP, seeds=1),
         *(simulated(form) for form in ("gp", "mlp", "non-iid")),
     ]
@@ -162,6 +163,9 @@ def _sizes() -> list[Case]:
 def _tables() -> list[Case]:
     mixed = simulated("linear", 30, discrete_share=0.5).data
     return [
+        Case("clinical-20", 20, {"dataset": "clinical", "sem_type": "linear"}, 5),
+        Case("clinical-20-traits", 20, {"dataset": "clinical", "traits": ["all"]}, 5),
+        Case("sachs-real", 11, seeds=1),
         Case("mixed-30", 30, mixed),
         Case("mixed-30-missing", 30, {**mixed, "missing_share": 0.2}),
         Case("mixed-30-absent", 30, {**mixed, "absent_share": 0.2}),
@@ -169,14 +173,11 @@ def _tables() -> list[Case]:
             Case(name, size, STANDARD | {"dataset": name}, 3 if name in NETWORKS else 1)
             for name, size in (NETWORKS | LARGE_NETWORKS).items()
         ),
-        Case("clinical-20", 20, {"dataset": "clinical", "sem_type": "linear"}, 5),
-        Case("clinical-20-traits", 20, {"dataset": "clinical", "traits": ["all"]}, 5),
-        Case("sachs-real", 11, seeds=1),
     ]
 
 
 CASES = {
     case.name: case
-    for group in (_linear, _nonlinear, _graphs_and_units, _noises, _sizes, _tables)
+    for group in (_tables, _linear, _nonlinear, _graphs_and_units, _noises, _sizes)
     for case in group()
 }

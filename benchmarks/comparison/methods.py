@@ -26,7 +26,7 @@ MCSL_CASES = ("gp-20", "mlp-20", "non-iid-20", "gp-20-raw", "gp-20-iscm", "gp-40
 class Method:
     name: str
     label: str
-    role: Literal["ours", "peer", "floor"]
+    role: Literal["ours", "exact", "peer", "floor"]
     offers: Callable[[Case], Settings]
     """Nothing, for a case on which the method is implausible or too slow."""
     limit: float = 60
@@ -53,6 +53,10 @@ def search(problem: Problem) -> Answer:
         pair = position[edge.cause], position[edge.effect]
         graph[pair], guesses[pair] = True, not edge.oriented
     return Answer(graph, guesses=guesses, rounds=result.summary.rounds)
+
+
+def search_exactly(problem: Problem) -> Answer:
+    return search(replace(problem, keys=problem.keys | {"exact": True}))
 
 
 def search_alone(problem: Problem, site: int) -> Answer:
@@ -135,6 +139,7 @@ METHODS = {
     method.name: method
     for method in (
         Method(OURS, "FedDAG", "ours", _only(search), 600, every_seed=True, pooled=False),
+        Method("exact", "`exact`", "exact", _only(search_exactly), 600, True, pooled=False),
         Method("empty", "Empty", "floor", _only(floors.empty), every_seed=True),
         Method(
             "var-sort", "Variance sort", "floor", _only(floors.sort_by_variance), every_seed=True

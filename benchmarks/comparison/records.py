@@ -22,6 +22,10 @@ class Scores(BaseModel):
     oriented: int | None = None
     """Those of them that the method found, and whose direction it vouches for."""
     rightly: int | None = None
+    arrows: int | None = None
+    """All edges whose direction the method vouches for."""
+    backward: int | None = None
+    """Those of them that are a true edge reversed."""
 
 
 class Record(Scores):

@@ -48,9 +48,10 @@ def score(graph: np.ndarray, truth: np.ndarray, guesses: np.ndarray | None = Non
     metrics = score_graph(commit(graph), truth)
     true_class = cpdag(truth)
     left_open = true_class & true_class.T
-    vouched = graph & ~graph.T & left_open
+    arrows = graph & ~graph.T
     if guesses is not None:
-        vouched &= ~guesses
+        arrows &= ~guesses
+    vouched = arrows & left_open
     return Scores(
         shd=metrics.shd,
         class_shd=score_graph(graph, truth).class_shd,
@@ -60,4 +61,6 @@ def score(graph: np.ndarray, truth: np.ndarray, guesses: np.ndarray | None = Non
         left_open=int(left_open.sum()) // 2,
         oriented=int(vouched.sum()),
         rightly=int((vouched & truth).sum()),
+        arrows=int(arrows.sum()),
+        backward=int((arrows & truth.T).sum()),
     )

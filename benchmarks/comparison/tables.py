@@ -8,7 +8,7 @@ from benchmarks.comparison.standings import Standing
 from benchmarks.comparison.targets import FLOP, ORIENTS
 
 PEERS = [method for method in METHODS.values() if method.role == "peer"]
-FLOORS = [method for method in METHODS.values() if method.role == "floor"]
+FLOORS = [method for method in METHODS.values() if method.role in ("exact", "floor")]
 
 
 def render(standings: Sequence[Standing]) -> str:
@@ -20,6 +20,7 @@ def render(standings: Sequence[Standing]) -> str:
         _table(
             [
                 *("Case", "Seeds", "SHD", "Class SHD", "Skeleton F1", "False adjacencies"),
+                "Arrows reversed",
                 *("Most rounds", "Seconds", "CPU seconds", *(floor.label for floor in FLOORS)),
             ],
             map(_details, standings),
@@ -96,6 +97,7 @@ def _details(standing: Standing) -> list[str]:
         _number(ours.mean("class_shd")),
         f"{ours.mean('skeleton_f1'):.3f}",
         f"{ours.mean('false_adjacency_rate'):.1%}",
+        f"{ours.total('backward')} of {ours.total('arrows')}",
         str(max(record.rounds or 0 for record in ours.records)),
         f"{ours.mean('wall'):.1f}",
         f"{ours.mean('cpu'):.1f}",

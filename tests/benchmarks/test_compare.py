@@ -136,6 +136,7 @@ def test_only_directions_that_are_vouched_for_count_as_oriented():
     chain = graph(4, (0, 1), (1, 2), (2, 3))
     scores = score(graph(4, (1, 0), (1, 2), (2, 3)), chain, guesses=graph(4, (2, 3)))
     assert (scores.left_open, scores.oriented, scores.rightly) == (3, 2, 1)
+    assert (scores.arrows, scores.backward) == (2, 1)
 
 
 def test_a_threshold_leaves_a_dag():
