@@ -210,3 +210,10 @@ def test_what_bounding_takes_from_a_long_tail_is_stated_as_noise(spread, noticed
         shifts.append((own.estimate - exact.effects[1].estimate) / own.noise)
         notices += any("has a long tail" in notice for notice in noisy.summary.notices)
     assert np.sqrt(np.mean(np.square(shifts))) < 2 and (notices > 6) is noticed
+
+
+def test_the_stated_noise_of_the_balance_allows_for_several_rows_a_patient():
+    study = Study(patients=400, visits=3)
+    results = [feddag.effect(study.frames(seed), seed=seed, **study.keys) for seed in range(8)]
+    scores = [each.after / each.noise for result in results for each in result.output.balance]
+    assert 0.5 < np.std(scores) < 1.5

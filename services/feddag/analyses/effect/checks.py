@@ -40,10 +40,10 @@ def balance(counted: Counted, query: Propensities) -> Asking[list[Balance]]:
     before = propensity.changed(likelihood="table", curved=(), start=None, weighting=())
     after = before.changed(weighting=(*propensity.weighting, propensity))
     holders, layout = [counted.held["propensity"].holders] * 2, query.blocks.layout
-    plain, weighted = yield from expand(
-        query.blocks, counted.plan.study.consortium, [before, after], holders
-    )
+    consortium = counted.plan.study.consortium
+    plain, weighted = yield from expand(query.blocks, consortium, [before, after], holders)
     noise = bool(layout.blur) * BALANCE_NOISE * LEVEL_BY_NUMBER.variance**0.5
+    noise *= consortium.rows / consortium.patients  # it hides all of a patient's rows
     found, noise = [], noise / max(weighted.gram[0, 0], 1)
     for covariate in before.parents:
         variable, span = layout.variables[covariate], before.span(query.blocks, covariate)

@@ -149,8 +149,8 @@ def _checks(whole: Group) -> Iterator[str]:
             "of one arm, and only the model speaks for them. Narrow the cohort with 'where'."
         )
     if whole.balance:
-        share, rows = whole.counted.share, whole.counted.held["arms"].rows
-        chance = 2 / (rows * share * (1 - share)) ** 0.5
+        share, patients = whole.counted.share, max(whole.counted.held["arms"].patients, 1)
+        chance = 2 / (patients * share * (1 - share)) ** 0.5
         limit = max(IMBALANCE, chance)
         if left := [b.covariate for b in whole.balance if abs(b.after) > max(limit, 3 * b.noise)]:
             yield f"After weighting, the arms differ by over {IMBALANCE} SD in {listing(left)}."
