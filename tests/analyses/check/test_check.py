@@ -210,3 +210,13 @@ def test_a_pags_open_edges_may_be_written_in_a_circle():
     assert feddag.check(frames, dag="pag { a @-@ c @-@ d @-@ a; e }").output.holds
     with pytest.raises(InputError, match="Give some of them a direction"):
         feddag.check(frames, dag="pag { a @-@ b @-@ c @-@ d @-@ a }")
+
+
+def test_two_columns_that_nothing_causes_are_joined_by_a_hidden_cause():
+    def table(noise, *_):
+        shared = noise()
+        return {"age": shared + noise(), "sex": 1 * (shared > 0)}
+
+    result = feddag.check(sites(table), dag="dag { age sex }")
+    assert list(map(str, result.mends)) == ["age <-> sex"] and "age <-> sex" in result.verdict
+    assert "↔" in result.files()["report.html"].decode()

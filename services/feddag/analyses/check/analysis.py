@@ -110,11 +110,16 @@ def _mends(diagram: Diagram, question: Question, failed: list[Independence]) -> 
             return
         pair = failed[0].a, failed[0].b
         possible = [(a, b) for a, b in (pair, pair[::-1]) if not nx.has_path(dag, b, a)]
-        (cause, effect), *reverse = [e for e in possible if question.allows(*e)] or possible
-        dag.add_edge(cause, effect)
+        allowed = [edge for edge in possible if question.allows(*edge)]
+        (cause, effect), *reverse = allowed or [pair]
+        dag.add_edges_from([(cause, effect)] if allowed else [(pair, cause), (pair, effect)])
         left = [test for test in failed if separation.separated(dag, test.a, test.b, test.given)]
         yield Mend(
-            cause=cause, effect=effect, reversible=bool(reverse), mends=len(failed) - len(left)
+            cause=cause,
+            effect=effect,
+            reversible=bool(reverse),
+            hidden=not allowed,
+            mends=len(failed) - len(left),
         )
         failed = left
 

@@ -23,11 +23,13 @@ class Mend(Item):
     effect: str
     reversible: bool
     """The diagram and the knowledge would allow the other direction too."""
+    hidden: bool = False
+    """They allow neither direction, so that the two would share a hidden cause."""
     mends: int
     """How many of the failed independences it would no longer imply."""
 
     def __str__(self) -> str:
-        return f"{self.cause} -> {self.effect}"
+        return f"{self.cause} {'<->' if self.hidden else '->'} {self.effect}"
 
 
 class AdjustmentSets(Item):
