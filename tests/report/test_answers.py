@@ -97,6 +97,12 @@ def test_a_formula_is_not_given_as_a_finding():
     assert len(edges) > 2 and all(name in edge[:2] for edge in edges[-2:])
 
 
+@pytest.mark.parametrize(("reason", "is_said"), [("round-limit", True), ("converged", False)])
+def test_training_that_was_cut_short_is_said(reason, is_said):
+    result = partial_result(spec={"strategy": "GS_FedDAG"}, stop_reason=reason)
+    assert ("before it converged" in " ".join(result.answer())) == is_said
+
+
 def test_an_old_or_empty_result_claims_no_cause():
     answer = " ".join(partial_result().answer())
     assert "acts on" not in answer and "does not say how sure" in answer

@@ -19,7 +19,7 @@ DIFFERING = 0.05  # the p below which groups are said to differ
 APART = ("no-overlap", "poor-overlap")
 _FITS = {
     None: "The graph's fit to the data could not be tested.",
-    "well": "The graph fits the data well.",
+    "well": "On the whole, the graph fits the data well.",
     "roughly": "The graph fits the data only roughly, so some links are missing or wrong.",
 }
 _BAD_FIT = "the graph fits the data badly: take it as a sketch, with links missing or wrong"
@@ -51,6 +51,8 @@ def graph_answer(summary: Summary) -> Iterator[str]:
     yield from _outcomes(summary, edges)
     if summary.unexamined:
         yield f"Nothing is known of {in_prose(summary.unexamined, 8)}, which could not be examined."
+    if summary.stop_reason == "round-limit" and summary.spec.get("strategy") != "search":
+        yield "Training reached its last round before it converged; more may give another graph."
     if not summary.fit:
         yield f"This result does not say how sure its edges are. {ABSENCE}"
     else:
