@@ -4,6 +4,7 @@ import subprocess
 import sys
 import unicodedata
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -177,18 +178,42 @@ def test_a_heat_map_names_each_cell_with_causes_down_the_side(size):
         assert (beside, above) == pair and cell.tooltip.startswith(" → ".join(pair))
 
 
+def path_points(element):
+    return np.array(re.findall(r"([\d.]+) ([\d.]+)", element.get("d")), float)
+
+
+def chart_parts(drawing, colour, axis):
+    """The points of the paths of a colour, and the place of each of an axis's labels."""
+    root = ElementTree.fromstring(drawing.svg())
+    paths = [
+        path for path in root.iterfind(".//{*}path[@clip-path]") if colour in path.get("style")
+    ]
+    ticks = {
+        group.find(".//{*}text").text: float(group.find(".//{*}use").get(axis))
+        for group in root.iterfind(".//{*}g[@id]")
+        if group.get("id").startswith(f"{axis}tick")
+    }
+    return np.vstack(list(map(path_points, paths))), ticks
+
+
 def test_a_point_lies_level_with_its_tick():
-    shapes = line_chart("h", [(1, 100.0), (2, 0.01), (3, 0.0)], logarithmic=True).shapes
-    marks = [shape.y + shape.height / 2 for shape in shapes if isinstance(shape, Box)]
-    ticks = {shape.text: shape.y for shape in shapes if isinstance(shape, Text)}
-    assert marks == pytest.approx([ticks["100"], ticks["0.01"], ticks["0"]])
+    chart = line_chart("h", [(1, 100.0), (2, 0.01), (3, 0.0)], logarithmic=True)
+    points, ticks = chart_parts(chart, ink.BLUE, "y")
+    assert points[:, 1] == pytest.approx([ticks["100"], ticks["0.01"], ticks["0"]])
+
+
+def test_a_figure_that_never_moved_lies_between_ticks():
+    points, ticks = chart_parts(line_chart("rho", [(1, 5e-4), (2, 5e-4)], True), ink.BLUE, "y")
+    assert ticks["0.001"] < points[0, 1] < ticks["0.0001"]
 
 
 def test_the_histogram_counts_weights_on_both_sides_of_the_threshold():
-    shapes = histogram(np.array([[0, 0.1, -0.1], [0, 0, 0.9]]), 0.3).shapes
-    weak, strong = (shape for shape in shapes if isinstance(shape, Box))
-    assert weak.height == pytest.approx(2 * strong.height)
-    assert weak.x < shapes[-1].x < strong.x and shapes[-1].text == "threshold 0.3"
+    chart = histogram(np.array([[0, 0.1, -0.1], [0, 0, 0.9]]), 0.4)
+    points, ticks = chart_parts(chart, ink.BLUE, "y")
+    (x, y), (line, across) = points.T, chart_parts(chart, ink.RED, "x")
+    assert line[0, 0] == pytest.approx(across["0.4"])
+    tops = y[x < line[0, 0]].min(), y[x > line[0, 0]].min()
+    assert tops == pytest.approx((ticks["2"], ticks["1"]))
 
 
 @pytest.mark.parametrize(("strategy", "marked"), [("GS_FedDAG", True), ("AS_FedDAG_linear", False)])
@@ -201,7 +226,10 @@ def test_the_threshold_is_marked_only_on_its_own_scale(strategy, marked):
 @pytest.mark.parametrize("value", [0.0, 1e-300, -1e300, float("inf"), None])
 @pytest.mark.parametrize("size", [1, 3])
 def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):
-    rounds = [Round(round=1, phase="train", h=value, rho=value, score=value)]
+    rounds = [
+        Round(round=number, phase="train", h=own, rho=value, score=own)
+        for number, own in enumerate((value, 1e300, 0.0), 1)
+    ]
     result = make_result(list("abc")[:size], *np.zeros((2, size, size)), rounds=rounds)
     assert Page(result).says("No edge was found")
     for drawing in draw_figures(result).by_name(result).values():
@@ -209,9 +237,14 @@ def test_empty_graphs_and_extreme_rounds_give_sound_figures(size, value):
         assert not re.search(r"\b(nan|inf)\b", drawing.svg())
 
 
-def test_the_page_needs_no_plotting_library():
-    code = "import sys, feddag.report.page; sys.exit('matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_a_page_with_no_chart_needs_no_plotting_library():
+    code = (
+        "import sys; from tests.report.results import odd_result; odd_result(rounds=()).files(); "
+        "sys.exit('matplotlib' in sys.modules)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0
+    )
 
 
 def test_each_relation_has_its_own_table_and_an_open_edge_no_cause():

@@ -1,7 +1,6 @@
 """The few shapes that every figure is made of.
 
-A drawing becomes SVG with no style sheet, script or id, so any number of them can share a page,
-under any content security policy.
+A drawing becomes SVG with no style sheet or script, so any number of them can share a page.
 """
 
 import unicodedata
@@ -17,6 +16,7 @@ INK, MUTED, RULE, PAPER = "#1f2933", "#5f6b7a", "#d9dee5", "#ffffff"
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, GREEN, ORANGE, RED, PURPLE = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7"
 LINE_EMS, LINE_HEIGHT = 10.0, 14.0  # of a wrapped name
+CHART_WIDTH, CHART_HEIGHT = 400.0, 240.0
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,14 @@ class Inset:
     drawing: "Drawing"
 
 
-Shape = Text | Box | Line | Inset
+@dataclass(frozen=True)
+class Plotted:
+    kind: ClassVar = "plotted"
+    svg: str
+    """From matplotlib, which escapes its texts."""
+
+
+Shape = Text | Box | Line | Inset | Plotted
 
 
 @dataclass(frozen=True)

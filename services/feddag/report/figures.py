@@ -7,8 +7,16 @@ from feddag.findings import Findings
 from feddag.graph.metrics import Metrics
 from feddag.graph.truth import truth_from_edges
 from feddag.report import drawing as ink
-from feddag.report.charts import HEIGHT, WIDTH, histogram, line_chart
-from feddag.report.drawing import Drawing, Inset, Line, Shape, Text, polyline
+from feddag.report.drawing import (
+    CHART_HEIGHT,
+    CHART_WIDTH,
+    Drawing,
+    Inset,
+    Line,
+    Shape,
+    Text,
+    polyline,
+)
 from feddag.report.exploring import is_large
 from feddag.report.graphs import compared_graphs, estimated_graph, strongest_edges
 from feddag.report.heat_maps import heat_map
@@ -56,6 +64,8 @@ def draw_figures(result: Findings) -> Figures:
         points = [(x, y) for x, y in series if y is not None and math.isfinite(y)]
         # One dot is no course, and nor is a score that never moved.
         if len({point if logarithmic else point[1] for point in points}) > 1:
+            from feddag.report.charts import line_chart
+
             by_round[field] = line_chart(label, points, logarithmic)
     graph = strongest_edges(result) if is_large(result.summary) else estimated_graph(result)
     return Figures(graph, by_round, _panels(result))
@@ -88,6 +98,8 @@ def _panels(result: Findings) -> dict[str, Drawing]:
 
 
 def _weight_sizes(result: Findings) -> Drawing:
+    from feddag.report.charts import histogram
+
     spec = result.summary.spec
     # The default linear preset thresholds on a scale of its own, not that of the stored weights.
     comparable = spec.get("strategy") in NEURAL or spec.get("preset") == "paper"
@@ -100,14 +112,17 @@ def _metrics(metrics: Metrics) -> Drawing:
     rows = math.ceil(len(Metrics.model_fields) / 2)
     shapes: list[Shape] = []
     for index, (name, field) in enumerate(Metrics.model_fields.items()):
-        left, y = 14 + index // rows * WIDTH / 2, 24 + index % rows * (HEIGHT - 30) / rows
-        right = left + WIDTH / 2 - 28
+        left, y = (
+            14 + index // rows * CHART_WIDTH / 2,
+            24 + index % rows * (CHART_HEIGHT - 30) / rows,
+        )
+        right = left + CHART_WIDTH / 2 - 28
         value = getattr(metrics, name)
         text = f"{value:.3f}" if isinstance(value, float) else number(value)
         shapes.append(Text(left, y, str(field.title), 13, colour=ink.MUTED))
         shapes.append(Text(right, y, text, 13, "end", bold=True))
         shapes.append(Line(polyline([(left, y + 14), (right, y + 14)]), ink.RULE))
-    return Drawing("Metrics", WIDTH, HEIGHT, shapes)
+    return Drawing("Metrics", CHART_WIDTH, CHART_HEIGHT, shapes)
 
 
 def _sheet(panels: dict[str, Drawing]) -> Drawing:

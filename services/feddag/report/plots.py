@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from feddag.graph.export import xml_safe
 from feddag.report import drawing as ink
 
-FONT_SIZE = 9
+FONT_SIZE, PIXELS_PER_INCH = 9, 96
 LABEL_EMS, LINE = 24, 0.15  # a label's width, and the inches of each further line
 STYLE = {
     "text.parse_math": False,  # a name with two dollar signs is no formula
@@ -66,4 +66,4 @@ class Plot:
         text = self.file()
         text = re.sub(r"<style.*?</style>", "", text[text.index("<svg") :], count=1)
         points = text.partition(' width="')[2].partition("pt")[0]
-        return text, float(points) * 96 / 72
+        return text, float(points) * PIXELS_PER_INCH / 72
