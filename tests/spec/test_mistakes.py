@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from feddag.spec import definition, rules
+from feddag.spec import definition
 from feddag.spec.keys import kebab
 from feddag.spec.mistakes import MOST_MISTAKES, SpecError
 from feddag.spec.run import RunSpec, parse_spec
@@ -25,6 +25,7 @@ def mistakes(keys):
     ("keys", "place", "words"),
     [
         ({"tiers": [["age", "sex"]]}, "tiers", "a lone tier says nothing. Add a tier of all"),
+        ({"site-timeout": "2,5"}, "site-timeout", 'a number such as 1200.5, not "2,5"'),
         ({"tiers": [["a", "b"], ["B"]]}, "tiers", "'B' is in two tiers, 1 and 2"),
         ({"tiers": [["*"], ["a"], ["*"]]}, "tiers", "'*' is in two tiers, 1 and 3"),
         ({"required": [["a", "b"]], "forbidden": [["A", "b"]]}, "required", "a -> b is both"),
@@ -121,8 +122,7 @@ def test_no_key_is_refused_in_pydantics_words(value):
 
 def test_the_declarations_are_merged_once_however_many_sites_have_keys(monkeypatch):
     merges, merge = [], definition.declarations
-    for module in (definition, rules):
-        monkeypatch.setattr(module, "declarations", lambda keys: merges.append(1) or merge(keys))
+    monkeypatch.setattr(definition, "declarations", lambda keys: merges.append(1) or merge(keys))
     parse_spec({"columns": TIMED, "at": {f"site{at}": {"missing": [at]} for at in range(50)}})
     assert len(merges) == 1
 

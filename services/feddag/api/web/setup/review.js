@@ -121,7 +121,7 @@ export class Review {
         "li",
         {},
         press(
-          [element("b", {}, this.#where(mistake)), " ", shortened(mistake)],
+          [element("b", {}, this.#where(mistake)), " ", prose(shortened(mistake))],
           () => this.#show(mistake),
           null,
           { class: "setup-link" },
@@ -130,7 +130,7 @@ export class Review {
     redraw(this.#words, [
       doubts.length > 0 && [
         element("h2", {}, "To check"),
-        doubts.map((doubt) => element("p", { class: "warning" }, prose(doubt))),
+        doubts.map((message) => element("p", { class: "warning" }, prose(shortened({ message })))),
       ],
       element("h2", {}, mistakes.length ? "To mend first" : "What you are asking"),
       mistakes.length > 0 && element("ul", { class: "setup-faults" }, mistakes.map(item)),
