@@ -114,8 +114,8 @@ def test_pairs_are_saved_loaded_and_shown(capsys):
     show_result(result)
     assert capsys.readouterr().out.splitlines()[:5] == [
         "age o-> dose  0.5  rising, strength 0.30, confidence 0.50",
-        "dose -> died  0.5  rising, strength 0.30, confidence 1.00, imposed",
-        "<b>sodium</b> o-o ward  0.5  rising, strength 0.30, link 1.00",
+        "dose -> died  0.5  rising, strength 0.30, confidence >0.99, imposed",
+        "<b>sodium</b> o-o ward  0.5  rising, strength 0.30, link >0.99",
         "<b>sodium</b> <-> died  only a hidden cause 0.90",
         "Near miss: age, ward  link 0.30",
     ]

@@ -21,6 +21,13 @@ SURE = 0.9  # the least confidence of a cause, and the least probability of a li
 MARKS = {"causes": "->", "causes-or-confounded": "o->", "open": "o-o"}
 
 
+def probability(value: float | None) -> str:
+    """The chains that give these are too short to show that one is 0 or 1."""
+    if value is None:
+        return ""
+    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"
+
+
 class Edge(NamedTuple):
     cause: str
     effect: str
@@ -57,11 +64,11 @@ class Edge(NamedTuple):
 
     def describe(self) -> str:
         """Word the shape, the strength and how sure the edge is, to follow the weight."""
-        chance = ("confidence", self.confidence) if self.oriented else ("link", self.link)
-        figures = (
-            f"{name} {x:.2f}" for name, x in (("strength", self.strength), chance) if x is not None
-        )
-        return ", ".join(filter(None, (self.shape, *figures, "imposed" if self.imposed else None)))
+        name, chance = ("confidence", self.confidence) if self.oriented else ("link", self.link)
+        strength = "" if self.strength is None else f"strength {self.strength:.2f}"
+        certainty = "" if chance is None else f"{name} {probability(chance)}"
+        parts = self.shape, strength, certainty, "imposed" if self.imposed else ""
+        return ", ".join(filter(None, parts))
 
 
 class Pair(NamedTuple):

@@ -73,15 +73,18 @@ def test_a_doubtful_link_and_an_outcome_without_one_are_said():
     assert answer[-2].startswith("In the last tier, died has no edge. It is probably linked with")
 
 
-@pytest.mark.parametrize(("no_link", "is_sure"), [(0.0, True), (0.1, True), (0.11, False)])
-def test_a_sure_link_without_an_edge_is_no_near_miss(capsys, no_link, is_sure):
+@pytest.mark.parametrize(
+    ("no_link", "link", "is_sure"),
+    [(0.0, ">0.99", True), (0.1, "0.90", True), (0.11, "0.89", False)],
+)
+def test_a_sure_link_without_an_edge_is_no_near_miss(capsys, no_link, link, is_sure):
     result = weighed_result(no_link)
     said = "though the graph has no such edge: age with ward."
     assert any(sentence.endswith(said) for sentence in result.answer()) == is_sure
     show_result(result)
     start = "Linked, but the graph has no edge" if is_sure else "Near miss"
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "age, ward" in line)
-    assert line == f"{start}: age, ward  link {1 - no_link:.2f}"
+    assert line == f"{start}: age, ward  link {link}"
     assert "<td>age</td><td>ward</td>" in result.files()["report.html"].decode()
 
 

@@ -25,6 +25,7 @@ def show_result(result: "AnyResult") -> None:
 
 
 def _show_graph(result: "Result") -> None:
+    from feddag.findings import probability
     from feddag.report.certainty import ABSENCE, fit_sentence, little_settled, relations
 
     edges, summary = result.edges, result.summary
@@ -32,14 +33,15 @@ def _show_graph(result: "Result") -> None:
         print(plain(first))
     _show_some(map(_edge_line, edges), MOST_EDGES_SHOWN, "edges.csv")
     shared = (
-        f"{p.a} <-> {p.b}  only a hidden cause {p.hidden_cause:.2f}" for p in summary.confounded
+        f"{p.a} <-> {p.b}  only a hidden cause {probability(p.hidden_cause)}"
+        for p in summary.confounded
     )
     _show_some(shared, MOST_PAIRS_SHOWN, "pairs.csv")
     for kind, pairs in (
         ("Linked, but the graph has no edge", summary.omitted),
         ("Near miss", summary.near_misses),
     ):
-        lines = (f"{kind}: {pair.a}, {pair.b}  link {pair.link:.2f}" for pair in pairs)
+        lines = (f"{kind}: {pair.a}, {pair.b}  link {probability(pair.link)}" for pair in pairs)
         _show_some(lines, MOST_PAIRS_SHOWN, "pairs.csv")
     for name, inputs in summary.derived.items():
         print(plain(f"{name} is derived from {', '.join(inputs)}"))

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from feddag.findings import probability
 from feddag.graph.export import xml_safe
 from feddag.names import count
 
@@ -74,13 +75,6 @@ def prose(text: str) -> Markup:
         parts += [breakable(text[end : match.start()]), code]
         end = match.end()
     return Markup().join([*parts, breakable(text[end:])])
-
-
-def probability(value: float | None) -> str:
-    """The chains that give these are too short to show that one is 0 or 1."""
-    if value is None:
-        return ""
-    return ">0.99" if value > 0.99 else "<0.01" if value < 0.01 else f"{value:.2f}"
 
 
 def css_string(text: str) -> str:
