@@ -33,6 +33,7 @@ WEAK_PRECISION = 0.25
 SMOOTHING_STEPS = 3
 SMOOTHING_RANGE = (0.1, 100.0)  # times the precision of the search's richest basis
 LONGEST_TAIL = 8.0  # times the reach in the bulk
+LEAST_VARIANCE = 0.1  # of a number's column, under the fit's weights. A wave usually has 0.4.
 REACH = 2.0  # standard deviations of the numbers' predictor, within which a step must be modest
 
 
@@ -55,20 +56,24 @@ class Solved:
     expansion: Expansion
     ridge: np.ndarray
     """Per column, the prior's precision, in the units of the information."""
+    damping: np.ndarray | float = 0.0
+    """Per column, information that only the step counts, so that the fit stays where it is."""
 
     @cached_property
     def inverse(self) -> np.ndarray:
+        return self._inverse(self.ridge)
+
+    def _inverse(self, ridge: np.ndarray) -> np.ndarray:
         information = self.expansion.information
         # The least ridge is for columns that repeat others, or that these rows do not have.
-        return np.linalg.inv(
-            information + np.diag(self.ridge + 1e-9 * information.diagonal() + 1e-7)
-        )
+        return np.linalg.inv(information + np.diag(ridge + 1e-9 * information.diagonal() + 1e-7))
 
     @cached_property
     def step(self) -> np.ndarray:
         own = self.expansion
         scores = own.targets[:, 0] - own.information @ own.start - self.ridge * own.start
-        return np.asarray(self.inverse @ scores)
+        inverse = self._inverse(self.ridge + self.damping) if np.any(self.damping) else self.inverse
+        return np.asarray(inverse @ scores)
 
     @cached_property
     def coefficients(self) -> np.ndarray:
@@ -86,7 +91,8 @@ class Solved:
         """How far the step moves the numbers' predictor, out where it can overshoot."""
         own, regression, blocks = self.expansion, self.expansion.regression, self.expansion.blocks
         numbers = self.step * ~own.is_level[own.lead :]
-        bulk = REACH * np.sqrt(abs(numbers @ own.information @ numbers) / own.weight)
+        squares = numbers @ (own.information @ numbers + self.damping * numbers)
+        bulk = REACH * np.sqrt(abs(squares) / own.weight)
         if not LIKELIHOODS[regression.likelihood].log_link:
             return float(bulk)
         moves = [
@@ -184,14 +190,18 @@ def solve(expansion: Expansion, model: Model) -> Solved:
         ridge = restrained * WEAK_PRECISION * prior_unit(expansion)
     if not model.auxiliary:
         return Solved(expansion, ridge)
+    # With few events, noise can take all of a number's information, and the step would run off.
+    lacking = LEAST_VARIANCE * expansion.weight - expansion.information.diagonal()
+    noisy = bool(expansion.blocks.layout.blur) and not expansion.least_squares
+    damping = lacking.clip(0) * ~levels * noisy
     groups = np.unique(owners, return_inverse=True)[1]
     # Each parent's curves are as smooth as the evidence says (MacKay 1992).
     for _ in range(SMOOTHING_STEPS * curves.any()):
-        trial = Solved(expansion, np.where(curves, usual * factors, ridge) + least)
+        trial = Solved(expansion, np.where(curves, usual * factors, ridge) + least, damping)
         used = np.bincount(groups, curves * (1 - trial.ridge * trial.inverse.diagonal()))
         sizes = np.bincount(groups, usual * (expansion.start + trial.step) ** 2) / trial.dispersion
         factors = (used / sizes.clip(1e-12)).clip(*SMOOTHING_RANGE)[groups]
-    return Solved(expansion, np.where(curves, usual * factors, ridge) + least)
+    return Solved(expansion, np.where(curves, usual * factors, ridge) + least, damping)
 
 
 def _is_done(solved: Solved, model: Model) -> bool:

@@ -53,6 +53,15 @@ def test_noise_seldom_makes_events_of_none_or_hides_a_few(events, studies, given
     assert sum(not faults(result)["regression"] for result in results) in given
 
 
+def test_noise_does_not_make_the_propensity_of_a_rare_exposure_run_off(monkeypatch):
+    study = Study("binary", "rare", 560)
+    frames, keys = study.frames(5013), study.keys | {"seed": 5013}
+    assert feddag.effect(frames, **keys).output.overlap.lacking < 0.1
+    # With all curves, noise takes the whole information of one, and its step would overflow.
+    monkeypatch.setattr("feddag.analyses.effect.plan.PATIENTS_PER_COLUMN", 0.1)
+    assert not faults(feddag.effect(frames, **keys))["crude"]
+
+
 def test_the_slowest_fit_with_several_rows_a_patient_takes_twelve_rounds():
     study = Study("binary", patients=300, visits=2)
     frames = changed(study, y=lambda f, _: f.y * (1 - f.x))

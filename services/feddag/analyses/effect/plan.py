@@ -22,6 +22,7 @@ KINDS: dict[OutcomeKind, tuple[str, Measure, tuple[Measure, ...]]] = {
 """An outcome's likelihood, the measure of its regression, and its doubly robust measures."""
 MOST_CURVE_COLUMNS = 300  # beyond these, a number gets fewer curves
 MOST_CELLS = 30_000_000  # of those columns at one site: 240 MB
+PATIENTS_PER_COLUMN = 2  # in the smaller arm: with fewer, noise can keep a propensity from settling
 FEWEST_GAPS = 20  # rows, for which it is worth asking who has them
 NEARLY_ALL = 0.98  # of the rows: a covariate that so many hold can help to explain others' gaps
 
@@ -130,6 +131,9 @@ class Counted:
         curved = {"propensity", "outcome"}.intersection(self.held)
         largest = max(site.rows for site in self.plan.study.federation.describe())
         most = min(MOST_CURVE_COLUMNS, max(MOST_CELLS // largest, MOST_CURVE_COLUMNS // 3))
+        if curved:
+            rarer = min(self.share, 1 - self.share) * self.held["arms"].patients
+            most = min(most, int(rarer / PATIENTS_PER_COLUMN))
         for width in range(MAX_WIDTH, 0, -1):
             blocks = Blocks(layout=self.plan.study.layout, width=width)
             sizes = (self.plan.regressions[purpose].size(blocks) for purpose in curved)
