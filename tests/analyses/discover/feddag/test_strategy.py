@@ -80,6 +80,12 @@ def test_the_linear_strategy_from_nothing_beats_the_empty_graph_in_any_units():
     assert feddag.discover(strategy=LINEAR, warm_start=False, **data).metrics.shd < 20  # of 40
 
 
+def test_a_total_does_not_hide_the_edges_of_its_terms_from_the_linear_strategy():
+    frames = [frame.assign(total=frame.a + frame.c) for frame in colliders(LINEAR, rows=1000)]
+    keys = {"strategy": LINEAR, "warm_start": False, "tiers": [["*"], ["total"]]}
+    assert pairs(feddag.discover(frames, **keys)) == COLLIDER | {("a", "total"), ("c", "total")}
+
+
 def test_the_weight_of_a_binary_cause_is_the_difference_of_means():
     frames = [frame.assign(a=frame.a > 0)[["a", "c"]] for frame in colliders(LINEAR)]
     result = feddag.discover(frames, strategy=LINEAR, required=[["a", "c"]], exact=True)

@@ -8,10 +8,11 @@ from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.analyses.discover.feddag.peeling import chi_squares, noise_by_peeling
 from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.analyses.discover.search.orders import strongest
-from feddag.analyses.discover.search.screen import Screen
+from feddag.analyses.discover.search.screen import Screen, unsearched
 from feddag.analyses.discover.search.strategy import Found, find
 from feddag.cohort.coding import column_owners
 from feddag.cohort.study import Study
+from feddag.models.derived import Derived
 from feddag.models.families import to_matrix
 from feddag.models.priors import CHANCE
 from feddag.spec.keys import LINEAR
@@ -37,13 +38,16 @@ class Beginning:
     """What `search` knows of its edges."""
 
     @classmethod
-    def from_nothing(cls, study: Study) -> "Beginning":
+    def from_nothing(cls, study: Study, screen: Screen | None = None) -> "Beginning":
         size = len(study.layout.variables)
         empty = np.zeros((size, size), bool)
         candidates, noise = ~empty, np.ones(size)
         if study.spec.strategy in LINEAR and study.spec.preset == "default":
-            candidates, noise = _given_all_others(study)
-        return cls(empty, candidates, empty.astype(float), noise, np.ones(size, bool))
+            screen = screen or unsearched(study, curves=False, formulas=True)
+            candidates, noise = _given_all_others(study, screen.derived)
+            rules = screen.graphs.rules
+            candidates = (candidates & ~rules.forbidden) | rules.required
+        return cls(empty, candidates, empty.astype(float), noise, np.ones(size, bool), screen)
 
     @classmethod
     def from_search(cls, study: Study) -> "Beginning":
@@ -72,17 +76,22 @@ class Beginning:
         )
 
 
-def _given_all_others(study: Study) -> tuple[np.ndarray, np.ndarray]:
+def _given_all_others(study: Study, derived: Derived) -> tuple[np.ndarray, np.ndarray]:
     """Return the pairs that stay correlated given all other columns, and each one's noise SD.
 
     Those pairs are the edges and the parents of a common child. Among all pairs, descent ends in
-    a dense graph of a wrong order.
+    a dense graph of a wrong order. Derived columns are not held fixed: given a total and its other
+    terms, a term is constant, and would be correlated with nothing.
     """
     layout, rows = study.layout, study.consortium.rows
-    values, vectors = np.linalg.eigh(
-        study.federation.sum(Covariances(layout=layout))["gram"] / rows
-    )
+    owners, size = column_owners(layout.levels), len(layout.levels)
+    kept = ~np.isin(owners, list(derived))
+    gram = study.federation.sum(Covariances(layout=layout))["gram"]
+    values, vectors = np.linalg.eigh(gram[np.ix_(kept, kept)] / rows)
     precision = vectors / values.clip(1e-6) @ vectors.T
-    linked, noise = chi_squares(precision, rows) > CHANCE**2, noise_by_peeling(precision, rows)
-    first = np.searchsorted(column_owners(layout.levels), np.arange(len(layout.levels)))
-    return np.logical_or.reduceat(np.logical_or.reduceat(linked, first), first, 1), noise[first]
+    linked, noise = np.zeros((size, size), bool), np.ones(len(owners))
+    linked[tuple(owners[kept][np.argwhere(chi_squares(precision, rows) > CHANCE**2).T])] = True
+    noise[kept] = noise_by_peeling(precision, rows)
+    for variable, inputs in derived.items():
+        linked[variable] = linked[list(inputs)].any(axis=0)
+    return linked, noise[np.searchsorted(owners, np.arange(size))]

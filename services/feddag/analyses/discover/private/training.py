@@ -67,4 +67,4 @@ def train_on_release(study: PrivateStudy, pooled: Pooled, score: GramScore) -> E
         # Only `search` knows the noise of each pair, so training adds no pair that it left out.
         return fit(alone, Beginning.at(from_moments(pooled, score), near_misses=0))
     screen = Screen(Graphs(pooled, study.knowledge, moments=score), pooled, {})
-    return fit(alone, replace(Beginning.from_nothing(alone), screen=screen))
+    return fit(alone, Beginning.from_nothing(alone, screen))

@@ -66,8 +66,9 @@ def _final(blocks: Blocks, tried: Sequence[Graphs], derived: Derived) -> Graphs:
     return Graphs(pooled, search_rules(study, derived), values if adapt else None, derived=derived)
 
 
-def unsearched(study: Study, curves: bool) -> Screen:
+def unsearched(study: Study, curves: bool, formulas: bool = False) -> Screen:
     """The moments of the values alone, to weigh a graph that was found by other means."""
     ((values,),) = ask(study.federation, survey(study, curves, ranks=False))
     (pooled,) = ask(study.federation, completed(values))
-    return Screen(Graphs(pooled, study.knowledge), values, {})
+    (derived,) = ask(study.federation, find_derived(study, [values])) if formulas else ({},)
+    return Screen(Graphs(pooled, search_rules(study, derived), derived=derived), values, derived)
