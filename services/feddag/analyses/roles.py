@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from feddag.errors import InputError
 from feddag.names import listing
-from feddag.tables.labels import label_key, label_number
+from feddag.tables.labels import is_code
 from feddag.tables.schema import Variable
 
 MOST_GROUPS = 20
@@ -26,7 +26,7 @@ def require_groups(name: str, levels: Collection[str]) -> None:
 def require_outcome(variable: Variable) -> None:
     if len(variable.levels) > 2:
         remedy = "Use `map` to make two levels of them."
-        if any(label_number(label_key(level)) is not None for level in variable.levels):
+        if any(map(is_code, variable.levels)):
             remedy += " If they are amounts, declare its `kind` as count or continuous."
         raise InputError(
             f"the outcome {variable.name!r} has the levels {listing(variable.levels)}. {remedy}"

@@ -7,9 +7,9 @@ import numpy as np
 
 from feddag.errors import Refusal
 from feddag.names import listing, name_key
-from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
+from feddag.tables.columns import ColumnSpec, spec_of
 from feddag.tables.condition import Condition, day_number, is_word
-from feddag.tables.labels import Label, label_key, label_number, label_text
+from feddag.tables.labels import is_code, label_code, label_key, label_text
 from feddag.tables.markers import is_marker
 from feddag.tables.profile import identifies
 from feddag.tables.table import Column, Table
@@ -48,8 +48,8 @@ class Cells:
             return self._on_days(condition, days)
         if not condition.is_order:
             return condition.matches(self._comparable(condition), self.table.rows)
-        bound = label_number(label_key(condition.constants[0]))
-        if levels and any(label_number(label_key(level)) is None for level in levels):
+        bound = label_code(condition.constants[0])
+        if levels and not all(map(is_code, levels)):
             return self.meeting(condition.among(list(map(label_text, levels))))
         assert bound is not None, "the spec refuses an order of undeclared words"
         return condition.orders(self.numbers(name), bound)
@@ -73,10 +73,10 @@ class Cells:
         if self.singly:
             markers = [x for x in column.labels if is_marker(x) and label_key(x) not in keys]
             return without_labels(column, markers)
-        coded = bool(column.label_numbers) or any(map(_is_number, column.labels))
+        coded = bool(column.label_numbers) or any(map(is_code, column.labels))
         coded |= column.numbers is not None and not np.isnan(column.numbers).all()
-        worded = not all(map(_is_number, column.labels))
-        comparable = any(coded if _is_number(key) else worded for key in keys)
+        worded = not all(map(is_code, column.labels))
+        comparable = any(coded if is_code(key) else worded for key in keys)
         if keys and (coded or worded) and not comparable and name_key(name) not in self.made:
             raise self._refusal(
                 f"has {'words' if worded else 'numbers'} in {name!r}, which `where` compares with "
@@ -85,7 +85,7 @@ class Cells:
         return column
 
     def _spec(self, name: str) -> ColumnSpec:
-        return specs_by_key(self.declared).get(name_key(name), UNDECLARED)
+        return spec_of(self.declared, name)
 
     def _stored(self, name: str) -> Column:
         column = self.table.column(name)
@@ -114,18 +114,14 @@ def _failing(
 ) -> Iterator[np.ndarray]:
     """Nothing where the labels alone do not tell, as when a number means a labelled value."""
     keys = list(map(label_key, levels))
-    if condition.is_order and not all(map(_is_number, declared.levels or ())):
+    if condition.is_order and not all(map(is_code, declared.levels or ())):
         condition = condition.among(list(map(label_text, declared.levels or ())))
     named = set(map(label_key, condition.constants))
     listed = np.array([*(key in named for key in keys), not named.issubset(keys)])
     if condition.test == "not in":
         yield np.append(listed[:-1], False)
     elif condition.test == "in":
-        if all(map(_is_number, keys)) or all(map(is_word, named)):
+        if all(map(is_code, keys)) or all(map(is_word, named)):
             yield ~listed
-    elif all(map(_is_number, (*keys, *named))):
+    elif all(map(is_code, (*keys, *named))):
         yield np.append(~condition.orders(np.array(keys, float), float(*named)), False)
-
-
-def _is_number(label: Label) -> bool:
-    return label_number(label_key(label)) is not None

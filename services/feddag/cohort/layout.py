@@ -85,9 +85,6 @@ class Layout(Value):
             (self.observed < 1) | [bool(v.levels) or v.was_discrete for v in self.variables]
         )
 
-    def changed(self, **fields: object) -> "Layout":
-        return Layout(**{name: getattr(self, name) for name in type(self).model_fields} | fields)
-
     def reordered(self, order: np.ndarray) -> "Layout":
         return self.changed(
             variables=tuple(self.variables[index] for index in order),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feddag.tables.labels import label_key, label_number, sorted_labels
+from feddag.tables.labels import is_code, label_code, sorted_labels
 from feddag.tables.schema import Variable
 
 OTHER = "(other)"
@@ -53,7 +53,7 @@ def merge(variable: Variable, backing: Backing, min_partners: int) -> Merged:
     homes = _homes(backing, strong, scale, min_partners)
     kept, places = np.unique(homes, return_inverse=True)
     moved = [at for at in range(other) if homes[at] != at]
-    nearest = bool(scale) and all(_code(names[at]) is not None for at in scale)
+    nearest = bool(scale) and all(is_code(names[at]) for at in scale)
     merged = {
         "levels": tuple(names[at] for at in kept),
         "merged": tuple((names[at], int(places[at])) for at in moved),
@@ -80,10 +80,6 @@ def joint_name(levels: Sequence[str]) -> str:
     return " or ".join([*named, *[OTHER] * (OTHER in levels)])
 
 
-def _code(label: str) -> float | None:
-    return label_number(label_key(label))
-
-
 def _scale(variable: Variable, strong: np.ndarray) -> list[int]:
     """The levels that are known to have an order, if two of them are strong.
 
@@ -92,7 +88,7 @@ def _scale(variable: Variable, strong: np.ndarray) -> list[int]:
     """
     steps = list(range(len(variable.levels)))
     if variable.kind != "ordinal":
-        codes = {at: code for at in steps if (code := _code(variable.levels[at])) is not None}
+        codes = {at: code for at in steps if (code := label_code(variable.levels[at])) is not None}
         if len(codes) < 3:
             return []
         steps = sorted(codes, key=codes.__getitem__)

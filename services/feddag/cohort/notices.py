@@ -17,7 +17,7 @@ from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import UNDECLARED, specs_by_key
 from feddag.tables.condition import Condition, is_date, is_word
-from feddag.tables.labels import label_key, label_number
+from feddag.tables.labels import label_code, label_key
 from feddag.tables.profile import ColumnProfile
 
 NOTICED_SHARE = 0.5  # a variable that fewer rows than this hold is worth a notice
@@ -201,7 +201,7 @@ def tell_of_codes(spec: RunSpec, layout: Layout, consortium: Consortium, log: Ru
         name, centre, scale = layout.names[index], layout.centre[index], layout.scale[index]
         low, high = centre + scale * ORDINARY_REACH * layout.quantiles[index, [0, -1]]
         codes = (*declared.get(name_key(name), UNDECLARED).missing, *spec.missing)
-        numbers = dict.fromkeys(label_number(label_key(code)) for code in codes)
+        numbers = dict.fromkeys(label_code(code) for code in codes)
         ordinary += [
             f"{name}={x:g}"
             for x in numbers

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from feddag.tables.columns import ColumnSpec
-from feddag.tables.labels import Label, label_key, label_number
+from feddag.tables.labels import Label, label_code
 from feddag.tables.profile import MAX_CODES
 from feddag.tables.table import Table
 
@@ -37,7 +37,7 @@ def _ordinary(
 ) -> list[Label]:
     rare, others = {}, np.isfinite(numbers)
     for code in codes:
-        if (number := label_number(label_key(code))) is not None:
+        if (number := label_code(code)) is not None:
             cells = np.isin(numbers, [number, float(np.float32(number))])
             if len(np.unique(patients[cells])) < min_count:
                 rare[code] = number

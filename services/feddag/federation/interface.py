@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -25,6 +25,11 @@ class Value(BaseModel):
     """Validated, immutable data that can cross the network. It may hold NumPy arrays."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+
+    def changed(self, **fields: object) -> Self:
+        """A copy that is validated afresh and, unlike `model_copy`, keeps no cached property."""
+        own = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self)(**own | fields)
 
 
 class Floors(Value):

@@ -58,10 +58,6 @@ class Blocks(Value):
             return self
         return self.changed(width=self.width - 1).fitted_to(consortium)
 
-    def changed(self, **fields: object) -> "Blocks":
-        own = {name: getattr(self, name) for name in type(self).model_fields}
-        return Blocks(**own | fields)
-
     def _marks(self, chosen: Indices) -> np.ndarray:
         return np.isin(np.arange(len(self.layout.variables)), chosen)
 

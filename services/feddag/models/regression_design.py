@@ -1,5 +1,7 @@
 """What a regression is about: a child, its parents and their columns, and its rows."""
 
+from typing import Self
+
 import numpy as np
 
 from feddag.disclosure.columns import Block, Kind
@@ -65,7 +67,8 @@ class Regression(Value):
             if each.likelihood != "logistic":
                 raise ValueError("only a logistic fit gives weights")
 
-    def changed(self, **fields: object) -> "Regression":
+    def changed(self, **fields: object) -> Self:
+        """Not validated afresh, because a fit makes such copies in every round."""
         return self.model_copy(update=fields)
 
     def widths(self, blocks: Blocks) -> np.ndarray:

@@ -10,7 +10,7 @@ from feddag.spec.keys import LINEAR, NEURAL, SEARCH, kebab
 from feddag.spec.mistakes import Mistake, SpecError, mistake
 from feddag.tables.columns import UNDECLARED, specs_by_key
 from feddag.tables.condition import is_word
-from feddag.tables.labels import label_key, label_number, label_text
+from feddag.tables.labels import is_code, label_text
 
 
 def method_mistakes(spec: AllKeys) -> Iterator[Mistake]:
@@ -71,7 +71,7 @@ def _unknown_levels(definition: Definition) -> Iterator[Mistake]:
     declared = specs_by_key(definition.columns)
     for condition in (each for each in definition.where if each.is_order):
         levels = declared.get(name_key(condition.column), UNDECLARED).levels or ()
-        if any(label_number(label_key(level)) is None for level in levels):
+        if not all(map(is_code, levels)):
             try:
                 condition.among(list(map(label_text, levels)))
             except InputError as error:

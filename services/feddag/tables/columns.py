@@ -145,3 +145,7 @@ UNDECLARED = ColumnSpec()
 def specs_by_key(declared: Mapping[str, ColumnSpec]) -> dict[str, ColumnSpec]:
     """Index declarations by `name_key`, which is how they are matched to columns."""
     return {name_key(name): spec for name, spec in declared.items()}
+
+
+def spec_of(declared: Mapping[str, ColumnSpec], name: str) -> ColumnSpec:
+    return specs_by_key(declared).get(name_key(name), UNDECLARED)

@@ -9,7 +9,7 @@ import numpy as np
 
 from feddag.errors import InputError
 from feddag.names import listing, name_key
-from feddag.tables.labels import label_key, label_number, label_text
+from feddag.tables.labels import is_code, label_key, label_number, label_text
 from feddag.tables.table import NO_LABEL, Column
 from feddag.tables.tokens import Tokens
 
@@ -73,7 +73,7 @@ class Condition:
 
 def is_word(constant: str) -> bool:
     """Whether a condition's constant is neither a number nor a date."""
-    return label_number(label_key(constant)) is None and not is_date(constant)
+    return not is_code(constant) and not is_date(constant)
 
 
 def is_date(constant: str) -> bool:

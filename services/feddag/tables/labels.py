@@ -34,6 +34,15 @@ def label_key(label: Label) -> str:
     return _TRUTH.get(key, key)
 
 
+def label_code(label: Label) -> float | None:
+    """Return the number that a label stands for, however it is spelt: True is 1."""
+    return label_number(label_key(label))
+
+
+def is_code(label: Label) -> bool:
+    return label_code(label) is not None
+
+
 def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
     """Return each label once: numbers first and by value, then words alphabetically."""
     spellings = {label_key(label): label for label in sorted(labels, reverse=True)}

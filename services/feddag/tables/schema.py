@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from feddag.errors import InputError
 from feddag.names import listing, name_key, nearest_hint
 from feddag.tables.columns import UNDECLARED, ColumnSpec, Kind, specs_by_key
-from feddag.tables.labels import BLANK, label_key, label_number, label_text, sorted_labels
+from feddag.tables.labels import BLANK, is_code, label_key, label_number, label_text, sorted_labels
 from feddag.tables.limits import MAX_LEVELS, check_site_count, check_size
 from feddag.tables.markers import is_marker
 from feddag.tables.profile import MAX_CODES, ColumnProfile, Look
@@ -209,9 +209,9 @@ def _doubtful_levels(variables: list[Variable], specs: Mapping[str, ColumnSpec])
     if words := [
         f"{variable.name}={level}"
         for variable in found
-        if 2 * sum(map(_is_code, variable.levels)) > len(variable.levels)
+        if 2 * sum(map(is_code, variable.levels)) > len(variable.levels)
         for level in variable.levels
-        if not _is_code(level) and not any(map(str.isdigit, level))
+        if not is_code(level) and not any(map(str.isdigit, level))
     ]:
         yield (
             f"Words among numeric codes are modelled as levels: {listing(words)}. If one means "
@@ -221,7 +221,7 @@ def _doubtful_levels(variables: list[Variable], specs: Mapping[str, ColumnSpec])
 
 def _may_be_a_tick(label: str) -> bool:
     key = label_key(label)
-    return key == "1" or not (_is_code(label) or re.match(r"(0|no?)(\b|_)", key))
+    return key == "1" or not (is_code(label) or re.match(r"(0|no?)(\b|_)", key))
 
 
 def _reason_to_leave_out(views: Views, spec: ColumnSpec) -> tuple[str, list[str]] | None:
@@ -300,15 +300,11 @@ def _agree_on_numbers(views: Views, spec: ColumnSpec) -> Views:
     words = [
         site
         for site in _sites(views, "labels")
-        if not (coded and any(map(_is_code, views[site].labels)))
+        if not (coded and any(map(is_code, views[site].labels)))
     ]
     if words:
         raise _numbers_and_words(views, words)
     return views
-
-
-def _is_code(label: str) -> bool:
-    return label_number(label_key(label)) is not None
 
 
 def _are_codes(views: Views, named: Sequence[str]) -> bool:

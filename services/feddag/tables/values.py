@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from feddag.errors import InputError
 from feddag.tables.columns import ColumnSpec
 from feddag.tables.durations import duration_days, is_duration
-from feddag.tables.labels import BLANK, label_key, label_number
+from feddag.tables.labels import BLANK, label_code, label_key, label_number
 from feddag.tables.markers import is_marker, is_no_answer, missing_labels
 from feddag.tables.notation import AMBIGUOUS
 from feddag.tables.table import NO_LABEL, Column, Table
@@ -131,7 +131,7 @@ def _stand_ins(
 
 
 def _number_in(label: str, column: Column) -> float | None:
-    readings = column.label_numbers.get(label), duration_days(label), label_number(label_key(label))
+    readings = column.label_numbers.get(label), duration_days(label), label_code(label)
     return next((number for number in readings if number is not None), None)
 
 

@@ -1,15 +1,9 @@
 """What `describe` finds."""
 
-from pydantic import BaseModel, ConfigDict
-
-from feddag.analyses.output import Output
+from feddag.analyses.output import Item, Output
 from feddag.cohort.differences import Difference
 
 ALL = "all"
-
-
-class Item(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class TableRow(Item):

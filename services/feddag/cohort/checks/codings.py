@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from feddag.cohort.differences import Difference, as_value, spec_line
 from feddag.federation.interface import SiteDescription
 from feddag.names import listing, name_key
-from feddag.tables.labels import PLAIN_NUMBER, label_key, label_number
+from feddag.tables.labels import PLAIN_NUMBER, label_code, label_key
 from feddag.tables.profile import MAX_CODES, ColumnProfile
 
 # What registries write for "not recorded".
@@ -69,7 +69,7 @@ def _rank(view: ColumnProfile) -> tuple[bool, int]:
 
 
 def _numbers(labels: Sequence[str]) -> list[float]:
-    return [number for x in labels if (number := label_number(label_key(x))) is not None]
+    return [number for x in labels if (number := label_code(x)) is not None]
 
 
 def _classed(name: str, sites: list[str], classes: Sequence[str]) -> Difference:

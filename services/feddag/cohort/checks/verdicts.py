@@ -18,7 +18,7 @@ from feddag.federation.rounds import RunLog
 from feddag.names import name_key
 from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
-from feddag.tables.columns import UNDECLARED, ColumnSpec, specs_by_key
+from feddag.tables.columns import ColumnSpec, spec_of
 from feddag.tables.labels import label_text
 from feddag.tables.schema import Variable
 from feddag.tables.tokens import spelt
@@ -151,7 +151,7 @@ def _swapped(
 def _code(spec: RunSpec, name: str, code: float, sites: list[str]) -> Difference:
     """A code that several sites use is declared for all. A line keeps the codes that were given."""
     scope = sites[0] if len(sites) == 1 else None
-    given = specs_by_key(spec.scopes_at(scope or "")[-1].columns).get(name_key(name), UNDECLARED)
+    given = spec_of(spec.scopes_at(scope or "")[-1].columns, name)
     codes = [*(as_value(label_text(each)) for each in given.missing), code]
     made = _is_made(spec, sites, name)
     scaled = made or any(_given(spec, site, name).factor for site in sites)
@@ -171,4 +171,4 @@ def _is_made(spec: RunSpec, sites: Sequence[str], name: str) -> bool:
 
 
 def _given(spec: RunSpec, site: str, name: str) -> ColumnSpec:
-    return specs_by_key(Definition.of(spec, site).columns).get(name_key(name), UNDECLARED)
+    return spec_of(Definition.of(spec, site).columns, name)

@@ -17,7 +17,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.names import name_key
 from feddag.spec.run import RunSpec
-from feddag.tables.columns import UNDECLARED, specs_by_key
+from feddag.tables.columns import spec_of
 from feddag.tables.encode import encode
 from feddag.tables.profile import ColumnProfile, profile
 from feddag.tables.series import (
@@ -69,7 +69,7 @@ def profile_series(
         variables, spec.columns, spec.exclude, min_count, spec.analysis == "describe"
     ):
         if column.labels:
-            declared = specs_by_key(spec.columns).get(name_key(column.name), UNDECLARED)
+            declared = spec_of(spec.columns, column.name)
             cells = without_missing(series.column(column.name), declared, column.labels)
             holders = label_holders(series, cells, column.labels)
             labels = (x for x, n in zip(column.labels, holders, strict=True) if n >= min_count)

@@ -86,7 +86,7 @@ class Joint:
         most = min(share * graphs.study.consortium.max_columns, MOST_COLUMNS)
         while (found := regression_of(graphs, self._choice, family, others)).size(blocks) > most:
             if not others:
-                return found.model_copy(update={"crossed": ()})
+                return found.changed(crossed=())
             others = others[:-1]
         return found
 

@@ -55,7 +55,7 @@ class Refutation:
                 0 < len(limited) < len(family[1])
                 and not graphs.study.layout.variables[family[0]].event
             ):
-                regressions.append(regressions[-1].model_copy(update={"measured": limited}))
+                regressions.append(regressions[-1].changed(measured=limited))
         found = yield from regress(graphs.study, graphs.pooled.blocks, choice.holders, regressions)
         refuted = np.zeros(graphs.rules.required.shape, bool)
         for regressed in filter(None, found):
