@@ -6,8 +6,8 @@ import pytest
 
 import feddag
 from feddag.models.blocks import Blocks
+from feddag.models.contributions import Contributions
 from feddag.models.expansion import mend
-from feddag.models.exposure import Exposure
 from feddag.models.priors import noise_price
 from feddag.models.regression_design import Regression
 from tests.studies import skeleton, study_of
@@ -115,5 +115,5 @@ def test_noise_leaves_a_likelihood_no_negative_information():
     blocks, place = Blocks(layout=study.layout, width=1), study.layout.names.index
     regression = Regression(child=place("a"), parents=(place("s"), place("c")), likelihood="count")
     gram = np.array([[0, 0, 0], [0, 30.0, 5], [0, 5, -1]])
-    mend(gram, regression, blocks, Exposure(blocks, study.consortium), 0.01)
+    mend(gram, regression, blocks, Contributions(blocks, study.consortium), 0.01)
     assert np.linalg.eigvalsh(gram[1:, 1:]).min() > 0

@@ -125,6 +125,16 @@ class Blocks(Value):
         return np.repeat(np.arange(len(self.widths)), self.widths)
 
     @cached_property
+    def place(self) -> np.ndarray:
+        """The position of each column in its block."""
+        return np.arange(len(self.owner)) - self.start[self.owner]
+
+    @cached_property
+    def leading(self) -> np.ndarray:
+        """Marks the columns that are no curve."""
+        return np.asarray(self.place < self.lead_widths[self.owner])
+
+    @cached_property
     def withheld(self) -> np.ndarray:
         """Marks the entries of a Gram matrix that too few sites stand behind."""
         pairs = np.zeros((len(self.widths),) * 2, bool)

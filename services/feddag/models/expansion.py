@@ -13,7 +13,7 @@ from feddag.disclosure.products import VARIANCES
 from feddag.federation.asking import Asking, summed
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
-from feddag.models.exposure import Exposure, mended, with_variances
+from feddag.models.contributions import Contributions, mended, with_variances
 from feddag.models.gaps import nearest_positive
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.regression_design import Regression
@@ -22,12 +22,16 @@ from feddag.models.regression_rows import LEAST_WEIGHT
 
 
 def mend(
-    gram: np.ndarray, regression: Regression, blocks: Blocks, exposure: Exposure, weight: float
+    gram: np.ndarray,
+    regression: Regression,
+    blocks: Blocks,
+    contributions: Contributions,
+    weight: float,
 ) -> None:
     """In place, so that noise passes for no exact relation. `weight` is a row's mean one."""
     if not blocks.layout.blur:
         return
-    described = regression.described(blocks, exposure)
+    described = regression.described(blocks, contributions)
     exact = LIKELIHOODS[regression.likelihood].least_squares
     unit, first = (1.0, 0) if exact else (max(weight, LEAST_WEIGHT), 1)
     subset = bool(regression.condition(blocks))
@@ -182,18 +186,18 @@ def expand(
     """Each regression at its start. `holdings` must have shown that enough stands behind it."""
     query = Regressions(blocks=blocks, regressions=tuple(regressions), holders=tuple(holders))
     sums = yield from summed(query)
-    exposure, found = Exposure(blocks, consortium), []
+    contributions, found = Contributions(blocks, consortium), []
     for at, (regression, totals) in enumerate(zip(regressions, sums["totals"], strict=True)):
         rows, sites, squares, weight = totals.tolist()
         gram, start, rows = square(sums[str(at)]), regression.coefficients(blocks), max(rows, 1)
         exact = LIKELIHOODS[regression.likelihood].least_squares
         scores = gram[0] - gram @ start
-        mend(gram, regression, blocks, exposure, weight / rows)
+        mend(gram, regression, blocks, contributions, weight / rows)
         if not exact:  # mending the information must not move the root of the scores
             gram[0, 1:] = gram[1:, 0] = (scores + gram @ start)[1:]
         least = 1.0 if blocks.layout.blur else 1e-12  # noise can take a few events' sums below 0
         squares, weight = (rows, rows) if exact else (max(squares, least), max(weight, least))
-        described = regression.described(blocks, exposure)
+        described = regression.described(blocks, contributions)
         found.append(
             Expansion(regression, blocks, described, gram, rows, round(sites), squares, weight)
         )

@@ -47,6 +47,15 @@ class Families(Value):
     def listed(self, most: int | None = None) -> list[Family]:
         return list(zip(self.children[:most].tolist(), unpack(self.rows[:most]), strict=True))
 
+    def slots(self) -> np.ndarray:
+        """[family, slot]: the parents, and -1 in an empty slot."""
+        rows = self.rows
+        return np.where(np.arange(1, rows.shape[1]) <= rows[:, :1], rows[:, 1:], -1)
+
+    def parents_label(self, labels: np.ndarray) -> np.ndarray:
+        """Per family, the sum of its parents' labels."""
+        return np.asarray(np.append(labels, np.uint64(0))[self.slots()].sum(axis=1))
+
     def members(self, variables: int) -> np.ndarray:
         """Mark the variables that are a child or a parent here."""
         parents = self.rows[:, 1:][np.arange(self.rows.shape[1] - 1) < self.rows[:, :1]]
@@ -71,6 +80,11 @@ def plus(parents: Parents, *others: int) -> Parents:
 
 def minus(parents: Parents, other: int) -> Parents:
     return tuple(parent for parent in parents if parent != other)
+
+
+def with_each_dropped(child: int, parents: Parents) -> list[Family]:
+    """The family, and then the family without each of its parents in turn."""
+    return [(child, parents), *((child, minus(parents, parent)) for parent in parents)]
 
 
 def eliminate(

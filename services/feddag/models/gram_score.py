@@ -48,7 +48,7 @@ class GramScore(FamilyModel):
     @classmethod
     def of(cls, gram: np.ndarray, rows: float, blocks: Blocks) -> "GramScore":
         is_level = blocks.nominal[blocks.owner]
-        slots = (np.arange(len(gram)) - blocks.start[blocks.owner]) * ~is_level
+        slots = blocks.place * ~is_level
         if is_level.any():
             gram = gram + np.diag(LEVEL_RIDGE * np.diag(gram) * is_level)
         width = [np.maximum(blocks.lead_widths, blocks.widths.clip(max=w)) for w, _, _ in BASES]

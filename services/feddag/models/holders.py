@@ -15,8 +15,8 @@ from feddag.federation.asking import Asking, summed
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
-from feddag.models.exposure import conditions
 from feddag.models.families import Families, Family
+from feddag.models.family_terms import conditions
 
 LOOSEST_BOUND = 0.1  # of all rows: a lower bound below this is worth an exact count
 

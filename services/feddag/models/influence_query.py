@@ -15,7 +15,7 @@ from feddag.disclosure.noise import FIGURE
 from feddag.disclosure.terms import Computed, Sums, Term, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData, Value
-from feddag.models.exposure import Exposure
+from feddag.models.contributions import Contributions
 from feddag.models.regression_query import OverRegressions
 from feddag.models.regression_rows import Rows
 from feddag.models.site_columns import SiteColumns
@@ -67,7 +67,7 @@ class Influences(OverRegressions):
     def _term(self, at: int, site: SiteData) -> Term:
         regression, own, blocks = self.regressions[at], self.directions[at], self.blocks
         rows = Rows(regression, SiteColumns.of(blocks, site))
-        child, *parents = regression.described(blocks, Exposure(blocks, site.consortium))
+        child, *parents = regression.described(blocks, Contributions(blocks, site.consortium))
         (scores, squares, information, usual), spread = np.zeros((4, len(own.columns))), 0.0
         if rows.count:
             combinations = np.pad(own.combinations, ((0, 0), (len(child.loadings), 0)))

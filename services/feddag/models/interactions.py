@@ -9,14 +9,14 @@ import numpy as np
 
 from feddag.cohort.layout import Layout
 from feddag.disclosure.cells import draw_labels, transform
-from feddag.models.exposure import conditions, editions, parent_slots
 from feddag.models.families import Families
+from feddag.models.family_terms import conditions, editions
 
 
 class Interactions:
     def __init__(self, layout: Layout, families: Families, sizes: np.ndarray) -> None:
         self._levels = layout.levels
-        self.members = np.column_stack([families.children, parent_slots(families)]).astype(np.int64)
+        self.members = np.column_stack([families.children, families.slots()]).astype(np.int64)
         rows = conditions(layout, families) + editions(layout, families)
         labels = draw_labels(self.members, layout.levels, layout.labels, rows)
         distinct, self._entries = np.unique(labels, return_inverse=True)

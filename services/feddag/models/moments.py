@@ -14,7 +14,7 @@ from feddag.disclosure.terms import Computed, Tally, Term, Terms
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks
-from feddag.models.exposure import Exposure, noise_floors
+from feddag.models.contributions import Contributions, noise_floors
 from feddag.models.gaps import fill_gaps, mean_shift
 from feddag.models.site_columns import SiteColumns
 from feddag.tables.parts import chunks
@@ -67,7 +67,7 @@ def site_gram(
     return centred_gram(filled(None if shifted else spread), size)[0] + spread, pairs
 
 
-def _selection(blocks: Blocks, site: SiteData, exposure: Exposure) -> Term:
+def _selection(blocks: Blocks, site: SiteData, contributions: Contributions) -> Term:
     """[variable with gaps, other]: the chi-square, less chance, of its gaps against the other."""
     layout, count = blocks.layout, site.table.rows
     gappy, own = np.flatnonzero(layout.observed < 1), layout.cleaned(site).marginals
@@ -81,12 +81,12 @@ def _selection(blocks: Blocks, site: SiteData, exposure: Exposure) -> Term:
             yield np.vstack([np.isnan(values[gappy]), filled]), site.protection.weights[rows]
 
     # A gap is a level like any other. A variable's levels count as steps here.
-    labels, sizes = numbered(layout.labels, 2)[:, ::-1] + np.uint64(1), exposure.sizes
+    labels, sizes = numbered(layout.labels, 2)[:, ::-1] + np.uint64(1), contributions.sizes
     described = [
         Block(Kind.LEVEL, labels[gappy, 0], np.diag(sizes[gappy])),
         *(
-            Block(Kind(k), labels[[v], 1], sizes[[v], None], rows=exposure.rows(v))
-            for v, k in enumerate(exposure.kinds)
+            Block(Kind(k), labels[[v], 1], sizes[[v], None], rows=contributions.rows(v))
+            for v, k in enumerate(contributions.kinds)
         ),
     ]
     floors = noise_floors(described) * (layout.blur > 0) / site.protection.sites
@@ -121,8 +121,8 @@ class Moments(Query):
         blocks, layout = self.blocks, self.blocks.layout
         precision = None if self.precision is None else square(self.precision)
         gram, pairs = site_gram(SiteColumns.of(blocks, site), precision)
-        exposure = Exposure(blocks, site.consortium)
-        described = exposure.of(range(len(blocks.widths)), blocks.widths)
+        contributions = Contributions(blocks, site.consortium)
+        described = contributions.of_all()
         products = Products(gram, described, blocks.form)
         if precision is not None:
             products = Products(
@@ -143,7 +143,7 @@ class Moments(Query):
 
         reply["association"] = Computed(association, products, counted)
         if "selection" in self.fields(site.consortium):
-            reply |= {"pairs": counted, "selection": _selection(blocks, site, exposure)}
+            reply |= {"pairs": counted, "selection": _selection(blocks, site, contributions)}
         return reply
 
 

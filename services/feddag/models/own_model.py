@@ -9,7 +9,7 @@ from feddag.cohort.marginals import Marginals
 from feddag.federation.interface import SiteData
 from feddag.models import gaps
 from feddag.models.blocks import MOST_COLUMNS, Blocks
-from feddag.models.exposure import Exposure, mended
+from feddag.models.contributions import Contributions, mended
 from feddag.models.families import Families
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import site_gram
@@ -79,7 +79,7 @@ def _own_model(site: SiteData, shared: Blocks, used: np.ndarray) -> OwnModel:
             gram[held] = site_gram(columns, precision)[0][held]
             covariance = gram / rows
     if layout.blur:
-        described = Exposure(blocks, site.consortium).of(range(len(observed)), blocks.widths)
+        described = Contributions(blocks, site.consortium).of_all()
         gram = mended(gram, described, min(FEWEST_APART, rows / SMALL_SITE), curves=False)
     score = GramScore.of(gram, rows, blocks)
     inflation = gaps.inflation(pairs, rows) * (pairs > 0) * shared.layout.design_effects

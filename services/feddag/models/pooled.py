@@ -13,7 +13,13 @@ from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
 from feddag.models.blocks import Blocks, Indices
 from feddag.models.child import Fit
-from feddag.models.exposure import Exposure, mended, noise_floors, noise_inflation, with_variances
+from feddag.models.contributions import (
+    Contributions,
+    mended,
+    noise_floors,
+    noise_inflation,
+    with_variances,
+)
 from feddag.models.families import Family
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import Moments, squared_correlations
@@ -67,7 +73,7 @@ class Pooled:
         if not layout.blur or not layout.telling[list(parents)].any() or self.pairwise:
             return fit
         columns = score.columns(parents, fit.widths)
-        described = Exposure(self.blocks, self.study.consortium).of(parents, fit.widths)
+        described = Contributions(self.blocks, self.study.consortium).of(parents, fit.widths)
         gram = mended(self.gram[np.ix_(columns, columns)], described)
         ridge = score.scorer.ridge[score.bases([family])[0], columns] + 1e-10 * gram.diagonal()
         shared = self.gram[columns, self.blocks.start[child]]
@@ -83,7 +89,7 @@ class Pooled:
 
 
 def _described(study: Study, blocks: Blocks) -> list[Block]:
-    return Exposure(blocks, study.consortium).of(range(len(blocks.widths)), blocks.widths)
+    return Contributions(blocks, study.consortium).of_all()
 
 
 def _floors(study: Study, blocks: Blocks) -> np.ndarray:

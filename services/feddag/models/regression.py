@@ -10,8 +10,8 @@ from feddag.cohort.study import Study
 from feddag.federation.asking import Asking, summed
 from feddag.models.blocks import Blocks
 from feddag.models.child import FamilyModel, Fit
+from feddag.models.contributions import Contributions
 from feddag.models.expansion import mend
-from feddag.models.exposure import Exposure
 from feddag.models.families import Family, Parents
 from feddag.models.gram_score import GramScore, curve_precisions
 from feddag.models.holders import Holders
@@ -136,14 +136,14 @@ def regress(
         listed = tuple(regressions[at] for at in asked)
         sharing = tuple(holders.sites((each.child, each.parents)) for each in listed)
         query = Regressions(blocks=blocks, regressions=listed, holders=sharing)
-        sums, exposure = (yield from summed(query)), Exposure(blocks, consortium)
+        sums, contributions = (yield from summed(query)), Contributions(blocks, consortium)
         for index, (at, totals) in enumerate(zip(asked, sums["totals"], strict=True)):
             (count, sites, squares, weight), gram = totals, square(sums[str(index)])
             exact = LIKELIHOODS[regressions[at].likelihood].least_squares
             enough = round(sites) >= consortium.floors.min_partners and count > sites + 1
             if not enough or not (exact or squares > 0 < weight):
                 continue
-            mend(gram, regressions[at], blocks, exposure, weight / count)
+            mend(gram, regressions[at], blocks, contributions, weight / count)
             gram *= 1 if exact else weight / squares
             effects = study.layout.design_effects[regressions[at].child, regressions[at].parents]
             effect = study.design_effect * float(effects.mean())

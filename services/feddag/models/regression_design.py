@@ -9,7 +9,7 @@ from feddag.disclosure.labels import label, level_labels, numbered
 from feddag.federation.interface import Value
 from feddag.models.blocks import Blocks, Indices
 from feddag.models.child import Start
-from feddag.models.exposure import Exposure
+from feddag.models.contributions import Contributions
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.products import products_of
 
@@ -97,12 +97,12 @@ class Regression(Value):
             coefficients[np.concatenate([*places, products])] = start.coefficients
         return coefficients
 
-    def described(self, blocks: Blocks, exposure: Exposure) -> list[Block]:
-        plain = exposure.of([self.child, *self.parents], self.widths(blocks))
+    def described(self, blocks: Blocks, contributions: Contributions) -> list[Block]:
+        plain = contributions.of([self.child, *self.parents], self.widths(blocks))
         if self.gapped:
             held = numbered(blocks.layout.labels[list(self.gapped)].sum(keepdims=True)[0], 1)
             plain[0] = Block(Kind.LEVEL, held, np.ones((1, 1)))
-        return plain + exposure.of_products(self.crossed)
+        return plain + contributions.of_products(self.crossed)
 
     def condition(self, blocks: Blocks) -> np.uint64:
         """The label of its rows."""

@@ -16,7 +16,7 @@ from feddag.disclosure.terms import Computed, Sums, Tally, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks, Indices
-from feddag.models.exposure import Exposure
+from feddag.models.contributions import Contributions
 from feddag.models.moments import gram_field
 from feddag.models.regression_design import Regression
 from feddag.models.regression_rows import Rows
@@ -52,10 +52,13 @@ class Regressions(OverRegressions):
     def answer(self, site: SiteData) -> Terms:
         blocks, columns = self.blocks, SiteColumns.of(self.blocks, site)
         reply: Terms = {}
-        totals, exposure = np.zeros((len(self.regressions), 4)), Exposure(blocks, site.consortium)
+        totals, contributions = (
+            np.zeros((len(self.regressions), 4)),
+            Contributions(blocks, site.consortium),
+        )
         for at, regression in enumerate(self.regressions):
             holders = self.holders[at] if self.holders else 0
-            described = regression.described(blocks, exposure)
+            described = regression.described(blocks, contributions)
             reply[str(at)], totals[at] = Rows(regression, columns).summed(described, holders)
         conditions = np.array([each.condition(blocks) for each in self.regressions])
         children = blocks.layout.labels[[each.child for each in self.regressions]]

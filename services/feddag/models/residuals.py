@@ -12,8 +12,8 @@ from feddag.federation.codec import Arrays, Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
 from feddag.models.child import Start
-from feddag.models.exposure import parent_slots, scores_of
 from feddag.models.families import Families, Family
+from feddag.models.family_terms import scores_of
 from feddag.models.gram_score import GramScore
 from feddag.models.own_model import own_model
 from feddag.models.shape import Shape, shape_of, uneven_gain
@@ -88,7 +88,7 @@ class Residuals(OverFamilies):
         layout, form = self.blocks.layout, self.blocks.form
         if figure in ("own", "given"):
             return scores_of(values, layout, self.families, form + figure)
-        parents = np.append(layout.labels, np.uint64(0))[parent_slots(self.families)].sum(axis=1)
+        parents = self.families.parents_label(layout.labels)
         children = numbered(layout.labels, 1)[self.families.children, 0]
         shape = label("uneven" if figure == "uneven" else "shape")
         labels = children + shape + parents * (figure != "plain_shape")

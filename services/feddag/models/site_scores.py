@@ -9,8 +9,8 @@ from feddag.disclosure.terms import Computed, Terms, Votes
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models.blocks import Blocks, OverFamilies
-from feddag.models.exposure import scores_of
 from feddag.models.families import Families, Family, plus
+from feddag.models.family_terms import scores_of
 from feddag.models.own_model import own_model
 
 BLANKET_STEPS = 8

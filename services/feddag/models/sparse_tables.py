@@ -16,7 +16,7 @@ from feddag.disclosure.terms import Computed, Sums, Terms
 from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import OverFamilies
-from feddag.models.exposure import parent_slots, scores_of
+from feddag.models.family_terms import scores_of
 from feddag.models.priors import TABLE_CAUTION, TABLE_PRIOR_ROWS
 from feddag.models.site_scores import bounded, score_field
 from feddag.models.table_queries import site_tables, table_sizes
@@ -39,7 +39,7 @@ class TableFits(OverFamilies):
 
     def trios(self) -> np.ndarray:
         """[3, family, pair of parents]: the child and these two. An empty slot ends in -1."""
-        slots = parent_slots(self.families)
+        slots = self.families.slots()
         first, second = (slots[:, each] for each in np.triu_indices(slots.shape[1], 1))
         return np.array(np.broadcast_arrays(self.families.children[:, None], first, second))
 

@@ -66,9 +66,7 @@ def _ordered_codes(pooled: Pooled) -> Indices:
         return ()
     # Each candidate in turn by its levels and by its steps, against the others' lead columns.
     stepped, scorer = blocks.changed(ordered=blocks.ordered + candidates), pooled.score.scorer
-    is_lead = (
-        np.arange(stepped.size) - stepped.start[stepped.owner] < stepped.lead_widths[stepped.owner]
-    )
+    is_lead = stepped.leading
     probes, owners = stepped.recoding(blocks)[is_lead], stepped.owner[is_lead]
     cross, rows = probes @ pooled.gram, scorer.rows
     variance = np.asarray(probes.multiply(cross).sum(axis=1)).ravel().clip(1e-12)

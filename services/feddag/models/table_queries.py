@@ -16,8 +16,8 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, Query, SiteData
 from feddag.models import kernel_counts as kernel
 from feddag.models.blocks import OverFamilies
-from feddag.models.exposure import conditions, editions, scores_of
 from feddag.models.families import Families
+from feddag.models.family_terms import conditions, editions, scores_of
 from feddag.models.holders import stood_behind
 from feddag.models.interactions import Interactions
 from feddag.models.site_scores import bounded, score_field
@@ -31,8 +31,7 @@ ENTROPY_TERM = 0.3  # the log of a site's share of a level over the pooled one
 
 
 def table_sizes(levels: np.ndarray, families: Families) -> np.ndarray:
-    held = np.arange(1, families.rows.shape[1]) <= families.rows[:, :1]
-    sizes = np.where(held, levels[families.rows[:, 1:]], 1).prod(axis=1, dtype=float)
+    sizes = np.append(levels, 1)[families.slots()].prod(axis=1, dtype=float)
     return np.minimum(sizes * levels[families.children], 2**31).astype(np.int64)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from feddag.disclosure.noise import ALONE, CELL, FIGURE
 from feddag.federation.asking import Asking, summed
-from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, Family
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
@@ -132,7 +131,7 @@ class Tables:
 
     def _doubt(self, families: Families) -> np.ndarray:
         """By how much the noise may flatter the sites' own scores: each edge pays for its own."""
-        sizes, slots = lone_terms(self._surprises, "evidence"), parent_slots(families)
+        sizes, slots = lone_terms(self._surprises, "evidence"), families.slots()
         edges = np.maximum(sizes[families.children, None], sizes[slots]) * (slots >= 0)
         consortium = self._pooled.study.consortium
         variance = FIGURE.variance * consortium.rows / consortium.patients * (self._layout.blur > 0)

@@ -10,7 +10,7 @@ from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.federation.asking import Asking, ask
 from feddag.models.blocks import Blocks
 from feddag.models.child import Fit, Start
-from feddag.models.families import Dag, Family, minus
+from feddag.models.families import Dag, Family, with_each_dropped
 from feddag.models.holders import Holders
 from feddag.models.pooled import Pooled
 from feddag.models.priors import AVERAGE_SHARE, BENT_SHARE, CHANCE, DECISIVE, DIP_SHARE
@@ -97,7 +97,7 @@ def _additive(
         }
         unpriced = model.unpriced()
         for child, parents in listed:
-            scores = unpriced.scores([(child, minus(parents, other)) for other in (-1, *parents)])
+            scores = unpriced.scores(with_each_dropped(child, parents))
             with np.errstate(invalid="ignore"):
                 gains[list(parents), child] = np.nan_to_num(scores[1:] - scores[0]).clip(0)
     return fits, gains

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from feddag.analyses.discover.feddag.requests import Appraisal, Steps, selection_size
-from feddag.analyses.discover.feddag.rows import column_exposure, site_rows
+from feddag.analyses.discover.feddag.rows import column_contributions, site_rows
 from feddag.cohort.coding import column_owners
 from feddag.cohort.fields import room_for
 from feddag.cohort.layout import Layout
@@ -52,7 +52,7 @@ class Covariances(Query):
         first, second = self.layout.withheld.T
         summable[first, second] = summable[second, first] = False
         products = Products(
-            centred * rows.weights @ centred.T, column_exposure(self.layout, site), ""
+            centred * rows.weights @ centred.T, column_contributions(self.layout, site), ""
         )
         kept = summable[np.ix_(rows.owners, rows.owners)]
         return {"gram": Computed(lambda noisy: noisy * kept, products)}

@@ -11,7 +11,7 @@ from feddag.disclosure.columns import Block, Kind
 from feddag.disclosure.dither import dither
 from feddag.federation.interface import SiteData
 from feddag.models.blocks import Blocks
-from feddag.models.exposure import Exposure, kinds
+from feddag.models.contributions import Contributions, kinds
 from feddag.tables.patients import Patients
 
 
@@ -77,7 +77,7 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
     columns[~observed[owners]] = 0
     fingerprint = round(1000 * np.abs(blend[order]).sum())
     if not protection.exact:
-        described, steps = column_exposure(layout, site), kinds(layout) == Kind.LEVEL
+        described, steps = column_contributions(layout, site), kinds(layout) == Kind.LEVEL
         labels = np.concatenate([block.labels for block in described])
         sizes = np.concatenate([np.linalg.norm(block.loadings, axis=1) for block in described])
         dither(protection, columns, labels, sizes * steps[owners])
@@ -95,9 +95,9 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
     )
 
 
-def column_exposure(layout: Layout, site: SiteData) -> list[Block]:
+def column_contributions(layout: Layout, site: SiteData) -> list[Block]:
     """What one patient adds to each of the model columns."""
     blocks = Blocks(layout=layout, width=1)
-    described = Exposure(blocks, site.consortium).of(range(len(blocks.widths)), blocks.widths)
+    described = Contributions(blocks, site.consortium).of_all()
     spans = np.where(layout.levels, 2, 1)
     return [b._replace(loadings=b.loadings * s) for b, s in zip(described, spans, strict=True)]

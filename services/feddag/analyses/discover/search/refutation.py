@@ -12,7 +12,7 @@ from feddag.analyses.discover.search.score import FamilyScore
 from feddag.analyses.discover.search.shortlist import allowed, class_families
 from feddag.federation.asking import Asking
 from feddag.graph.knowledge import Knowledge
-from feddag.models.families import Dag, Family, minus, reversal, to_matrix
+from feddag.models.families import Dag, Family, reversal, to_matrix, with_each_dropped
 from feddag.models.priors import REFUTING_ERRORS
 from feddag.models.regression import Regressed, regress
 
@@ -67,7 +67,7 @@ class Refutation:
         child, parents, scorer = regression.child, regression.parents, moments.scorer
         if regressed.patients < FEWEST_ROWS:
             return []
-        scores = moments.scores([(child, minus(parents, other)) for other in (-1, *parents)])
+        scores = moments.scores(with_each_dropped(child, parents))
         columns = scorer.width[0, child] * scorer.width[0, list(parents)]
         price = scorer.edge_price + columns * scorer.column_price
         paid = price * scorer.inflation[child, list(parents)]

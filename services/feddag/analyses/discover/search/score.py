@@ -16,7 +16,7 @@ from feddag.analyses.discover.search.graphs import Graphs
 from feddag.analyses.discover.search.joint import Joint
 from feddag.federation.asking import Asking, ask, summed, together
 from feddag.models.child import ChildModel
-from feddag.models.families import Dag, Families, Family, minus
+from feddag.models.families import Dag, Families, Family, with_each_dropped
 from feddag.models.gram_score import in_parallel
 from feddag.models.priors import MISFIT_SHARE
 from feddag.models.site_scores import BlanketVotes, SiteScores
@@ -159,7 +159,7 @@ class FamilyScore:
         """[cause, effect]: what each edge explains, where that needs no round. Else 0."""
         gains, scorer = np.zeros((len(dag), len(dag))), self._moments.scorer
         for child, parents in enumerate(dag if self.beyond_moments else ()):
-            options = [(child, minus(parents, other)) for other in (-1, *parents)]
+            options = with_each_dropped(child, parents)
             if parents and all(map(self.is_at_hand, options)):
                 scores = self.scores(options)
                 if self.choice.models[child].basis == "products" and not self.per_site[child]:

@@ -16,10 +16,10 @@ from feddag.models.families import (
     Parents,
     eliminate,
     from_matrix,
-    minus,
     plus,
     reversal,
     to_matrix,
+    with_each_dropped,
 )
 from feddag.models.priors import CURVED_SHARE
 
@@ -74,7 +74,7 @@ def nearby(
         sets += [reversal(dag, cause, child)[0][1] for cause in parents]
         sets += [reversal(dag, child, effect)[1][1] for effect in effects[child]]
         grown = (tuple(sorted(chosen)) for chosen in set(map(needed.union, sets)))
-        families.update((child, minus(parents, other)) for other in (-1, *parents))
+        families.update(with_each_dropped(child, parents))
         families.update((child, chosen) for chosen in grown if len(chosen) <= MAX_PARENTS)
     return families
 

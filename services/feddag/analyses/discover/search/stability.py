@@ -26,7 +26,6 @@ from feddag.federation.interface import Consortium, SiteData
 from feddag.graph.equivalence import oriented_edges
 from feddag.models.blocks import OverFamilies
 from feddag.models.derived import Derived, formula_edges
-from feddag.models.exposure import parent_slots
 from feddag.models.families import Families, minus, to_matrix
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import site_gram
@@ -71,8 +70,8 @@ class Resampled(OverFamilies):
             len(shares), np.full(len(shares), 1 / len(shares)), self.resamples
         )
         scores = own.score.packed(*packed)[0]
-        layout, parents = self.blocks.layout, parent_slots(self.families)
-        members = np.append(layout.labels, np.uint64(0))[parents].sum(axis=1)
+        layout, parents = self.blocks.layout, self.families.slots()
+        members = self.families.parents_label(layout.labels)
         labels = numbered(numbered(layout.labels, 1)[packed[0], 0] + members, len(shares)).T
         telling = layout.telling[packed[0]] | np.append(layout.telling, False)[parents].any(axis=1)
         noisy = Sums(np.array(shares), labels, FOLD_TERM * telling)

@@ -11,10 +11,8 @@ from feddag.disclosure.columns import ALL_ROWS, THIN_SHARE, Block, Kind, number_
 from feddag.disclosure.labels import level_labels, numbered
 from feddag.disclosure.noise import FEW_ROWS
 from feddag.disclosure.products import VARIANCES
-from feddag.disclosure.terms import Scores
 from feddag.federation.interface import Consortium
 from feddag.models.blocks import Blocks
-from feddag.models.families import Families
 from feddag.models.gaps import invert
 from feddag.models.products import FACTORS, products_of
 from feddag.tables.table import scrambled
@@ -49,7 +47,7 @@ def sizes(layout: Layout, consortium: Consortium) -> np.ndarray:
     )
 
 
-class Exposure:
+class Contributions:
     def __init__(self, blocks: Blocks, consortium: Consortium) -> None:
         self._blocks, self._layout = blocks, blocks.layout
         self.kinds, self.sizes = kinds(blocks.layout), sizes(blocks.layout, consortium)
@@ -64,6 +62,9 @@ class Exposure:
             if key not in self._made
         }
         return [self._made[key] for key in keys]
+
+    def of_all(self) -> list[Block]:
+        return self.of(range(len(self._blocks.widths)), self._blocks.widths)
 
     def rows(self, index: int) -> tuple[float, int]:
         share = float(self._layout.observed[index])
@@ -142,17 +143,15 @@ def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) ->
 
     An edge is judged on residuals, which also carry the noise of the levels that explain them.
     """
-    exposure, leads = Exposure(blocks, consortium), blocks.lead_widths
-    if not exposure.kinds.any():
+    contributions, leads = Contributions(blocks, consortium), blocks.lead_widths
+    if not contributions.kinds.any():
         return np.ones((), np.float32)
-    described = exposure.of(range(len(leads)), leads)
-    columns = np.flatnonzero(
-        np.arange(len(gram)) - blocks.start[blocks.owner] < leads[blocks.owner]
-    )
+    described = contributions.of(range(len(leads)), leads)
+    columns = np.flatnonzero(blocks.leading)
     gram, owner = gram[np.ix_(columns, columns)], blocks.owner[columns]
     terms = np.concatenate([np.square(block.loadings).sum(axis=1) for block in described])
     level, precision = (
-        exposure.kinds[owner] == Kind.LEVEL,
+        contributions.kinds[owner] == Kind.LEVEL,
         invert(gram + 1e-4 * np.diag(gram.diagonal())),
     )
     # [variable, kind]: a residual's squared terms over its sum of squares. It has its own number,
@@ -168,36 +167,3 @@ def noise_inflation(gram: np.ndarray, blocks: Blocks, consortium: Consortium) ->
     variance = shares @ VARIANCES @ shares.T
     rows = consortium.rows / np.minimum.outer(blocks.layout.observed, blocks.layout.observed)
     return np.asarray(1 + variance * rows / blocks.layout.design_effects, np.float32)
-
-
-def parent_slots(families: Families) -> np.ndarray:
-    """[family, slot]: the parents, and -1 in an empty slot."""
-    rows = families.rows
-    return np.where(np.arange(1, rows.shape[1]) <= rows[:, :1], rows[:, 1:], -1)
-
-
-def conditions(layout: Layout, families: Families) -> np.ndarray:
-    """Per family, the label of its complete rows."""
-    labels = np.append(layout.gap_labels, np.uint64(0))
-    return np.asarray(labels[families.children] + labels[parent_slots(families)].sum(axis=1))
-
-
-def editions(layout: Layout, families: Families) -> np.ndarray:
-    """Per family, the edition of the rows of its rarest member."""
-    members = np.column_stack([families.children, parent_slots(families)])
-    rarest = np.append(layout.observed, 1)[members].argmin(axis=1)
-    own = np.array([variable.edition for variable in layout.variables], np.uint64)
-    return np.asarray((own * (layout.observed < 1))[members[np.arange(len(members)), rarest]])
-
-
-def scores_of(
-    values: np.ndarray,
-    layout: Layout,
-    families: Families,
-    form: str,
-    edge_size: float | np.ndarray = 1.0,
-) -> Scores:
-    parents = parent_slots(families)
-    return Scores(
-        values, families.children, parents, layout.labels, layout.telling, form, edge_size
-    )
