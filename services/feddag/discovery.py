@@ -88,7 +88,8 @@ def run_locally(
         result = run(spec, link, log)
     except RunError as error:
         if spec.output_dir and error.files:
-            raise RunError(f"{error} See {keep_failure(Path(spec.output_dir), error)}.") from None
+            kept = keep_failure(Path(spec.output_dir), error)
+            raise type(error)(f"{error} See {kept}.") from None
         raise
     if spec.output_dir:
         result.save(spec.output_dir)

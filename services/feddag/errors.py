@@ -18,6 +18,14 @@ class RunError(RuntimeError):
         """What is worth keeping of the failed run, by file name."""
 
 
+class Collapsed(RunError):
+    """Training lost the edges of variables that plainly depend on each other."""
+
+
+class CycleLeft(RunError):
+    """Training ended on a cycle, and may not cut it."""
+
+
 class Refusal(InputError):
     """A site declines under a named rule. Only `rule` may leave the site, never the message."""
 

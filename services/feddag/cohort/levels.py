@@ -15,6 +15,8 @@ FEWEST_PATIENTS = 6
 FEWEST_OTHERS = 2 * FEWEST_PATIENTS
 WIDEST_STEP = 3  # times the narrowest: so the 9 of 1, 2, 3, 4, 5, 9 is no part of their scale
 
+_UNNAMED = "the unnamed rare labels"
+
 
 def with_other(variable: Variable) -> Variable:
     """With a last level for the labels that no site could name."""
@@ -65,7 +67,7 @@ def merge(variable: Variable, backing: Backing, min_partners: int) -> Merged:
     moves = [f"{variable.name}={names[k]} into {names[homes[k]]}" for k in moved if backing.held[k]]
     if backing.held[other]:
         into = "the nearest code" if nearest else names[homes[other]]
-        moves.append(f"the unnamed rare labels of {variable.name} into {into}")
+        moves.append(f"{_UNNAMED} of {variable.name} into {into}")
     absorbed: dict[str, list[str]] = {}
     for at in np.flatnonzero(backing.held & (homes != np.arange(len(homes)))):
         if at != other or not nearest:
@@ -124,7 +126,7 @@ def _homes(backing: Backing, strong: np.ndarray, scale: list[int], min_partners:
 def merging_notice(moves: Sequence[str], rule: str) -> Iterator[str]:
     if moves:
         remedy = "To merge them in another way, recode the column with `map`."
-        if any(move.startswith("the unnamed") for move in moves):
+        if any(move.startswith(_UNNAMED) for move in moves):
             remedy = (
                 "To protect its patients, a site does not name a label that very few of them "
                 "have. To count such a label over all sites, list it in the column's `levels`."

@@ -7,9 +7,9 @@ from feddag.names import count, listing
 from feddag.site.policy import Policy
 
 
-def going_on(willing: int, needed: int = 2) -> str:
+def going_on(willing: int, needed: int = 2, opening: str = "To go on") -> str:
     """A sentence to follow the sites' refusals, if the others could do without them."""
-    return f" To go on with the other sites, set 'min-sites' to {willing}." * (willing >= needed)
+    return f" {opening} with the other sites, set 'min-sites' to {willing}." * (willing >= needed)
 
 
 def absence(problems: Sequence[str]) -> str:
@@ -25,6 +25,6 @@ def foresee_refusals(patients: dict[str, int], log: RunLog) -> None:
         log.notice(
             f"Under the default policy, {listing(small, len(small))} would refuse under rule "
             f"'min-rows': a site needs {policy.min_rows} patients."
-            + going_on(len(patients) - len(small)).replace("To go on", "For real sites to go on"),
+            + going_on(len(patients) - len(small), opening="For real sites to go on"),
             Gravity.REMARK,
         )

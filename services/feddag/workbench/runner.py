@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from feddag.analyses.catalogue import analysis_of
 from feddag.discovery import run_locally
-from feddag.errors import InputError, RunError
+from feddag.errors import Collapsed, CycleLeft, InputError, RunError
 from feddag.federation.rounds import Round, RunLog
 from feddag.result import Summary, as_graph
 from feddag.spec.keys import FEDDAG
@@ -55,9 +55,9 @@ def _kind(error: Exception) -> Failure:
         return "input" if isinstance(error, InputError) else "crash"
     if isinstance(error, Collapsing):
         return "pruned"
-    if str(error).startswith("Training collapsed"):
+    if isinstance(error, Collapsed):
         return "collapsed"
-    return "cyclic" if str(error).startswith("Training left a cycle") else "run"
+    return "cyclic" if isinstance(error, CycleLeft) else "run"
 
 
 def with_data(spec: RunSpec) -> RunSpec:

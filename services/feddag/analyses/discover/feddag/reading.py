@@ -18,7 +18,7 @@ from feddag.analyses.discover.search.noise import EqualVariance
 from feddag.analyses.discover.search.proposals import propose
 from feddag.analyses.discover.search.screen import Screen
 from feddag.cohort.study import Study
-from feddag.errors import RunError
+from feddag.errors import Collapsed, CycleLeft
 from feddag.graph.dag import cut_cycles, find_cycle
 from feddag.graph.equivalence import cpdag
 from feddag.models.families import MAX_PARENTS, eliminate, from_matrix, to_matrix
@@ -44,7 +44,7 @@ def read_off(
         if not recipe.prune_cyclic:
             path = " -> ".join(study.layout.names[index] for index in cycle)
             message = f"Training left a cycle, and 'prune-cyclic' is off: {path}."
-            raise _failure(study, message, raw)
+            raise CycleLeft(message, _worth_keeping(study, raw))
         acyclic = cut_cycles((strengths + 1 + design.favoured) * dag, design.required) != 0
         study.log.notice(
             f"Training stopped ({trained.stop_reason}) with cycles left; "
@@ -59,7 +59,7 @@ def read_off(
         else:
             dag = _paying_lines(screen.graphs.lines, design, dag)
     if reason := find_collapse(study, design, dag):
-        raise _failure(study, reason, raw)
+        raise Collapsed(reason, _worth_keeping(study, raw))
     return raw, dag, gains
 
 
@@ -105,15 +105,15 @@ def _edge_weights(design: Design, coefficients: np.ndarray) -> np.ndarray:
     )
 
 
-def _failure(study: Study, message: str, raw: np.ndarray) -> RunError:
-    """An error that keeps the weights before thresholding, over all the result's variables."""
+def _worth_keeping(study: Study, raw: np.ndarray) -> dict[str, bytes]:
+    """Of a failed run: the weights before thresholding, over all the result's variables."""
     names = [column.name for column in study.columns]
     modelled = [names.index(name) for name in study.layout.names]
     whole = np.zeros((len(names), len(names)))
     whole[np.ix_(modelled, modelled)] = raw
     file = io.BytesIO()
     np.save(file, whole)
-    return RunError(message, files={"W_raw.npy": file.getvalue()})
+    return {"W_raw.npy": file.getvalue()}
 
 
 def proposal(
