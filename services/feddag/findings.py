@@ -127,6 +127,11 @@ class RunSummary(BaseModel):
         return [column.name for column in self.columns if not column.examined]
 
     @property
+    def scopes(self) -> tuple[dict[str, Any], ...]:
+        """The keys for all sites, then those under `at` for each single site."""
+        return (self.spec, *self.spec.get("at", {}).values())
+
+    @property
     def analysis(self) -> str:
         return str(self.spec.get("analysis", "discover"))
 

@@ -1,6 +1,8 @@
 """Names of columns, labels and sites: matching them, and writing them safely."""
 
+import csv
 import difflib
+import io
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -32,6 +34,15 @@ def with_nearest(name: str, known: Iterable[str]) -> str:
 def spreadsheet_text(text: str) -> str:
     """Return `text` for a CSV cell, marked as text where a spreadsheet would run it."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """A CSV in which no user's text can run as a spreadsheet's formula."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
 
 
 def count(amount: int, noun: str) -> str:

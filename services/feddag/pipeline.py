@@ -17,14 +17,14 @@ from feddag.federation.asking import Alongside
 from feddag.federation.coordinator import Coordinator, Journal, Link
 from feddag.federation.interface import SiteDescription
 from feddag.federation.rounds import Gravity, RunLog
-from feddag.findings import Edge, RunSummary
+from feddag.findings import Edge, Participant, RunSummary
 from feddag.graph.lookup import named_edges
 from feddag.graph.metrics import Metrics, score_claims, score_graph
 from feddag.graph.patterns import Patterns
 from feddag.graph.truth import among, read_truth, truth_from_edges
 from feddag.names import listing
 from feddag.report.certainty import little_settled
-from feddag.result import TABLE_RESULTS, AnyResult, Participant, Result, Summary
+from feddag.result import TABLE_RESULTS, AnyResult, Result, Summary
 from feddag.results.edges import edges_of, pairs_of
 from feddag.spec.run import RunSpec
 from feddag.version import __version__

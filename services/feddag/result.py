@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from feddag.errors import InputError
-from feddag.findings import Edge, Findings, Pair, Participant, Summary
+from feddag.findings import Edge, Findings, Pair, Summary
 from feddag.report.answers import graph_answer
 from feddag.results.checks import Checks
 from feddag.results.description import Description
@@ -24,7 +24,7 @@ from feddag.results.folder import (
 )
 from feddag.results.tabular import TableResult
 
-__all__ = ["FILES", "Edge", "Pair", "Participant", "Result", "Summary", "npy_bytes", "rounds_csv"]
+__all__ = ["Edge", "Result", "Summary", "npy_bytes"]
 
 TABLE_RESULTS: dict[str, type[TableResult[Any]]] = {
     "describe": Description,

@@ -18,7 +18,8 @@ from feddag.api.plane import ControlPlane
 from feddag.api.scheduler import Scheduler
 from feddag.api.settings import Settings
 from feddag.federation.rounds import Round
-from feddag.result import Edge, Participant, Result, Summary
+from feddag.findings import Participant
+from feddag.result import Edge, Result, Summary
 from feddag.server.api_store import ApiStore, ExecutorSettings
 from feddag.server.certificates import create_authority
 from feddag.server.control import FlowerRun, HubUnavailable, Node

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from feddag.api.access.store import install_first_admin
 from feddag.api.executor.routes import router as internal
 from feddag.api.tables import Base
-from feddag.result import FILES
+from feddag.results.folder import FILES
 from tests.api.hub import EXECUTOR_SECRET, kit_settings, public_key
 
 ROLES = [None, "not-a-token", EXECUTOR_SECRET, "viewer", "researcher", "admin"]

@@ -5,10 +5,11 @@ import numpy as np
 from feddag.analyses.discover.estimate import GraphFit
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.rounds import Round
+from feddag.findings import Pair, Participant
 from feddag.graph.equivalence import cpdag
 from feddag.graph.metrics import score_graph
 from feddag.lab.random_graphs import random_dag
-from feddag.result import Edge, Pair, Participant, Result, Summary
+from feddag.result import Edge, Result, Summary
 
 ODD_NAMES = [
     "heart rate",

@@ -37,7 +37,8 @@ def export(
     """Write a result's graph in another tool's format."""
     from feddag.folders import replace_file
     from feddag.graph.export import export_graph
-    from feddag.result import FILES, Result, as_graph
+    from feddag.result import Result, as_graph
+    from feddag.results.folder import FILES
 
     content = export_graph(as_graph(Result.load(folder)), format).encode()
     if output is None:

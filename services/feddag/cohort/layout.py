@@ -110,6 +110,10 @@ class Layout(Value):
     def cleaned(self, site: SiteData) -> Cleaned:
         return clean(site, self._in_source_order)
 
+    def held(self, site: SiteData) -> np.ndarray:
+        """How many of the site's rows hold each variable."""
+        return np.asarray(self.cleaned(site).observed[self.source])
+
     @cached_property
     def _in_source_order(self) -> tuple[Variable, ...]:
         return tuple(self.variables[index] for index in np.argsort(self.source))

@@ -3,7 +3,6 @@
 The label of several things together is the sum of theirs, so their order does not matter.
 """
 
-import hashlib
 from functools import lru_cache
 
 import numpy as np
@@ -11,13 +10,12 @@ import numpy as np
 from feddag.names import name_key
 from feddag.tables.labels import label_key
 from feddag.tables.schema import Variable
-from feddag.tables.table import scrambled
+from feddag.tables.table import scrambled, text_hash
 
 
 @lru_cache(maxsize=1 << 16)
 def label(*words: object) -> np.uint64:
-    digest = hashlib.blake2b(" ".join(map(str, words)).encode(errors="replace"), digest_size=8)
-    return np.uint64(int.from_bytes(digest.digest(), "little"))
+    return text_hash(" ".join(map(str, words)))
 
 
 def numbered(labels: np.ndarray | np.uint64, count: int) -> np.ndarray:

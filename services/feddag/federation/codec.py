@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feddag.errors import Refusal
+from feddag.tables.parts import chunks
 
 Arrays = dict[str, np.ndarray]
 
@@ -70,7 +71,7 @@ class Codec:
                 )
             else:
                 steps = np.empty(len(rough), _dtype(field))
-                for batch in (slice(at, at + BATCH) for at in range(0, len(rough), BATCH)):
+                for batch in chunks(len(rough), BATCH):
                     steps[batch] = np.rint(rough[batch] / step)
                 parts.append(steps)
         return b"".join(parts)

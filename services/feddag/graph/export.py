@@ -1,7 +1,5 @@
 """A result's graph in the formats of other tools."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from feddag.errors import InputError
-from feddag.names import spreadsheet_text
+from feddag.names import csv_text
 
 if TYPE_CHECKING:
     import networkx
@@ -209,13 +207,10 @@ def _amat(graph: NamedGraph) -> str:
 
 
 def _matrix(graph: NamedGraph, cells: np.ndarray) -> str:
-    labels = [spreadsheet_text(name) for name in graph.variables]
     unknown = np.isin(graph.variables, graph.unexamined)
     cells[unknown] = cells[:, unknown] = ""  # a 0 would say that there is no edge
-    rows = zip(labels, cells.tolist(), strict=True)
-    text = io.StringIO()
-    csv.writer(text).writerows([["", *labels], *([label, *row] for label, row in rows)])
-    return text.getvalue()
+    rows = zip(graph.variables, cells.tolist(), strict=True)
+    return csv_text([["", *graph.variables], *([name, *row] for name, row in rows)])
 
 
 FORMATS = {

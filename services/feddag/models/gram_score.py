@@ -21,6 +21,7 @@ from feddag.models.priors import (
     column_price,
     edge_price,
 )
+from feddag.tables.parts import chunks
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -145,7 +146,7 @@ class GramScore(FamilyModel):
                 self.scorer, self.factor, children[part], rows[part], added[part]
             )
 
-        in_parallel(fill, (slice(at, at + 16) for at in range(0, len(families), 16)))
+        in_parallel(fill, chunks(len(families), 16))
         with np.errstate(invalid="ignore"):
             return np.fmax(self.packed(children, rows)[0][:, None] - added, -np.inf)
 

@@ -37,7 +37,7 @@ def noise_share(site: SiteData, layout: Layout, members: Sequence[int], holders:
     """
     if not holders:
         return 1.0
-    held = layout.cleaned(site).observed[layout.source[list(members)]].all()
+    held = layout.held(site)[list(members)].all()
     return float(held * math.sqrt(max(site.protection.sites / holders, 1)))
 
 
@@ -77,7 +77,7 @@ class CompleteRows(OverFamilies):
             conditions(self.blocks.layout, self.families),
         )
         own = np.zeros(self.fields(site.consortium)["held"].shape, bool)
-        own[site.index] = self.blocks.layout.cleaned(site).observed[self.blocks.layout.source] > 0
+        own[site.index] = self.blocks.layout.held(site) > 0
         return {"rows": counted, "sites": Votes(enough), "held": Votes(own)}
 
 

@@ -20,6 +20,7 @@ from feddag.models.families import Families, Family
 from feddag.models.pooled import Pooled
 from feddag.models.priors import DECISIVE, MODIFIER_PRICE, SCALE_SHARE
 from feddag.models.site_columns import SiteColumns
+from feddag.tables.parts import chunks
 
 ALL_PAIRS_UP_TO = 40  # variables: beyond that, one of the two must be a parent already
 REACH = 1.4  # in normal scores, beyond which a factor is flat
@@ -64,7 +65,7 @@ class Modifiers(OverFamilies):
         causes = [parent for _, parents in families for parent in parents]
         first, second = (part[: pairs.shape[1]] for part in np.triu_indices(len(factors), 1))
         step = max(BATCH_CELLS // max(2 * len(causes), len(first), 1), 256)
-        for rows in (slice(at, at + step) for at in range(0, site.table.rows, step)):
+        for rows in chunks(site.table.rows, step):
             part = np.ascontiguousarray(factors[:, :, rows])
             products += np.tensordot(part[causes] * left[owners, None, rows], part, (2, 2))
             pairs += left[:, rows] @ (part[first, 0] * part[second, 0]).T
@@ -106,7 +107,7 @@ def _factors(blocks: Blocks, site: SiteData, columns: SiteColumns) -> tuple[np.n
     """
     factors = np.zeros((len(blocks.widths), 2, site.table.rows), np.float32)
     step = max(BATCH_CELLS // len(factors), 256)
-    for rows in (slice(at, at + step) for at in range(0, site.table.rows, step)):
+    for rows in chunks(site.table.rows, step):
         factors[:, 0, rows] = warp(blocks.values(site, rows), blocks.knots)
     first, second = factors[:, 0], factors[:, 1]
     first.clip(-REACH, REACH, out=first)

@@ -44,7 +44,7 @@ def own_model(
         if (layout.observed == 1).all():
             used = only.members(len(used))
         elif not gaps_count:
-            used = layout.cleaned(site).observed[layout.source] >= NEARLY_COMPLETE * site.table.rows
+            used = layout.held(site) >= NEARLY_COMPLETE * site.table.rows
     make = partial(_own_model, site, shared, used)
     if shared.size > MOST_COLUMNS:  # too large to keep
         return make()

@@ -93,7 +93,7 @@ class Holdings(OverRegressions):
         columns = SiteColumns.of(self.blocks, site)
         found = [Rows(regression, columns) for regression in self.regressions]
         conditions = np.array([each.condition(self.blocks) for each in self.regressions])
-        held = self.blocks.layout.cleaned(site).observed[self.blocks.layout.source]
+        held = self.blocks.layout.held(site)
         wanted = slice(None if site.consortium.subjects else 0)
         patients = [int(site.patients.count(rows.marks)) for rows in found[wanted]]
         labels = scrambled(conditions[wanted])

@@ -37,7 +37,7 @@ class SiteColumns:
         blocks, site = self.blocks, self.site
         if self._rows != site.consortium.rows or (blocks.widths == blocks.lead_widths).all():
             return None
-        held = blocks.layout.cleaned(site).observed[blocks.layout.source]
+        held = blocks.layout.held(site)
         return site.remember(
             "tails", blocks.key, lambda: tails(blocks.knots, blocks.sample(site), held, self._rows)
         )

@@ -20,7 +20,7 @@ def definition_sentences(summary: RunSummary) -> Iterator[str]:
         yield f"Only {count(len(spec['include']), 'listed column')} could be used."
     if spec.get("exclude"):
         yield f"Left out on request: {in_prose(spec['exclude'])}."
-    derives = any(keys.get("derive") for keys in (spec, *spec.get("at", {}).values()))
+    derives = any(keys.get("derive") for keys in summary.scopes)
     if derives and summary.has_noise and not spec.get("epsilon"):
         yield "Any derived value far off the pattern of its site's others was set to that pattern."
         yield "Up to six values per site of a formula that can be undefined were dropped at random."

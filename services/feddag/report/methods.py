@@ -124,8 +124,8 @@ def noise_sentence(summary: RunSummary) -> str:
 def _filling(summary: Summary) -> list[str]:
     rows = sum(site.rows for site in summary.sites if not site.idle)
     # A formula, or a `where`, makes a site report gaps that the cohort may not have.
-    scopes = (summary.spec, *summary.spec.get("at", {}).values())
-    if summary.has_noise and any(keys.get("where") or keys.get("derive") for keys in scopes):
+    reshaped = any(keys.get("where") or keys.get("derive") for keys in summary.scopes)
+    if summary.has_noise and reshaped:
         rows -= SURELY_MISSING
     gappy = [column.name for column in summary.columns if column.examined and column.rows < rows]
     if not gappy or summary.spec.get("epsilon"):

@@ -46,8 +46,8 @@ class Description(TableResult[Described]):
 
     @property
     def footnotes(self) -> list[str]:
-        notes, spec = table1.footnotes(self.output), self.summary.spec
-        scopes = (spec, *spec.get("at", {}).values()) if self.summary.has_noise else ()
+        notes = table1.footnotes(self.output)
+        scopes = self.summary.scopes if self.summary.has_noise else ()
         derived = {name_key(name) for keys in scopes for name in keys.get("derive", {})}
         gappy = (row for row in self.table if row.missing and name_key(row.variable) in derived)
         if names := dict.fromkeys(row.variable for row in gappy):

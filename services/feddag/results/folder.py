@@ -11,7 +11,7 @@ from feddag.errors import InputError
 from feddag.federation.rounds import Round
 from feddag.findings import FORMAT_VERSION
 from feddag.folders import check_destination, publish
-from feddag.names import spreadsheet_text, with_nearest
+from feddag.names import csv_text, with_nearest
 
 COMMON_FILES = ("rounds.csv", "report.html", "result.json")
 OWN_FILES = {
@@ -69,13 +69,5 @@ def rounds_csv(rounds: Iterable[Round]) -> bytes:
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    """A CSV in which no user's text can run as a spreadsheet's formula."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, bool):
-            return str(value).lower()
-        return spreadsheet_text(value) if isinstance(value, str) else value
-
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *([cell(value) for value in row] for row in rows)])
-    return text.getvalue().encode()
+    spelt = ([str(c).lower() if isinstance(c, bool) else c for c in row] for row in rows)
+    return csv_text([header, *spelt]).encode()

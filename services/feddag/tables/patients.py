@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feddag.tables.parts import chunks
 from feddag.tables.series import Series
 from feddag.tables.table import Table
 
@@ -38,7 +39,7 @@ class Patients:
         """[i, j]: the patients that have a row marked in both `first[i]` and `second[j]`."""
         counts = np.zeros((len(first), len(second)))
         if self.subjects is None:
-            for rows in (slice(at, at + CHUNK_ROWS) for at in range(0, first.shape[1], CHUNK_ROWS)):
+            for rows in chunks(first.shape[1]):
                 counts += first[:, rows].astype(np.float32) @ second[:, rows].T.astype(np.float32)
         else:
             for index, rows in enumerate(first):

@@ -126,13 +126,13 @@ class Table:
     ) -> NDArray[np.uint64]:
         total = np.zeros(self.rows, dtype=np.uint64)
         for column in self.data:
-            salt = _text_hash(name_key(column.name))
+            salt = text_hash(name_key(column.name))
             if column.numbers is not None:
                 cells = scrambled(bits(column.numbers) ^ salt)
                 cells[np.isnan(column.numbers)] = 0
                 total += cells
             if column.codes is not None:
-                hashes = [_text_hash(_hashed_spelling(label)) for label in column.labels]
+                hashes = [text_hash(_hashed_spelling(label)) for label in column.labels]
                 cells = scrambled(np.array(hashes, dtype=np.uint64) ^ salt)
                 cells[[name_key(label) in UNHASHED for label in column.labels]] = 0
                 total += column.per_row(cells, np.uint64(0))
@@ -161,7 +161,7 @@ def _hashed_spelling(label: str) -> str:
     return name_key(label_text(label.removeprefix(NO_DAYS)))
 
 
-def _text_hash(text: str) -> np.uint64:
+def text_hash(text: str) -> np.uint64:
     digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
     return np.uint64(int.from_bytes(digest, "little"))
 

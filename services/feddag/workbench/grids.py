@@ -1,13 +1,12 @@
 """Rows of values as CSV, Excel and Markdown, in which users' text stays text."""
 
-import csv
 import io
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from feddag.graph.export import xml_safe
-from feddag.names import spreadsheet_text
+from feddag.names import csv_text
 
 Rows = Iterable[Mapping[str, Any]]
 MARKDOWN_SIGNS = str.maketrans({sign: f"\\{sign}" for sign in "\\|<[`"})
@@ -25,10 +24,7 @@ def grid(rows: Rows) -> list[list[Any]]:
 
 
 def csv_bytes(rows: Rows) -> bytes:
-    text = io.StringIO()
-    for row in grid(rows):
-        csv.writer(text).writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in row)
-    return text.getvalue().encode()
+    return csv_text(grid(rows)).encode()
 
 
 def xlsx_bytes(sheets: Mapping[str, Rows]) -> bytes:

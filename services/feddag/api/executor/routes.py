@@ -11,7 +11,7 @@ from feddag.api.guard import read_body
 from feddag.api.plane import Id, Plane
 from feddag.api.problems import Problem
 from feddag.federation.rounds import Round
-from feddag.result import FILES
+from feddag.results.folder import FILES
 from feddag.server.reports import (
     DIGEST_HEADER,
     Approvals,

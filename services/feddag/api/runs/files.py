@@ -18,8 +18,8 @@ from feddag.api.schemas import Run
 from feddag.graph.export import FORMATS, export_graph
 from feddag.report.answers import warnings_of
 from feddag.report.exploring import explorer_graph
-from feddag.result import FILES, Result
-from feddag.results.folder import analysis_in
+from feddag.result import Result
+from feddag.results.folder import FILES, analysis_in
 
 MEDIA_TYPES = {
     ".npy": "application/octet-stream",

@@ -10,6 +10,7 @@ from torch.nn.functional import leaky_relu_
 from feddag.analyses.discover.feddag.batches import Batches
 from feddag.analyses.discover.feddag.design import Design
 from feddag.analyses.discover.feddag.network_rows import NetworkRows
+from feddag.tables.parts import chunks
 
 LEAK = 0.05  # the slope of LeakyReLU below zero, as in the paper
 LEAKY_BACKWARD = torch.ops.aten.leaky_relu_backward.grad_input
@@ -74,7 +75,7 @@ class MaskedNetworks:
         used = [torch.empty_like(self._unmasked), *others]
         inputs = parameters.new_empty(*design.inputs.shape, batches.rows.shape[1])
         self._inputs, self._layers = inputs.flatten(0, 1), list[Layer]()
-        for layer in (slice(at, at + 2) for at in range(0, len(used), 2)):
+        for layer in chunks(len(used), 2):
             self._layers.append(Layer(inputs, used[layer], gradients[layer], batches.fitting))
             inputs = self._layers[-1].outputs
         self._scratch = torch.empty_like(self._layers[0].outputs)
