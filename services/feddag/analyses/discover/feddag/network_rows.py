@@ -29,11 +29,17 @@ class NetworkRows:
             variance = np.square(centred).sum(axis=1) / np.maximum(observed.sum(axis=1), 1)
             spread = np.sqrt(np.maximum(variance, 1e-12))[:, None]
             columns = np.where(continuous, centred / spread, columns)
-        first = np.searchsorted(design.owners, np.arange(design.size))
-        level = np.arange(len(columns)) - first[design.owners] + 1
-        targets = np.add.reduceat(
-            np.where(continuous, columns, (columns > 0) * level[:, None]), first
-        )
+        targets = columns[np.searchsorted(design.owners, np.arange(design.size))]
+        for variable in np.flatnonzero(design.levels):
+            targets[variable] = nearest_level(rows.columns[design.owners == variable])
         with np.errstate(over="ignore"):  # reported as divergence
             inputs = np.vstack([columns, np.zeros(rows.count)]).astype(np.float32)
             return cls(inputs, targets.astype(np.float32))
+
+
+def nearest_level(indicators: np.ndarray) -> np.ndarray:
+    """Each row's level, from the columns of all levels but the first, which are about -1 or 1.
+
+    The privacy noise can lift several of them above 0, and the row must still have one level.
+    """
+    return np.asarray(np.insert(indicators, 0, 0, axis=0).argmax(axis=0))
