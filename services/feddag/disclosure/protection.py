@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from feddag.disclosure.bounding import SET_ASIDE, Bounds, bound
+from feddag.disclosure.bounding import Bounds, bound
 from feddag.disclosure.noise import WEIGHTS, Noise
 from feddag.disclosure.reading import Reading
+from feddag.disclosure.slips import SET_ASIDE
 from feddag.tables.patients import Patients
 
 MIN_COUNT = 5  # the default of the policy's `min-count`
