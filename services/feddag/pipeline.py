@@ -8,7 +8,7 @@ import numpy as np
 from feddag.analyses.catalogue import analysis_of
 from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.roots import with_roots
-from feddag.cohort.preparation import column_names, with_knowledge_file
+from feddag.cohort.agreement import column_names, with_knowledge_file
 from feddag.cohort.study import Study
 from feddag.compiling import announce_compilation
 from feddag.diagrams import with_diagram_file

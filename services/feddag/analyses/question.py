@@ -7,7 +7,8 @@ from functools import cached_property
 import networkx as nx
 
 from feddag.analyses.discover.roots import INBORN
-from feddag.cohort.preparation import column_names, prepare
+from feddag.cohort.agreement import column_names
+from feddag.cohort.preparation import prepare
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.coordinator import Coordinator

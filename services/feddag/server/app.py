@@ -9,7 +9,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from feddag import pipeline
-from feddag.cohort.preparation import with_knowledge_file
+from feddag.cohort.agreement import with_knowledge_file
 from feddag.compiling import announce_compilation
 from feddag.diagrams import with_diagram_file
 from feddag.discovery import with_study

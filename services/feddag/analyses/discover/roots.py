@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from feddag.cohort.preparation import column_names
+from feddag.cohort.agreement import column_names
 from feddag.cohort.study import Study
 from feddag.errors import InputError
 from feddag.federation.rounds import Gravity

@@ -6,10 +6,11 @@ from itertools import cycle
 
 import numpy as np
 
+from feddag.cohort.agreement import agree_on_variables, narrowed
 from feddag.cohort.coding import model_width
 from feddag.cohort.layout import Layout
 from feddag.cohort.marginals import QUANTILE_SCORES
-from feddag.cohort.preparation import agree_on_variables, narrowed, with_labels
+from feddag.cohort.preparation import with_labels
 from feddag.cohort.private.cohort import middle_and_reach
 from feddag.cohort.private.queries import MAX_COLUMNS, rows_for_baselines
 from feddag.cohort.private.release import CLEAR, Outline, Release, outline, release
