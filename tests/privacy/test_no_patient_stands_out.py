@@ -66,6 +66,7 @@ WAYS = {
     "an extreme value": Check(small(plants.extreme), ()),
     "a slip in a total": Check(small(plants.slip), ("Moments gram", "Moments 1 isolated")),
     "a refresh": Check(small(plants.refresh), ("Scale", "Moments gram")),
+    "a new case of a rare level": Check(small(plants.new_case), ("Moments gram",)),
 }
 RUNS = WAYS | {
     "twin levels": WAYS["twin levels"]._replace(telling=("Counts", "Modifiers", "result")),

@@ -26,15 +26,15 @@ class Amount(NamedTuple):
 # Each is about the least with which `python -m benchmarks disclosure` keeps its bounds.
 WEIGHTS = 3.5  # fresh, on every sum over the rows of their numbers
 LEVEL_BY_NUMBER = Amount(2.25, 1.5)
-LEVEL_BY_LEVEL = Amount(1.75, 1.25)
+LEVEL_BY_LEVEL = Amount(1.75, 1.5)
 # The same two, between columns that have no gap and no near twin.
 DISTINCT_BY_NUMBER = Amount(1.3, 1.6)
-DISTINCT_BY_DISTINCT = Amount(0.4, 1.2)
+DISTINCT_BY_DISTINCT = Amount(0.4, 1.5)
 LEVEL_ALONE = Amount(1.0, 2.5)  # its square, which is a count
 SOME_GAPS = Amount(0.0, 2.8)  # new rows without a number redraw the weights, but not this
 FEW_ROWS = Amount(3.8, 3.4)  # numbers that only a part of the rows hold
 COUNT = Amount(1.8, 2.4)
-CELL = Amount(3.0, 2.4)  # a table gives a second reading of what the moments hold
+CELL = Amount(3.0, 3.0)  # a table gives a second reading of what the moments hold
 ALONE = Amount(2.0, 0.8)  # a patient alone in a cell, in the score of a table
 MARGINAL = Amount(1.0, 7.0)
 FIGURE = Amount(2.0, 2.0)  # a statistic of a site's own, such as a score
