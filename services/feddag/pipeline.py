@@ -43,7 +43,7 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
 
 def _run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None) -> AnyResult:
     if idle := spec.other_analyses_keys():
-        passed = f"Passed over, since {spec.analysis!r} does not use them: {listing(idle)}."
+        passed = f"Settings that {spec.analysis!r} does not use were ignored: {listing(idle)}."
         log.notice(passed, Gravity.REMARK)
     analysis, federation = analysis_of(spec), Coordinator(link, log, journal)
     study = analysis.prepare(spec, federation, log)

@@ -203,7 +203,7 @@ def test_under_epsilon_the_ineligible_are_unusable_and_their_number_is_not_told(
         ({"where": "mrn != 5"}, "identifiers or free text in 'mrn'"),
         ({"derive": {"x": "n"}, "columns": {"n": {"from": "mrn"}}}, "identifiers or free text"),
         ({"derive": {"x": "sex * 2"}}, "text in a column of numbers"),
-        ({"by": "age"}, "'age' is a number"),
+        ({"by": "age"}, "'age' is continuous"),
         ({"by": "seen"}, "'seen' is left out as dates"),
     ],
 )

@@ -136,7 +136,7 @@ def test_the_page_gives_each_edges_shape_and_each_variables_model():
         "statin — died \N{MINUS SIGN}0.100 0.20 falling",
         "died logistic curves values per-site bmi age, <b>sodium</b>",
         "normal regression for 3, conditional probability tables for 1, logistic regression for 1.",
-        "curves for 1 variable. Causes were allowed to act differently at each site for 1 variable",
+        "terms for 1 variable. Causes were allowed to act differently at each site for 1 variable",
         "bmi (from age, <b>sodium</b>)",
         "Thicker edges are stronger",
     ):

@@ -69,7 +69,7 @@ def test_one_file_serves_every_command(tmp_path, monkeypatch):
     stored = json.loads((tmp_path / "out" / "result.json").read_text())
     assert stored["spec"]["analysis"] == "describe"
     assert not {"stability", "strategy"} & stored["spec"].keys()
-    assert any("does not use them: 'stability'" in notice for notice in stored["notices"])
+    assert any("does not use were ignored: 'stability'" in notice for notice in stored["notices"])
     assert CliRunner().invoke(app, ["report", "out"]).exit_code == 0
     refused = CliRunner().invoke(app, ["export", "out", "--format", "dot"])
     assert "holds no graph" in str(refused.exception)

@@ -13,7 +13,7 @@ MOST_GROUPS = 20
 def require_groups(name: str, levels: Collection[str]) -> None:
     if not levels:
         raise InputError(
-            f"key 'by': {name!r} is a number, and groups need a discrete column. Divide it into "
+            f"key 'by': {name!r} is continuous, and groups need a discrete column. Divide it into "
             "classes with `cuts`."
         )
     if len(levels) > MOST_GROUPS:

@@ -12,11 +12,17 @@ from feddag.cli.display import show_result
 from feddag.cli.options import Config, Settings
 from feddag.terminal import show_notice, show_round, tell
 
+_FILES = "\n\nFILES are the sites' tables, one each, on this machine. For example:\n\n\b\n"
 COMMANDS = {
-    "describe": "Give Table 1, and check that the sites code alike.",
-    "discover": "Learn a causal graph: which variables act on which.",
-    "check": "Test your own causal diagram against the data.",
-    "effect": "Estimate the effect of an exposure on an outcome.",
+    "describe": f"Give Table 1, and check that the sites code alike.{_FILES}"
+    "feddag describe north.csv south.csv --set by=drug",
+    "discover": f"Learn a causal graph: which variables act on which.{_FILES}"
+    'feddag discover north.csv south.csv --set \'tiers=[["*"], ["died"]]\'',
+    "check": f"Test your own causal diagram against the data.{_FILES}"
+    "feddag check north.csv south.csv --set dag-path=diagram.txt",
+    "effect": f"Estimate the effect of an exposure on an outcome.{_FILES}"
+    "feddag effect north.csv south.csv --set exposure=drug --set outcome=died \\\n"
+    '  --set \'adjust=["age", "sex"]\'',
 }
 
 
@@ -36,7 +42,11 @@ def command(analysis: str) -> Callable[..., None]:
         ] = None,
         policy_file: Annotated[
             Path | None,
-            typer.Option("--policy", help="Apply this site policy at every site, as a trial."),
+            typer.Option(
+                "--policy",
+                help="A hospital's disclosure policy. It is applied at every site, to see whether "
+                "it would allow the run.",
+            ),
         ] = None,
     ) -> None:
         from feddag.discovery import run_locally

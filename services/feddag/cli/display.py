@@ -11,8 +11,16 @@ if TYPE_CHECKING:
 
 MOST_EDGES_SHOWN = 100
 MOST_PAIRS_SHOWN = 10
-KEY = "-> causes;  o-> causes, or a hidden cause explains it;  o-o open;  <-> only a hidden cause"
-KEY_WITHOUT = "-> causes;  o-> causes, if the link is real;  o-o open"
+KEY = (
+    "-> causes;  o-> causes, or an unmeasured confounder (hidden cause) explains it;  "
+    "o-o direction open;  <-> only a hidden cause"
+)
+KEY_WITHOUT = "-> causes;  o-> causes, if the link is real;  o-o direction open"
+FIGURES = (
+    "After an edge: its slope (if rising or falling), its strength (a partial correlation), and "
+    "the probability of an effect (confidence) or of any link."
+)
+NEAR_MISS = "A near miss had too little evidence for an edge, and its probability can be too high."
 
 
 def show_result(result: "AnyResult") -> None:
@@ -57,6 +65,8 @@ def _show_graph(result: "Result") -> None:
     if summary.fit:
         print(
             KEY if result.allows_hidden_causes else KEY_WITHOUT,
+            *[FIGURES] * bool(edges),
+            *[NEAR_MISS] * bool(summary.near_misses),
             ABSENCE,
             fit_sentence(summary),
             sep="\n",

@@ -231,9 +231,10 @@ def _check_size(variables: Sequence[Variable], consortium: Consortium) -> None:
     if needed > consortium.max_columns:
         unit = "subjects" if consortium.subjects else "rows"
         raise InputError(
-            f"{listing(v.name for v in variables)} make {needed} model columns, but sums over "
-            f"{consortium.patients} {unit} may have at most {consortium.max_columns} without "
-            f"giving {unit} away; add {unit}, or leave columns out with 'exclude'"
+            f"{listing(v.name for v in variables)} make {needed} model columns (numeric and dummy "
+            f"variables), but sums over {consortium.patients} {unit} may have at most "
+            f"{consortium.max_columns} without giving {unit} away; add {unit}, or leave columns "
+            "out with 'exclude'"
         )
 
 

@@ -55,7 +55,10 @@ def fit_grade(summary: Summary) -> str | None:
 def fit_sentence(summary: Summary) -> str:
     if not (fit := summary.fit) or not (verdict := fit_grade(summary)):
         return "The graph implies no independence by which its fit could be tested."
-    poor = f" Among {count(len(fit.poor), 'variable')} it is too high to decide directions."
+    poor = (
+        f" For {count(len(fit.poor), 'variable')} the local fit is so poor that the data decide no "
+        "direction between them."
+    )
     return (
         f"The graph fits {verdict}: its misfit (chi-square per degree of freedom) is "
         f"{fit.misfit:.1f} over {count(fit.tests, 'implied independence')}, where a true graph "

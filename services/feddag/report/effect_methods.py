@@ -44,7 +44,7 @@ def _sentences(summary: RunSummary, output: Estimated) -> Iterator[str]:
     yield f"Conditional effects were fitted on complete rows by {_MODELS[output.outcome_kind]}."
     given = [effect for effect in output.effects if effect.estimate is not None]
     if any(effect.method == "doubly-robust" for effect in given):
-        curves = ", with penalised curves for numbers," * output.curved
+        curves = ", with penalised smooth terms for continuous covariates," * output.curved
         yield (
             "Marginal effects were estimated by augmented inverse probability weighting, from "
             f"models of the exposure and the outcome{curves} that had an intercept per site. "

@@ -31,9 +31,9 @@ _LIKELIHOODS = {
     "survival": "proportional hazards",
 }
 _DEPARTURES = {
-    ("basis", "curves"): "Causes entered through curves for {}.",
-    ("basis", "products"): "Products of causes were included for {}.",
-    ("scale", "ranks"): "Ranks took the place of values for {}.",
+    ("basis", "curves"): "Causes entered through smooth nonlinear terms for {}.",
+    ("basis", "products"): "Interactions between causes were included for {}.",
+    ("scale", "ranks"): "Normal scores of the ranks were used for {}.",
     ("sharing", "per-site"): "Causes were allowed to act differently at each site for {}.",
 }
 

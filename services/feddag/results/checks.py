@@ -47,7 +47,10 @@ class Checks(TableResult[Checked]):
         if len(self.tests) > MOST_SHOWN:
             yield f"... and {len(self.tests) - MOST_SHOWN} more in tests.csv"
         for mend in self.mends:
-            yield f"To mend {mend.mends}, add {mend}{' or its reverse' * mend.reversible}"
+            yield (
+                f"To resolve {mend.mends} of the failed tests, add {mend}"
+                f"{' or its reverse' * mend.reversible}"
+            )
         for own in self.adjustment_sets[:MOST_SHOWN]:
             yield f"For {own.exposure} on {own.outcome}, {own.advice}"
         yield self.verdict
@@ -70,9 +73,10 @@ class Checks(TableResult[Checked]):
             clustered = ", clustered by patient" * bool(summary.spec.get("subject-column"))
             sentences += [
                 "Each was tested on its complete rows by a score test in a generalised linear or "
-                "Cox model, with an intercept or a stratum per site. Numbers entered through "
-                "curves as far as the rows allowed, and skewed ones as ranks. The variance was "
-                f"the larger of the model's and a robust one{clustered}.",
+                "Cox model, with an intercept or a stratum per site. Continuous variables entered "
+                "through smooth nonlinear terms as far as the sample size allowed, and skewed ones "
+                "as ranks. The variance was the larger of the model-based and the robust "
+                f"one{clustered}.",
                 f"P values were adjusted by Holm's method, at a level of {LEVEL}.",
             ]
         return " ".join([*sentences, noise_sentence(summary)])

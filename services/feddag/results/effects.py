@@ -60,9 +60,15 @@ class Effects(TableResult[Estimated]):
                 about = f"{test.method} {test.measure}, {test.contrast}"
                 yield f"Difference between {between} ({about}): p = {test.p:.2g}"
         for own in output.e_values:
-            yield f"E-value ({own.contrast}): {own.estimate:.3g}; for the interval, {own.limit:.3g}"
+            yield (
+                f"E-value ({own.contrast}): {own.estimate:.3g}; for the confidence limit nearest "
+                f"no effect, {own.limit:.3g}"
+            )
         if output.noise_share:
-            yield f"Noise makes up to {output.noise_share:.1%} of an estimate's variance."
+            yield (
+                f"Privacy noise makes up at most {output.noise_share:.1%} of an estimate's "
+                "variance. The intervals include it."
+            )
         yield self.verdict
 
     def answer(self) -> list[str]:

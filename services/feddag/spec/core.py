@@ -21,10 +21,14 @@ class CoreKeys(Keys):
     name: str | None = key(None, "A label for the run.", max_length=200)
     strategy: Strategy = key("search", "How the graph is learned.", analyses=DISCOVER)
     mechanisms: Literal["auto", "shared", "per-site"] = key(
-        "auto", "Whether a cause acts alike at all sites.", strategies=SEARCH
+        "auto",
+        "Whether coefficients are `shared` by all sites or fitted `per-site`.",
+        strategies=SEARCH,
     )
     form: Literal["auto", "linear", "nonlinear"] = key(
-        "auto", "The form of the effects of continuous causes.", strategies=SEARCH
+        "auto",
+        "Whether effects of continuous causes are `linear` or `nonlinear`.",
+        strategies=SEARCH,
     )
     equal_variance: bool = key(
         False,
@@ -32,7 +36,9 @@ class CoreKeys(Keys):
         strategies=("search", "AS_FedDAG_linear"),
     )
     seed: int = key(0, "The same data, spec and seed give the same graph.", ge=0, lt=2**63)
-    tiers: tuple[tuple[str, ...], ...] = key((), "Columns in causal order: no edge points back.")
+    tiers: tuple[tuple[str, ...], ...] = key(
+        (), "Groups of columns in order of time: none can cause one in an earlier group."
+    )
     forbidden: Pairs = key((), "[cause, effect] pairs that must not be edges.")
     required: Pairs = key((), "[cause, effect] pairs that must be edges.")
     no_causes: tuple[str, ...] | None = key(
@@ -40,14 +46,20 @@ class CoreKeys(Keys):
         "Columns that no other column causes. By default age, sex, gender, race and ethnicity.",
         analyses=("discover", "effect", "check"),
     )
-    randomised: tuple[str, ...] = key((), "Columns that nothing causes, recorded or not.")
-    hidden_causes: bool = key(
-        True, "False assumes that nothing unrecorded causes two columns.", analyses=DISCOVER
+    randomised: tuple[str, ...] = key(
+        (), "Columns assigned at random, such as a trial's arm: nothing causes them."
     )
-    knowledge_path: str | None = key(None, "Knowledge in Tetrad's format.", path=True)
+    hidden_causes: bool = key(
+        True,
+        "Allow for unmeasured confounders. False assumes that there are none.",
+        analyses=DISCOVER,
+    )
+    knowledge_path: str | None = key(
+        None, "A file of tiers and forbidden or required edges, in Tetrad's format.", path=True
+    )
     stability: int = key(
         0,
-        "Resamples in which to look for each edge again.",
+        "The number of bootstrap samples in which to look for each edge again.",
         strategies=SEARCH,
         ge=0,
         le=MAX_RESAMPLES,

@@ -51,7 +51,9 @@ NOT_CLINICAL_KEYS = SERIES_KEYS | {
 class DataKeys(Keys):
     dataset: str | None = key(None, "`simulation`, `clinical`, a network's name, or a BIF file.")
     num_clients: int = key(2, "Sites to generate, or to split one file into.", ge=1, le=MAX_SITES)
-    partition_scheme: Literal["equal", "unequal"] = key("equal", "How rows are dealt to sites.")
+    partition_scheme: Literal["equal", "unequal"] = key(
+        "equal", "Whether those sites are of `equal` or `unequal` size."
+    )
     site_column: str | None = key(
         None, "The column of centres, by which one file is split into sites.", min_length=1
     )

@@ -6,7 +6,9 @@ WEAK_EPSILON = 20.0  # beyond this the noise is no protection, so the sites' oth
 
 
 class PrivacyKeys(Keys):
-    exact: bool = key(False, "Add no noise to totals. Real sites must each have `allow-exact`.")
+    exact: bool = key(
+        False, "Add no privacy noise. Each real site's policy must have `allow-exact`."
+    )
     epsilon: float | None = key(
         None,
         "Patient-level differential privacy, for `search` and `AS_FedDAG_linear`.",

@@ -100,8 +100,8 @@ def privacy_mistakes(spec: AllKeys) -> Iterator[Mistake]:
         )
     clashes = {
         "exact=true: 'epsilon' adds noise, and 'exact' asks for none": spec.exact,
-        "form=nonlinear: only straight-line moments are released": spec.form == "nonlinear",
-        "mechanisms=per-site: only pooled moments are released": spec.mechanisms == "per-site",
+        "form=nonlinear: only covariances are released": spec.form == "nonlinear",
+        "mechanisms=per-site: only pooled covariances are released": spec.mechanisms == "per-site",
         "'stability': resamples would spend more budget": spec.stability > 0,
         "'fraction-train': all sites must add their noise": spec.fraction_train < 1,
         "secure-aggregation=false: one site's noise is too little": not spec.secure_aggregation,

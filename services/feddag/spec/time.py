@@ -11,15 +11,17 @@ MAX_LAGS = 50
 
 
 class TimeKeys(Keys):
-    lags: int = key(0, "Earlier steps that may act on the present one.", ge=0, le=MAX_LAGS)
-    subject_column: str | None = key(None, "The column that says whose row it is.", min_length=1)
+    lags: int = key(0, "How many earlier visits may act on the present one.", ge=0, le=MAX_LAGS)
+    subject_column: str | None = key(
+        None, "The patient's identifier, if a patient can have several rows.", min_length=1
+    )
     time_column: str | None = key(None, "The column of times: numbers or dates.", min_length=1)
     time_step: float | None = key(
         None, "The length of one lag, in days for dates. By default, the usual interval.", gt=0
     )
     baselines: Literal["auto", "remove", "keep"] = key(
         "auto",
-        "Whether each subject's own level is removed; `auto` does if series are long enough.",
+        "Whether to `remove` or `keep` each subject's own mean; `auto` removes it in long series.",
     )
 
     @property

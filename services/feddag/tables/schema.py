@@ -18,7 +18,7 @@ Views = dict[str, ColumnProfile]  # One column, as each site that has it sees it
 MOST_LISTED = 30
 _FLAGS = (("0", "1"), ("false", "true"), ("False", "True"), ("FALSE", "TRUE"))
 _LEFT_OUT: dict[Look, str] = {"date": "dates", "identifier": "identifiers", "text": "free text"}
-_UNNAMED, _UNREADABLE, _UNLIKE = "too rare", "unreadable", "coded unlike from site to site"
+_UNNAMED, _UNREADABLE, _UNLIKE = "too rare", "unreadable", "coded differently across sites"
 
 
 class Variable(BaseModel):

@@ -66,5 +66,5 @@ def test_a_count_table_averages_fifteen_subjects_a_cell():
 def test_few_subjects_allow_few_columns_however_long_their_series():
     frames, rng = clinics(subjects=5, steps=100), np.random.default_rng(0)
     wide = [f.assign(**{f"x{n}": rng.normal(size=len(f)) for n in range(3)}) for f in frames]
-    with pytest.raises(InputError, match=r"12 model columns, but sums over 15 subjects .* most 10"):
+    with pytest.raises(InputError, match=r"12 model columns .* over 15 subjects .* most 10"):
         discover(wide, **KEYS)

@@ -11,12 +11,12 @@ from feddag.models.likelihoods.base import Column
 from feddag.names import count, listing, name_key
 
 FAULTS: dict[Fault, str] = {
-    "too-few-patients": "too few patients, or too few sites, stand behind the comparison",
+    "too-few-patients": "too few patients, or too few sites, contribute to the comparison",
     "no-overlap": "there is no overlap: site and covariates all but determine the exposure",
     "poor-overlap": "overlap is poor: too many patients had almost no chance of one arm",
     "separation": "there is separation, or nearly: in some arm too few have the event, or lack it",
     "not-converged": "the fit did not converge",
-    "out-of-range": "the ratio for one unit is beyond any number; give the exposure a smaller unit",
+    "out-of-range": "the ratio per unit is too large or small; give the exposure a smaller unit",
 }
 GAPS: dict[str, Literal["outcome", "covariates"]] = {"observed": "outcome", "covered": "covariates"}
 LIMITED_OVERLAP = POOR_OVERLAP / 3
@@ -71,7 +71,7 @@ def doubts(whole: Group, groups: Sequence[Group], adjustment: Adjustment) -> Ite
     if "separation" in faults and whole.plan.study.layout.blur:
         yield (
             "Through the noise that protects patients, up to about 7 events in an arm cannot be "
-            "told from none. Covariates with gaps can leave so few."
+            "told from none. Missing covariates can leave that few among the complete cases."
         )
     if selected := adjustment.selected():
         yield (
@@ -146,7 +146,8 @@ def _checks(whole: Group) -> Iterator[str]:
         grade = "poor" if whole.overlap.lacking > POOR_OVERLAP else "limited"
         yield (
             f"Overlap is {grade}: {whole.overlap.lacking:.0%} of the patients had almost no chance "
-            "of one arm, and only the model speaks for them. Narrow the cohort with 'where'."
+            "of one arm, so their effect is extrapolated from the outcome model. Narrow the cohort "
+            "with 'where'."
         )
     if whole.balance:
         share, patients = whole.counted.share, max(whole.counted.held["arms"].patients, 1)
@@ -156,8 +157,9 @@ def _checks(whole: Group) -> Iterator[str]:
             yield f"After weighting, the arms differ by over {IMBALANCE} SD in {listing(left)}."
     if whole.means and (effective := whole.effective_patients) < FEW_EFFECTIVE:
         yield (
-            f"After weighting, one arm is worth about {count(round(effective), 'patient')}, so "
-            "the regression says more than the doubly robust estimate."
+            "After weighting, one arm has an effective sample size of about "
+            f"{count(round(effective), 'patient')}, so the regression is more informative than the "
+            "doubly robust estimate."
         )
     for test in whole.heterogeneity():
         if test.p < DIFFERING:
@@ -190,9 +192,9 @@ def assumptions(whole: Group, adjustment: Adjustment) -> Iterator[str]:
         yield "The exposure was assigned at random within each site."
     else:
         yield "Within a site, nothing but the covariates causes both the exposure and the outcome."
-    yield "The regression takes numbers to act along lines, and the effect to be alike in all."
+    yield "The regression assumes linear terms for continuous variables, and no effect modifiers."
     if plan.kind == "time-to-event":
-        yield "Hazards are proportional, and censoring says nothing of the event."
+        yield "Hazards are proportional, and censoring is non-informative."
     if plan.marginal_measures:
         yield "The doubly robust estimate needs one of its two additive models to be right."
     if (plan.study.layout.observed[plan.regressions["regression"].needed] < 1).any():

@@ -60,7 +60,7 @@ def prepare_privately(spec: RunSpec, federation: Federation, log: RunLog) -> Pri
         log.notice(
             f"Only about {max(usable, 0):,.0f} of {consortium.rows:,} patients could be used. "
             "Under 'epsilon' a row counts only if every cell is a number or a declared level; "
-            "'exclude' columns with many gaps."
+            "'exclude' columns with many missing values."
             + " Patients who do not meet `where` count among the others."
             * any(k.where for k in spec.scopes)
         )

@@ -163,7 +163,7 @@ def _report_visits(spec: RunSpec, visits: Arrays, consortium: Consortium, log: R
     elif spec.lags and not spec.time_step:
         log.notice(
             f"One lag is {math.exp(mean):.3g} in the unit of {spec.time_column!r} (days, for "
-            "dates), the usual time between rows. 'time-step' sets another.",
+            "dates), which is the usual time between visits. Set 'time-step' for another length.",
             Gravity.REMARK,
         )
 
@@ -188,7 +188,7 @@ def _has_a_scale(variable: Variable) -> bool:
 def _report_discrete(discrete: Sequence[Variable], log: RunLog) -> None:
     if scaled := [f"{v.name!r} ({listing(v.levels)})" for v in discrete if _has_a_scale(v)]:
         log.notice(
-            f"To remove baselines, these are read as a number that counts their levels from 0: "
+            f"To remove baselines, these are modelled as numbers, with their levels as 0, 1, ...: "
             f"{in_prose(scaled)}. 'baselines' = keep leaves them as they are."
         )
     if unordered := [v.name for v in discrete if not _has_a_scale(v)]:

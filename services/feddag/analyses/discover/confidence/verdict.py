@@ -14,8 +14,8 @@ RULED_OUT = 0.05  # of a link's probability
 LEAST_DIRECT = 0.15  # with less chance of a direct effect, an edge is a near miss or a hidden cause
 ASSUMPTIONS = (
     "The causal graph has no cycle, and is the same at all sites.",
-    "Patients are independent, and were not selected by the effects of two variables.",
-    "Variables that cause each other are not independent by chance.",
+    "Patients are independent, and their selection did not depend on two of the variables at once.",
+    "Effects along different paths do not cancel exactly (faithfulness).",
 )
 HIDDEN = {
     True: "Unrecorded variables may cause several recorded ones.",

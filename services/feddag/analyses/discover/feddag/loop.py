@@ -186,6 +186,6 @@ class Rounds:
             names = (self._design.layout.names[index] for index in np.flatnonzero(thin))
             self._study.log.notice(
                 f"Too few sites hold {listing(names)} together with all its parents, so the "
-                "parents' gaps were filled with means. That can add false edges into it."
+                "parents' missing values were filled with means. That can add false edges into it."
             )
         return not thin.any()

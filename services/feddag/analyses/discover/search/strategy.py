@@ -23,11 +23,12 @@ from feddag.models.pooled import Pooled
 from feddag.names import listing
 
 ADDITIVE_NOISE = (
-    "Directions beyond the equivalence class assume that noise adds to the effect of the causes."
+    "Directions that conditional independences do not decide assume additive errors: a variable "
+    "is a function of its causes plus an independent error."
 )
-RANKS = "Some skewed variables relate to others through their ranks within each site."
-CENTRED = "Some curved effects act on how far a value lies from its own site's mean."
-CENSORING = "When follow-up ends says nothing more about the time to the event, given its causes."
+RANKS = "Some skewed variables are modelled by their ranks within each site, not by their values."
+CENTRED = "For some nonlinear effects, the cause is centred at its own site's mean."
+CENSORING = "Censoring is non-informative, given the causes of the event."
 MISSING = (
     "Whether a cell is missing does not depend on its own value, given the rest of its row "
     "(missing at random)."

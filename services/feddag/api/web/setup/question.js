@@ -81,7 +81,7 @@ export function questionPart(form) {
         label: "Name of the run",
         help: "Optional. It labels the run and its downloads.",
       }),
-      column("by", "Groups", "Optional. A column whose levels divide the result."),
+      column("by", "Groups", "Optional. Results are also given for each level of this column."),
     ),
     sites(form),
   );
