@@ -10,7 +10,10 @@ from feddag.spec.data import SIMULATED
 
 FIRST_SEED = 4000  # tuning uses seeds below 1000
 STANDARD = {"num_clients": 10, "num_samples": 600}
-NETWORKS = {"sachs": 11, "child": 20, "insurance": 27, "alarm": 37, "hepar2": 70}
+NETWORKS = {
+    **{"asia": 8, "sachs": 11, "child": 20, "insurance": 27, "water": 32, "mildew": 35},
+    **{"alarm": 37, "barley": 48, "hailfinder": 56, "hepar2": 70, "win95pts": 76},
+}
 LARGE_NETWORKS = {"pigs": 441, "link": 724}
 FORMS: dict[str, dict[str, Any]] = {
     form: {"sem_type": form} for form in ("linear", "gp", "gp-add", "mim", "mlp", "quadratic")
@@ -114,13 +117,10 @@ def _nonlinear() -> list[Case]:
 
 
 def _graphs_and_units() -> list[Case]:
-    graphs: dict[str, dict[str, Any]] = {"er4": {"graph_degree": 4}, "sf": {"graph_type": "SF"}}
     return [
-        *(
-            simulated(form, 20, name, **graphs[name])
-            for name in graphs
-            for form in ("linear", "gp")
-        ),
+        simulated("linear", 20, "er4", graph_degree=4),
+        simulated("gp", 20, "er4", targets.at_most(13), graph_degree=4),
+        *(simulated(form, 20, "sf", graph_type="SF") for form in ("linear", "gp")),
         *(
             simulated(form, 20, units, units=units)
             for units in ("raw", "iscm")
@@ -172,8 +172,12 @@ def _tables() -> list[Case]:
         Case("mixed-30-missing", 30, {**mixed, "missing_share": 0.2}),
         Case("mixed-30-absent", 30, {**mixed, "absent_share": 0.2}),
         *(
-            Case(name, size, STANDARD | {"dataset": name}, 3 if name in NETWORKS else 1)
-            for name, size in (NETWORKS | LARGE_NETWORKS).items()
+            Case(name, size, STANDARD | {"dataset": name}, targets=(targets.HILL_CLIMBING,))
+            for name, size in NETWORKS.items()
+        ),
+        *(
+            Case(name, size, STANDARD | {"dataset": name}, seeds=1)
+            for name, size in LARGE_NETWORKS.items()
         ),
     ]
 

@@ -102,7 +102,7 @@ def _lingam(case: Case) -> Settings:
 
 
 def _hill_climbing(case: Case) -> Settings:
-    if case.size > 70 or (case.linear and not case.mixed):
+    if case.size > 80 or (case.linear and not case.mixed):
         return {}
     scores = ("bic-d", "bdeu") if case.network or case.mixed or case.real else ("bdeu",)
     return _grid(peers.hill_climbing, "score", scores)

@@ -62,6 +62,12 @@ FLOP = (
     _half_of_flop("wall", "time"),
     _half_of_flop("cpu", "CPU time"),
 )
+HILL_CLIMBING = Target(
+    "two thirds of hill climbing",
+    lambda standing: standing.beats(
+        lambda ours, peer: ours.error <= peer.error * 2 / 3, "hill-climbing"
+    ),
+)
 LARGE_GP = (
     Target("F1 ≥ 0.9", lambda standing: standing.ours.mean("f1") >= 0.9),
     Target("≤ 60 s", lambda standing: standing.ours.mean("wall") <= 60),
