@@ -97,6 +97,10 @@ def test_heavy_libraries_load_only_where_they_are_used(arguments, heavy, tmp_pat
     assert heavy not in imported
 
 
+def test_help_explains_an_argument(command):
+    assert "A result folder." in command("report", "--help")[1]
+
+
 def test_help_gives_a_default_in_plain_brackets(command):
     assert "  [default: .feddag]" in command("up", "--help")[1]
 

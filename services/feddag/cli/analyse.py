@@ -12,15 +12,15 @@ from feddag.cli.display import show_result
 from feddag.cli.options import Config, Settings
 from feddag.terminal import show_notice, show_round, tell
 
-_FILES = "\n\nFILES are the sites' tables, one each, on this machine. For example:\n\n\b\n"
+_EXAMPLE = " For example:\n\n\b\n"
 COMMANDS = {
-    "describe": f"Give Table 1, and check that the sites code alike.{_FILES}"
+    "describe": f"Give Table 1, and check that the sites code alike.{_EXAMPLE}"
     "feddag describe north.csv south.csv --set by=drug",
-    "discover": f"Learn a causal graph: which variables act on which.{_FILES}"
+    "discover": f"Learn a causal graph: which variables act on which.{_EXAMPLE}"
     'feddag discover north.csv south.csv --set \'tiers=[["*"], ["died"]]\'',
-    "check": f"Test your own causal diagram against the data.{_FILES}"
+    "check": f"Test your own causal diagram against the data.{_EXAMPLE}"
     "feddag check north.csv south.csv --set dag-path=diagram.txt",
-    "effect": f"Estimate the effect of an exposure on an outcome.{_FILES}"
+    "effect": f"Estimate the effect of an exposure on an outcome.{_EXAMPLE}"
     "feddag effect north.csv south.csv --set exposure=drug --set outcome=died \\\n"
     '  --set \'adjust=["age", "sex"]\'',
 }

@@ -25,6 +25,7 @@ Derived = dict[int, Parents]  # each such variable's inputs
 SUSPECT = 0.15
 EXACT = 1e-9  # for one that is neither rounded nor positive: only a sum is left
 CUT = 0.6  # for levels, of what curves of one number leave
+GROUPED = 0.5  # for levels, of what another column's levels leave: mostly the noise on rare ones
 INSIDE = 0.8  # of the covariance of a flag with one that includes it: sites' shares may differ
 TWIN = 0.003  # for the notice on near copies
 ROUGHLY = (0.1, 0.03, 0.01)  # for one with gaps, each of which nominates a set
@@ -96,12 +97,19 @@ def _suspects(pooled: Pooled) -> Iterator[Parents]:
         shares = ROUGHLY if recorded[variable] else ROUGHLY[-2:]
         yield from _explaining(leads, variable, single, shares, MOST_INPUTS_WITH_GAPS)
     yield from _composites(study, leads)
-    coded, numbers = np.flatnonzero(blocks.layout.levels).tolist(), blocks.smooth
-    if coded and numbers.any():
-        gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
-        for variable, gain in zip(coded, np.where(numbers, gains, 0), strict=True):
-            if gain.max() > -np.log(CUT) * study.consortium.rows:
-                yield plus((variable,), int(gain.argmax()))
+    yield from _classes(pooled)
+
+
+def _classes(pooled: Pooled) -> Iterator[Parents]:
+    """Each discrete column with the number that it may cut, or the levels that it may group."""
+    levels, numbers = pooled.blocks.layout.levels, pooled.blocks.smooth
+    if not (coded := np.flatnonzero(levels).tolist()):
+        return
+    gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
+    for variable, gain in zip(coded, gains / pooled.study.consortium.rows, strict=True):
+        for among, share in ((numbers, CUT), (levels > levels[variable], GROUPED)):
+            if (own := np.where(among, gain, 0)).max() > -np.log(share):
+                yield plus((variable,), int(own.argmax()))
 
 
 def _composites(study: Study, leads: np.ndarray) -> Iterator[Parents]:
@@ -154,8 +162,10 @@ def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:
     # If the formulas so far imply this one, every input that it rests on appears in it twice.
     uses = Counter(base for member in tied for base in _bases(derived, member))
     rules = as_rules(study.knowledge, derived)
-    below = reachable(rules.required)
-    for member in tied:
+    below, levels = reachable(rules.required), study.layout.levels
+    # Classes cannot be solved for what they were made from.
+    one_way = len(tied) == 2 and 0 < levels[tied[0]] < (levels[tied[1]] or np.inf)
+    for member in tied[: 1 if one_way else None]:
         inputs = list(minus(tuple(sorted(tied)), member))
         barred = rules.forbidden[inputs, member].any() or below[member, inputs].any()
         if inputs and uses[member] == 1 and member not in derived and not barred:

@@ -17,6 +17,7 @@ from feddag.tables.profile import MAX_CODES
 
 OBEYING = 0.99  # of the rows: a few may have been typed in, or corrected later
 FEWEST_ROWS = 20
+FEWEST_GROUPED = 5  # rows outside the largest group of levels, so that chance cannot make it exact
 COARSEST = 0.25  # a step of more standard deviations is no rounding, and must fit exactly
 EXACTLY = 1e-9  # in standard deviations: what floating point leaves of an exact fit
 DIGITS = 1e-6  # of a value: what single precision or a spreadsheet may have lost
@@ -83,8 +84,11 @@ def find_formula(
     """Return which of the variables x rows a formula ties, and which was likeliest computed by it.
 
     The formula is a sum, a product of powers, a sum with products of two, a curve or cuts of one
-    number, or any of several flags, which may also be raised in up to `strays` other rows.
+    number, groups of one column's levels, or any of several flags, which may also be raised in up
+    to `strays` other rows.
     """
+    if len(values) == 2 and coded.all() and (coarser := _grouping(values)) is not None:
+        return np.ones(2, bool), coarser
     if coded.all() and np.isin(values, (0, 1)).all() and (found := _any_of(values > 0, strays)):
         return found
     if len(values) == 2 and coded.sum() == 1 and len(np.unique(values[~coded])) > MAX_CODES:
@@ -120,6 +124,15 @@ def _any_of(flags: np.ndarray, strays: int) -> tuple[np.ndarray, int] | None:
         return None
     parts[whole] = True
     return parts, whole
+
+
+def _grouping(codes: np.ndarray) -> int | None:
+    """Which of two columns only puts the other's levels into fewer groups, as a dummy does."""
+    levels = np.array([len(np.unique(column)) for column in codes])
+    coarser = int(levels.argmin())
+    outside_commonest = codes.shape[1] - np.unique(codes[coarser], return_counts=True)[1].max()
+    follows = np.unique(codes, axis=1).shape[1] == levels.max() > levels.min()
+    return coarser if follows and outside_commonest >= FEWEST_GROUPED else None
 
 
 def _is_cut(codes: np.ndarray, numbers: np.ndarray) -> bool:

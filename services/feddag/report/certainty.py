@@ -54,6 +54,8 @@ def fit_grade(summary: Summary) -> str | None:
 
 def fit_sentence(summary: Summary) -> str:
     if not (fit := summary.fit) or not (verdict := fit_grade(summary)):
+        if summary.model.get("mechanisms") == "per-site":
+            return "The graph's fit could not be tested, since effects were fitted for each site."
         return "The graph implies no independence by which its fit could be tested."
     poor = (
         f" For {count(len(fit.poor), 'variable')} the local fit is so poor that the data decide no "

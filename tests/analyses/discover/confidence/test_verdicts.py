@@ -211,3 +211,11 @@ def test_no_arrow_of_rhc_runs_backward_or_turns_with_another_deal(shared_data):
     told = [e for deal in deals[1:] for e in feddag.discover(deal, tiers=tiers, stability=10).edges]
     sure = {edge[:2] for edge in told if edge.oriented or edge.direction_stability > 0.5}
     assert len(sure) > 50 and not sure & {pair[::-1] for pair in sure}
+
+
+@pytest.mark.parametrize("keys", [{"lags": 2}, {"dataset": "alarm", "num_samples": 2000}])
+def test_few_pairs_without_an_edge_are_thought_to_be_linked(keys):
+    result = feddag.discover(num_clients=3, graph_seed=0, **keys)
+    edges = {frozenset(edge[:2]) for edge in result.edges}
+    likely = [pair for pair in result.pairs if pair.link > 0.5 and {*pair[:2]} not in edges]
+    assert len(likely) <= len(edges) / 8

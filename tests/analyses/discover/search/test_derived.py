@@ -170,3 +170,34 @@ def test_flags_that_agree_only_in_the_few_rows_that_hold_everything_are_no_copie
 
     monkeypatch.setattr(derived, "_suspects", lambda pooled: [(0, 1, 2, 3)])
     assert not feddag.discover(sites(draw)).summary.model["derived"]
+
+
+def staged(random, rows):
+    stage = random.choice(4, rows, p=[0.4, 0.3, 0.2, 0.1])
+    return {
+        "stage": np.array(["I", "II", "III", "IV"])[stage],
+        "second": (stage == 1).astype(int),
+        "fourth": (stage == 3).astype(int),
+        "late": (stage > 1).astype(int),
+        "y": 0.4 * stage + random.normal(size=rows),
+    }
+
+
+def test_dummies_and_groups_of_levels_are_derived_from_their_column():
+    result = feddag.discover(sites(staged))
+    assert result.summary.model["derived"] == dict.fromkeys(("second", "fourth", "late"), ["stage"])
+    assert not [edge for edge in result.edges if edge.relation == "causes"]
+
+
+def test_a_flag_that_nearly_follows_the_levels_is_not_derived():
+    def draw(random, rows):
+        table = staged(random, rows)
+        return {"stage": table["stage"], "treated": table["late"] ^ (random.random(rows) < 0.03)}
+
+    assert not feddag.discover(sites(draw)).summary.model["derived"]
+
+
+@pytest.mark.parametrize(("draw", "classes"), [(staged, "late"), (table("cut"), "d")])
+def test_a_column_is_not_derived_from_its_own_classes(draw, classes):
+    result = feddag.discover(sites(draw), tiers=[[classes], ["*"]])
+    assert [classes] not in result.summary.model["derived"].values()

@@ -77,11 +77,15 @@ def gather(proposal: Proposal) -> Evidence:
     bends = gains - _removals(lines, dag, families)
 
     # Of the pairs without an edge, `score` may show more than the richer fits left.
+    # A direction that the knowledge rules out says nothing, unless both are ruled out.
+    addable &= ~knowledge.forbidden | knowledge.forbidden.T
     shown = left = _both_ways(added, addable)
     if (score.scorer.curved != curves.scorer.curved).any():
         shown = _both_ways(_additions(score, families), addable)
     barred = knowledge.forbidden & knowledge.forbidden.T
-    missing = np.minimum(left, np.where(barred, np.inf, threshold * ~proposal.refuted)) * ~apart
+    # Where the moments show enough for an edge and there is none, the richer fits said no.
+    denied = (proposal.refuted | (left > threshold)) & ~barred
+    missing = left * ~(denied | apart)
     beyond = missing - shown
     del added, squares, least, left, shown  # with 5,000 variables, each takes 200 MB
 
