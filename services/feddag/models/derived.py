@@ -45,7 +45,10 @@ def find_derived(study: Study, moments: Sequence[Pooled]) -> Asking[Derived]:
     sums = yield from summed(Formulas(blocks=moments[0].blocks, families=families))
     for members, tried, tied, votes in zip(sets, *sums.values(), strict=True):
         ranked = np.argsort(-votes[: len(members)], kind="stable")
-        _adopt(study, derived, [members[slot] for slot in ranked if 2 * tied[slot] > tried])
+        agreed = ranked[2 * tied[ranked] > tried]
+        # Where the sites found different formulas, the columns that these share need obey none.
+        if len(agreed) and tied.sum() - tied[agreed].sum() < tied[agreed].min():
+            _adopt(study, derived, [members[slot] for slot in agreed])
     names = study.layout.names
     for variable, inputs in (item for item in derived.items() if item[0] not in known):
         study.log.notice(
@@ -159,6 +162,8 @@ def _explaining(
 
 def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:
     """Take the first of `tied` that the knowledge allows to be computed from the others."""
+    if any({variable, *inputs} <= {*tied} for variable, inputs in derived.items()):
+        return  # a known formula makes any columns beside it seem tied too
     # If the formulas so far imply this one, every input that it rests on appears in it twice.
     uses = Counter(base for member in tied for base in _bases(derived, member))
     rules = as_rules(study.knowledge, derived)

@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import feddag
+from feddag.lab.datasets import generate
 from feddag.models import derived
 from feddag.models.formulas import find_formula
+from feddag.spec.run import parse_spec
 from tests.analyses.discover.search.recorded import faults, sites
 
 
@@ -201,3 +204,15 @@ def test_a_flag_that_nearly_follows_the_levels_is_not_derived():
 def test_a_column_is_not_derived_from_its_own_classes(draw, classes):
     result = feddag.discover(sites(draw), tiers=[[classes], ["*"]])
     assert [classes] not in result.summary.model["derived"].values()
+
+
+def test_rare_flags_beside_a_formula_are_not_said_to_be_derived():
+    keys = {"dataset": "win95pts", "num_clients": 10, "num_samples": 600}
+    data = generate(parse_spec(keys | {"graph_seed": 1, "data_seed": 1}))
+    pooled = pd.concat(data.frames())
+    found = feddag.discover(data.frames()).summary.model["derived"]
+    assert found
+    for name, inputs in found.items():
+        unusual = pooled[name] != pooled[name].mode()[0]
+        missed = pooled.groupby(inputs)[name].transform(lambda each: each != each.mode()[0])
+        assert missed.sum() < unusual.sum() / 5, (name, inputs)
