@@ -188,7 +188,8 @@ def staged(random, rows):
 
 def test_dummies_and_groups_of_levels_are_derived_from_their_column():
     result = feddag.discover(sites(staged))
-    assert result.summary.model["derived"] == dict.fromkeys(("second", "fourth", "late"), ["stage"])
+    found = result.summary.model["derived"]
+    assert found == {"second": ["stage"], "fourth": ["stage"], "late": ["stage"]}
     assert not [edge for edge in result.edges if edge.relation == "causes"]
 
 
