@@ -1,9 +1,9 @@
 """Time and peak memory of each feature and size, through each interface, from CSV files.
 
-Python is `feddag.discover`: cold with the interpreter's start, warm in the same process again.
-CLI is `feddag discover`, report included. REST runs from submission to the fetched result, on the
-stack of `feddag up`. Flower is the same nodes without the control plane, as under `flwr run`.
-For these two, memory is that of all processes together.
+Python is cold with the interpreter's start, and warm when called again in the same process.
+CLI is the analysis's command, report included. REST runs from submission to the fetched result,
+on the stack of `feddag up`. Flower is the same nodes without the control plane, as under
+`flwr run`. For these two, memory is that of all processes together.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ import tomli_w
 
 from benchmarks import meter
 from benchmarks.meter import Cost
+from feddag.analyses.check.analysis import MOST_VARIABLES
 from feddag.api.local import hold, local_hub
 from feddag.client import Client
 from feddag.spec.run import parse_spec
@@ -43,7 +44,7 @@ import feddag
 keys, costs = tomllib.loads(pathlib.Path("run.toml").read_text()), []
 began, spent = float(sys.argv[1]), 0.0
 for _ in range(2):
-    feddag.discover(sys.argv[2:], **keys)
+    getattr(feddag, keys["analysis"])(sys.argv[2:], **keys)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     costs.append((time.time() - began, time.process_time() - spent, peak))
     began, spent = time.time(), time.process_time()
@@ -58,6 +59,7 @@ class Case:
     interfaces: tuple[str, ...] = USUAL
     """Those that run unless others are asked for."""
     by_default: bool = True
+    analysis: str = "discover"
 
 
 def training(strategy: str, sem_type: str) -> Case:
@@ -65,8 +67,14 @@ def training(strategy: str, sem_type: str) -> Case:
     return Case(SMALL | {"sem-type": sem_type}, {"strategy": strategy, "num-rounds": 3})
 
 
+def other_analyses(name: str, case: Case) -> dict[str, Case]:
+    """`check` takes no diagram as wide as the widest table."""
+    analyses = ["describe", "effect", *["check"] * (case.data["num-nodes"] <= MOST_VARIABLES)]
+    return {name: case} | {f"{name}-{each}": replace(case, analysis=each) for each in analyses}
+
+
 CASES = {
-    "linear": Case(SMALL, interfaces=INTERFACES),
+    **other_analyses("linear", Case(SMALL, interfaces=INTERFACES)),
     "nonlinear": Case(SMALL | {"sem-type": "gp"}),
     "discrete": Case(SMALL | {"discrete-share": 1}),
     "gaps": Case(SMALL | {"missing-share": 0.1}),
@@ -76,10 +84,10 @@ CASES = {
     "AS_FedDAG_linear": training("AS_FedDAG_linear", "linear"),
     "GS_FedDAG": training("GS_FedDAG", "gp"),
     "AS_FedDAG": training("AS_FedDAG", "gp"),
-    "usual": Case(LARGE),
-    "rows-6000": Case(LARGE | {"num-samples": 6000}, interfaces=LOCAL),
-    "columns-400": Case(LARGE | {"num-nodes": 400}, interfaces=LOCAL),
-    "sites-100": Case(LARGE | {"num-clients": 100}, interfaces=LOCAL),
+    **other_analyses("usual", Case(LARGE)),
+    **other_analyses("rows-6000", Case(LARGE | {"num-samples": 6000})),
+    **other_analyses("columns-400", Case(LARGE | {"num-nodes": 400})),
+    **other_analyses("sites-100", Case(LARGE | {"num-clients": 100}, interfaces=LOCAL)),
     "sites-30": Case(LARGE | {"num-clients": 30}, by_default=False),
     "columns-1000": Case(
         SMALL | {"num-nodes": 1000, "num-samples": 2000}, {}, ("cli", "rest"), False
@@ -173,11 +181,24 @@ def _load_kernels(folder: Path) -> None:
     meter.python(Path(__file__).parents[1] / "deploy" / "images" / "warm.py", folder=folder)
 
 
+def _keys(case: Case, simulated: dict[str, Any]) -> dict[str, Any]:
+    """The true graph is the diagram to check, and its last edge the effect to estimate."""
+    edges = simulated["true-edges"]
+    exposure, outcome = edges[-1]
+    own = {
+        "discover": simulated,
+        "describe": {},
+        "check": {"dag": edges},
+        "effect": {"dag": edges, "exposure": exposure, "outcome": outcome},
+    }
+    return {"analysis": case.analysis} | own[case.analysis] | case.keys
+
+
 def _measure(case: Case, through: tuple[str, ...], folder: Path, stack: Stack) -> list[Cost | None]:
     settings = [f"--set={name}={value}" for name, value in (case.data | SEEDS).items()]
     meter.feddag("simulate", "--output-dir", "sites", *settings, folder=folder)
     files = sorted(folder.glob("sites/*.csv"))
-    keys = tomllib.loads((folder / "sites" / "discover.toml").read_text()) | case.keys
+    keys = _keys(case, tomllib.loads((folder / "sites" / "discover.toml").read_text()))
     (folder / "run.toml").write_text(tomli_w.dumps(keys))
     cold = warm = command = None
     if not (federated := {"rest", "flower"} & set(through)):
@@ -186,7 +207,7 @@ def _measure(case: Case, through: tuple[str, ...], folder: Path, stack: Stack) -
         meter.python("-c", TWICE, time.time(), *files, folder=folder)
         cold, warm = (Cost(*cost) for cost in json.loads((folder / "costs.json").read_text()))
     if "cli" in through:
-        command = meter.feddag("discover", *files, "--config=run.toml", folder=folder)
+        command = meter.feddag(case.analysis, *files, "--config=run.toml", folder=folder)
     if federated:
         stack.serve(files)
     rest = stack.over_rest(keys) if "rest" in through else None
