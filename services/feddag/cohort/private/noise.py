@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+LARGEST_RHO = 1e4  # not far beyond, OpenDP's conversion overflows
+
 
 def noise_scale(sensitivity: float, rho: float) -> float:
     """The SD of the Gaussian noise that makes a sum of this L2 sensitivity cost `rho`."""
@@ -33,6 +35,8 @@ def epsilon_of(rho: float, delta: float) -> float:
 
     if rho <= 0:
         return 0.0
+    if rho > LARGEST_RHO:  # Bun and Steinke (2016), proposition 1.3
+        return rho + 2 * math.sqrt(-rho * math.log(delta))
     profile = make_zCDP_to_approxDP(gaussian(noise_scale(1, rho))).map(1.0)
     return float(profile.epsilon(delta))
 

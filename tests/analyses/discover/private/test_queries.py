@@ -147,3 +147,8 @@ def test_exact_queries_are_refused_under_epsilon():
 def test_a_query_that_could_overflow_is_not_a_query(stretch):
     with pytest.raises(ValueError, match="finite numbers"):
         moments(stretch=stretch)
+
+
+@pytest.mark.parametrize("epsilon", [1e-3, 1e4, 1e5, 1e6])
+def test_every_epsilon_that_a_spec_allows_has_its_rho(epsilon):
+    assert noise.epsilon_of(noise.rho_of(epsilon, 1e-6), 1e-6) == pytest.approx(epsilon, rel=1e-4)
