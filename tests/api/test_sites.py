@@ -92,6 +92,9 @@ def test_a_site_awaits_approval_until_it_agrees_or_is_revoked(hub):
     assert rules() == ["partners-changed", "rows-changed"]
     store.approvals({north: None})
     assert rules() == [None, "rows-changed"]
+    for rule in ("epsilon-spent", None):
+        store.approvals({north: rule, south: None}, only="epsilon-spent")
+        assert rules() == [rule, "rows-changed"]
     hub.call("DELETE", f"/v1/sites/{sites(hub)['south']['id']}")
     assert rules() == [None, None]
 

@@ -35,7 +35,7 @@ def test_min_sites_begins_without_a_site_and_says_so(hub, paused):
 
 def test_the_store_hears_who_awaits_approval_and_who_no_longer_does(hub, monkeypatch):
     heard = []
-    monkeypatch.setattr(FolderStore, "approvals", lambda _, rules: heard.append(rules))
+    monkeypatch.setattr(FolderStore, "approvals", lambda _, *said: heard.append(said))
     hub.study()
     with pytest.raises(RunError):
         hub.study(sites=["a", "b"])
@@ -44,7 +44,12 @@ def test_the_store_hears_who_awaits_approval_and_who_no_longer_does(hub, monkeyp
     with pytest.raises(RunError):
         hub.study(sites=["a", "b"])
     rule = "partners-changed"
-    assert heard == [{0: None, 1: None, 2: None}, {0: rule, 1: rule}, {0: None, 1: rule}]
+    assert heard == [
+        ({0: None, 1: None, 2: None}, None),
+        ({0: rule, 1: rule}, None),
+        ({0: None, 1: None}, "epsilon-spent"),
+        ({0: None, 1: rule}, None),
+    ]
 
 
 def test_min_sites_never_loses_a_site_later_and_a_resume_takes_no_new_one(hub):

@@ -6,6 +6,7 @@ from feddag.site import protocol
 from feddag.site.ledger import Ledger
 from feddag.site.runs import RunFolder
 from tests.analyses.discover.private.test_private_runs import COLUMNS
+from tests.site.test_memory import approve
 from tests.sites import three_sites
 
 PRIVATE = {"epsilon": 1, "columns": COLUMNS}
@@ -88,3 +89,30 @@ def test_a_small_change_waits_only_where_the_noise_would_not_hide_it(hub):
     assert hub.discover(**PRIVATE).summary.sites[0].rows == 119
     with pytest.raises(RunError, match="rows-changed"):
         hub.discover(**PRIVATE | {"epsilon": 1000})
+
+
+@pytest.mark.parametrize("policy", [{}, {"require-privacy": True}])
+def test_a_large_epsilon_is_no_way_to_exact_totals(hub, policy):
+    a, b, c = hub.sites.values()
+    a.set_policy(**policy)
+    b.set_policy(allow_exact=True)
+    c.set_policy(epsilon_budget=1e6)
+    keys = PRIVATE | {"epsilon": 1e5}
+    with pytest.raises(RunError, match=r"^site 'a' refused under rule 'epsilon-spent'[^']*'eps"):
+        hub.discover(**keys)
+    assert not any(site.releases() for site in hub.sites.values())
+    assert "an epsilon of 100,000" in approve(a)
+    assert hub.discover(**keys).edges
+    with pytest.raises(RunError, match="'epsilon-spent'"):
+        hub.begin(**keys)
+
+
+def test_repeats_wait_once_their_mean_would_have_too_little_noise(hub):
+    keys = PRIVATE | {"epsilon": 20}
+    for _ in range(2):
+        hub.discover(**keys)
+        with pytest.raises(RunError, match=r"'a' .*'epsilon-spent'.* 'b' .* 'c' "):
+            hub.begin(**keys)
+        assert len(hub.begin().describe()) == 3
+        for site in hub.sites.values():
+            approve(site)

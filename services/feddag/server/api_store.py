@@ -87,8 +87,8 @@ class ApiStore:
     def passing(self, subject: str, text: str) -> None:
         self._post("notices", Notice(text=storable(text), passing=subject))
 
-    def approvals(self, rules: Mapping[int, str | None]) -> None:
-        self._post("approvals", Approvals(rules=dict(rules)))
+    def approvals(self, rules: Mapping[int, str | None], only: str | None = None) -> None:
+        self._post("approvals", Approvals(rules=dict(rules), only=only))
 
     def heartbeat(self) -> bool:
         """Whether the run should go on. An API that is merely down does not stop it."""

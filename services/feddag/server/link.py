@@ -17,7 +17,7 @@ from feddag.federation.interface import Consortium, Query, SiteDescription
 from feddag.federation.rounds import Gravity, RunLog
 from feddag.names import listing
 from feddag.server.courier import REVOKED, ROLL_CALL_SECONDS, Courier, Payload, Silence
-from feddag.server.refusals import APPROVABLE, explain_refusal
+from feddag.server.refusals import APPROVABLE, EPSILON_SPENT, explain_refusal
 from feddag.server.store import RunStore
 from feddag.site import protocol
 from feddag.site.absence import absence, going_on
@@ -227,11 +227,11 @@ class FlowerLink:
             answers.append(heard)
             if heard.problem == REVOKED:  # nobody can act on that, so it waits for no one
                 break
-        # A site agrees to a run with 'epsilon' whatever awaits its operator.
-        agreeing = kind is Agreed and not self._spec.is_protected
-        if agreeing or any(heard.rule in APPROVABLE for heard in answers):
+        if kind is Agreed or any(heard.rule in APPROVABLE for heard in answers):
             judged = (heard for heard in answers if heard.reply or heard.rule in APPROVABLE)
-            self._store.approvals({heard.node: heard.rule for heard in judged})
+            # A site agrees to a run with a small 'epsilon' whatever else awaits its operator.
+            only = EPSILON_SPENT if self._spec.is_protected else None
+            self._store.approvals({heard.node: heard.rule for heard in judged}, only)
         if problems := [f"site {sites[h.node]!r} {h.problem}." for h in answers if h.problem]:
             raise RunError(" ".join(sorted(problems)))
         return {heard.node: (heard.reply, heard.body) for heard in answers if heard.reply}

@@ -4,6 +4,7 @@ from feddag.tables.limits import MAX_COLUMNS, MAX_LEVELS, MAX_ROWS
 
 _APPROVE = "Its operator can allow this with `feddag site approve`; then resume or submit again"
 _SEE_LOG = "The site's own log has the details"
+EPSILON_SPENT = "epsilon-spent"
 
 MEANINGS = {
     "paused": "its policy pauses it",
@@ -56,6 +57,10 @@ MEANINGS = {
     "max-definitions": (
         "it has lately answered as many definitions of a cohort, by 'where', 'derive' and "
         f"recodes, as its policy allows. {_APPROVE}"
+    ),
+    EPSILON_SPENT: (
+        "its runs with 'epsilon' would together have too little noise to hide a patient, and its "
+        f"policy sets no 'epsilon-budget'. {_APPROVE}"
     ),
     "table-changed": "its file changed during the run. Submit the run again",
     "policy-changed": "its floors changed during the run. Submit the run again",

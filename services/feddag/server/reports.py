@@ -40,6 +40,8 @@ class Notice(BaseModel):
 class Approvals(BaseModel):
     rules: dict[int, str | None]
     """By node id, the rule under which a site awaits its operator; None where it agreed."""
+    only: str | None = None
+    """The one rule that the sites judged, unless they judged all."""
 
 
 class Outcome(BaseModel):

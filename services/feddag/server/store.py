@@ -36,8 +36,11 @@ class RunStore(Journal, Protocol):
     def passing(self, subject: str, text: str) -> None:
         """Tell whoever watches of a state that lasts until the next round, or word on `subject`."""
 
-    def approvals(self, rules: Mapping[int, str | None]) -> None:
-        """By node, the rule under which a site awaits its operator; None where it agreed."""
+    def approvals(self, rules: Mapping[int, str | None], only: str | None = None) -> None:
+        """By node, the rule under which a site awaits its operator; None where it agreed.
+
+        If the sites judged `only` one rule, a site that agreed may still wait under another.
+        """
 
     def heartbeat(self) -> bool:
         """Return False once the run is cancelled or superseded. Called from another thread."""
@@ -87,7 +90,7 @@ class FolderStore:
     def passing(self, subject: str, text: str) -> None:
         show_notice(text)
 
-    def approvals(self, rules: Mapping[int, str | None]) -> None:
+    def approvals(self, rules: Mapping[int, str | None], only: str | None = None) -> None:
         """`flwr run` has no list of sites to mark. The run's error names them."""
 
     def heartbeat(self) -> bool:

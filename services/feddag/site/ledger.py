@@ -1,5 +1,6 @@
 """The privacy that a site has spent. It is written before a release, and never given back."""
 
+import math
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from feddag.cohort.private.noise import epsilon_of, rho_of
 from feddag.errors import Refusal
 from feddag.site.policy import Policy
 from feddag.site.storage import Stored, locked
+from feddag.spec.privacy import WEAK_EPSILON
 
 ROUNDING = 1 + 1e-9  # a run's parts add up to its whole, but for the last bits
 
@@ -35,10 +37,9 @@ class Ledger:
         """The epsilon of all releases together."""
         return epsilon_of(sum(charge.rho for charge in self._read().charges), delta)
 
-    def admit(self, policy: Policy, key: str, rho: float) -> None:
-        """Refuse a run that could not finish, before it spends anything."""
-        others = sum(charge.rho for charge in self._read().charges if charge.key != key)
-        check_budget(policy, others + rho)
+    def rho_after(self, key: str, rho: float) -> float:
+        """That of all releases together, once the run with this key has spent the whole `rho`."""
+        return rho + sum(charge.rho for charge in self._read().charges if charge.key != key)
 
     def charge(self, policy: Policy, run: str, key: str, request: str, rho: float) -> None:
         """Pay for one request. One that was paid for, and cut short by a crash, is free."""
@@ -58,6 +59,11 @@ class Ledger:
             return Charges(charges=[])
         except (OSError, ValidationError):
             raise Refusal("ledger", f"{self._file} cannot be read; restore it") from None
+
+
+def allowances(policy: Policy, rho: float) -> int:
+    """How many times over `rho` needs the largest epsilon that still protects a patient."""
+    return math.ceil(rho / (rho_of(WEAK_EPSILON, policy.budget_delta) * ROUNDING))
 
 
 def check_budget(policy: Policy, rho: float) -> None:

@@ -13,16 +13,19 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from feddag.cohort.private.noise import epsilon_of
 from feddag.errors import InputError, Refusal
 from feddag.names import count, listing
 from feddag.site import variants
 from feddag.site.audit import AuditLog, Entry
 from feddag.site.fingerprints import TablePrint
 from feddag.site.holdings import Holdings
+from feddag.site.ledger import allowances
 from feddag.site.policy import VARIANT_DAYS, Policy
 from feddag.site.refresh import Refresh
 from feddag.site.storage import Stored, locked
 from feddag.site.variants import Parts
+from feddag.spec.privacy import WEAK_EPSILON
 from feddag.spec.run import RunSpec
 
 MOST_WAITING = 100  # beyond this the oldest are dropped, so a hub cannot fill the disk
@@ -65,12 +68,19 @@ class Memory:
         spec: RunSpec,
         partners: Partners,
         remember: bool,
-        site: str = "",
+        site: str,
+        rho: float,
     ) -> None:
         """Refuse a run unless all that it changes is harmless or approved.
 
+        `rho` is what the site will have spent after a run with `epsilon`, and 0 for another.
         Checking and remembering share a lock, or two first runs at once could both pass.
         """
+        spending = list(_much_epsilon(run, holdings.policy, rho))
+        if spec.is_protected:
+            with self._open() as state:
+                self._require_approval(holdings.policy, state, spending)
+            return
         variant, reading = (
             variants.variant(holdings, spec, site),
             variants.reading(holdings, spec, site),
@@ -85,6 +95,7 @@ class Memory:
                 *(_other_reading(state, run, reading) if spec.exact else ()),
                 *_many_variants(state, run, holdings.policy, variant),
                 *_many_definitions(state, run, holdings.policy, definition),
+                *spending,
             ]
             self._require_approval(holdings.policy, state, changes)
             if not remember:
@@ -247,6 +258,22 @@ def _many_definitions(
             f"out a patient; see the audit log. Approving allows {policy.max_definitions} more."
         )
         yield _change("max-definitions", str(len(state.definitions)), run, text)
+
+
+def _much_epsilon(run: str, policy: Policy, rho: float) -> Iterator[Change]:
+    """A run with `epsilon` has no other noise, and draws it anew each time.
+
+    So a large one, or many small ones averaged, would give exact totals without `allow-exact`.
+    """
+    if not rho or policy.epsilon_budget or policy.allow_exact:
+        return
+    if (needed := allowances(policy, rho)) > 1:
+        text = (
+            f"With this run, those that set `epsilon` come to an epsilon of "
+            f"{epsilon_of(rho, policy.budget_delta):,.1f}. Beyond {WEAK_EPSILON:g}, their totals "
+            "can single out a patient. `epsilon-budget` in the policy sets a limit of your own."
+        )
+        yield _change("epsilon-spent", str(needed), run, text)
 
 
 def _change(rule: str, subject: str, run: str, text: str) -> Change:

@@ -20,7 +20,7 @@ from feddag.site.answering import SiteRun
 from feddag.site.audit import AuditLog, Entry
 from feddag.site.holdings import Holdings
 from feddag.site.keys import SiteSecret
-from feddag.site.ledger import Ledger
+from feddag.site.ledger import Ledger, check_budget
 from feddag.site.memory import Memory
 from feddag.site.protocol import (
     REQUESTS,
@@ -143,8 +143,8 @@ class Responder:
             if again := folder.exists and _terms(folder.record()) == _terms(record):
                 record = folder.record()
             keys = own_keys(self._secret, record)
-            if spec.epsilon:
-                self._ledger.admit(holdings.policy, keys.run, run_rho(spec))
+            if spec.epsilon:  # a run that could not finish must spend nothing
+                check_budget(holdings.policy, self._ledger.rho_after(keys.run, run_rho(spec)))
             if not again:
                 folder.start(record)
         entry.note = spec.model_dump_json(by_alias=True, exclude_unset=True)
@@ -170,11 +170,12 @@ class Responder:
         record = folder.record()
         if request.members != record.members and folder.answered().number:
             raise Refusal("order", "the members cannot change after the first sum")
-        name, partners = find_self(own_keys(self._secret, record), request.members)
+        keys, spec = own_keys(self._secret, record), parse_spec(record.spec)
+        name, partners = find_self(keys, request.members)
         guard.check_partners(holdings.policy, partners)
         releasing = isinstance(request, Describe)
-        if not (spec := parse_spec(record.spec)).is_protected:
-            self._memory.admit(request.run, holdings, spec, partners, releasing, record.site)
+        rho = self._ledger.rho_after(keys.run, run_rho(spec)) if spec.epsilon else 0.0
+        self._memory.admit(request.run, holdings, spec, partners, releasing, record.site, rho)
         entry.note = "Partners: " + ", ".join(f"{n!r} ({key})" for key, n in partners.items())
         if not releasing:
             return pack(Agreed())

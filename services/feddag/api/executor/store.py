@@ -96,7 +96,8 @@ class Reporter:
     def note_approvals(self, approvals: Approvals) -> None:
         with self._active(alone=True) as (session, _):  # as are all who write the sites' rows
             for site in session.scalars(select(SiteRow).where(LIVE)):
-                if (node := int(site.node_id)) in approvals.rules:
+                judged = approvals.only in (None, site.approval_rule) or not site.approval_rule
+                if (node := int(site.node_id)) in approvals.rules and judged:
                     site.approval_rule = approvals.rules[node]
                     site.approval_asked_at = now() if site.approval_rule else None
 

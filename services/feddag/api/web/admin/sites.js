@@ -23,6 +23,7 @@ const AWAITED = {
   "reading-changed": "another reading of its table",
   "max-variants": "more variants of its table",
   "max-definitions": "more definitions of a cohort",
+  "epsilon-spent": "the privacy that its runs have spent",
 };
 
 function status(site, isCurrent) {
