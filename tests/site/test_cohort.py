@@ -87,7 +87,9 @@ def test_many_definitions_wait_for_approval_but_not_one_that_has_run(tmp_path):
     with pytest.raises(RunError, match="'max-definitions'"):
         hub.begin(where=["age > 42"])
     memory = Memory(folder := hub.sites["a"].folder, AuditLog(folder))
-    memory.approve([change.id for change in memory.waiting()])
+    (change,) = memory.waiting()
+    assert "has another, by 'where'." in change.text
+    memory.approve([change.id])
     hub.begin(where=["age > 42"])
 
 

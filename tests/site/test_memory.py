@@ -273,3 +273,14 @@ def test_each_key_that_can_choose_an_effects_columns_makes_a_variant(hub, keys):
     hub.begin(**asked).describe()
     with pytest.raises(RunError, match="'max-variants'"):
         hub.begin(**asked | keys).describe()
+    (name,) = keys
+    assert f"changes '{name.replace('_', '-')}' again" in approve(hub.sites["b"], "--list")
+
+
+def test_a_column_that_joins_include_by_its_role_makes_a_variant(hub):
+    asked = {"analysis": "describe", "include": ["age"]}
+    hub.sites["b"].set_policy(max_variants=2)
+    hub.begin(**asked).describe()
+    hub.begin(**asked, exposure="age").describe()
+    with pytest.raises(RunError, match="'max-variants'"):
+        hub.begin(**asked, exposure="dose").describe()

@@ -85,7 +85,7 @@ class Memory:
             variants.variant(holdings, spec, site),
             variants.reading(holdings, spec, site),
         )
-        definition = variants.digest(own) if (own := variants.definition(spec, site)) else None
+        definition = variants.definition(spec, site)
         with self._open() as state:
             if not state.exact_readings and (self._folder / "readings").exists():
                 state.exact_readings.append({})  # release 0.2.0 did not record its runs' keys
@@ -107,8 +107,8 @@ class Memory:
             if (name := variants.digest(variant)) not in state.variants:
                 state.variants.append(name)
                 state.counted = [*_recent(state.counted), datetime.now(UTC)]
-            if definition and definition not in state.definitions:
-                state.definitions.append(definition)
+            if definition and (name := variants.digest(definition)) not in state.definitions:
+                state.definitions.append(name)
                 state.counted_definitions = [*_recent(state.counted_definitions), datetime.now(UTC)]
             state.last_variant = variant
             self._remember_table(state, holdings.print, spec.exact)
@@ -248,16 +248,17 @@ def _many_variants(state: Remembered, run: str, policy: Policy, variant: Parts) 
 
 
 def _many_definitions(
-    state: Remembered, run: str, policy: Policy, definition: str | None
+    state: Remembered, run: str, policy: Policy, definition: Parts
 ) -> Iterator[Change]:
-    used = len(_recent(state.counted_definitions))
-    if definition and definition not in state.definitions and used >= policy.max_definitions:
+    used, known = len(_recent(state.counted_definitions)), state.definitions
+    if definition and variants.digest(definition) not in known and used >= policy.max_definitions:
         text = (
             f"{count(used, 'definition')} of a cohort ran within {VARIANT_DAYS} days, and this run "
-            "has another `where`, `derive` or recode. Many that mean nearly the same can single "
-            f"out a patient; see the audit log. Approving allows {policy.max_definitions} more."
+            f"has another, by {listing(sorted(definition))}. Many that mean nearly the same can "
+            "single out a patient; the audit log has each in full. "
+            f"Approving allows {policy.max_definitions} more."
         )
-        yield _change("max-definitions", str(len(state.definitions)), run, text)
+        yield _change("max-definitions", str(len(known)), run, text)
 
 
 def _much_epsilon(run: str, policy: Policy, rho: float) -> Iterator[Change]:

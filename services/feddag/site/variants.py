@@ -53,13 +53,14 @@ def variant(holdings: Holdings, spec: RunSpec, site: str = "") -> Parts:
         "columns": digest(_declarations(spec.declared)),
     }
     if spec.include:
-        parts["include"] = digest(sorted(set(map(name_key, spec.include))))
+        parts["include"] = digest(sorted(set(map(name_key, spec.include + spec.named_columns))))
     if spec.at:
         parts["at"] = digest(spec.given()["at"])
     if spec.by:
         parts["by"] = digest(name_key(spec.by))
     if spec.analysis in ("effect", "check"):
-        parts["question"] = digest(spec.model_dump(mode="json", include=QUESTION))
+        question = spec.model_dump(mode="json", include=QUESTION, exclude_defaults=True)
+        parts |= {kebab(name): digest(value) for name, value in question.items()}
     return parts
 
 
