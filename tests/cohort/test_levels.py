@@ -134,7 +134,7 @@ def test_rare_levels_of_several_sites_are_modelled_together():
         (sites([0], [1] * 30, [], []), 3 * ROWS, "needs two values"),
         (sites([], *([f"{n}a", f"{n}b"] * 60 for n in "xyz")), 3 * ROWS, "needs two values"),
         (sites([np.nan], np.arange(ROWS) ** 0.5, [], []), ROWS, "fewer than 2 sites have"),
-        (sites([np.nan], *[[0.1, 2.7, 1.3]] * 3), 9, "needs two values"),
+        (sites([np.nan], *[[0.1, 2.7, 1.3]] * 3), 9, "5 values or more, not all equal"),
         (sites([7.5], [], [], []), 3 * ROWS, "constant"),
     ],
 )

@@ -16,7 +16,7 @@ from feddag.errors import InputError
 from feddag.federation.codec import Arrays
 from feddag.federation.interface import Consortium, Federation, Floors, SiteDescription
 from feddag.federation.rounds import Gravity, RunLog
-from feddag.names import in_prose, listing, name_key
+from feddag.names import count, in_prose, listing, name_key
 from feddag.spec.definition import Definition
 from feddag.spec.run import RunSpec
 from feddag.tables.columns import NUMERIC_KINDS, UNDECLARED, ColumnSpec, specs_by_key
@@ -77,6 +77,7 @@ def find_support(
     ]
     kept, columns, moves = {}, [], []
     scarce: list[str] = []
+    sparse: list[str] = []
     constant: list[str] = []
     unshared: list[str] = []
     for index, (variable, backing) in enumerate(zip(variables, backings, strict=True)):
@@ -104,15 +105,16 @@ def find_support(
             varies = backing.held.sum() > 1 if variable.levels else holders or variable.event
             few = rows < 2 * floors.min_count * max(sites, 1)  # to tell whether it varies
             lone = 0 < sites < floors.min_partners
-            (unshared if lone else scarce if varies or few else constant).append(variable.name)
+            rare = scarce if variable.levels or variable.event else sparse
+            (unshared if lone else rare if varies or few else constant).append(variable.name)
             column = column.model_copy(update={"examined": False})
         columns.append(column)
     rule = _rule(floors)
     if len(kept) < 1 + for_graph:
         raise InputError(
             f"{'fewer than two columns' if for_graph else 'no column'} can be modelled; "
-            f"{listing([*unshared, *scarce, *constant])} are constant or empty, or lack two "
-            f"values that each have {rule}"
+            f"{listing([*unshared, *scarce, *sparse, *constant])} are constant or empty, or lack "
+            f"two values that each have {rule}"
         )
     skipped = "No edges were sought for" if for_graph else "No figures are given for"
     cost = " The other edges are not adjusted for such a column." * for_graph
@@ -128,6 +130,11 @@ def find_support(
             "A site does not name a label that very few of its patients have; to count such a "
             "label over all sites, list it in the column's `levels`."
         )
+    if sparse:
+        log.notice(
+            f"{skipped} {listing(sparse)}: a number needs {floors.min_count} values or more, not "
+            f"all equal, at each of {count(floors.min_partners, 'site')}.{cost}"
+        )
     if constant:
         log.notice(
             f"{skipped} {listing(constant)}: constant, or nearly so. List such a column under "
@@ -135,7 +142,7 @@ def find_support(
             Gravity.REMARK,
         )
     left_out = dict.fromkeys(unshared, "held by too few sites")
-    left_out |= dict.fromkeys(scarce, "too rare") | dict.fromkeys(constant, "constant")
+    left_out |= dict.fromkeys(scarce + sparse, "too rare") | dict.fromkeys(constant, "constant")
     if moves:
         log.record(f"Rare levels were merged: {in_prose(moves)}.")
     for notice in merging_notice(moves, rule):
