@@ -67,11 +67,7 @@ class Result(Findings):
 
     def save(self, folder: str | Path) -> Path:
         """Write the result folder, in place of an earlier result that is there."""
-        from feddag.report.files import discard_figures
-
-        saved = write_folder(Path(folder), self.files())
-        discard_figures(saved)
-        return saved
+        return write_folder(Path(folder), self.files())
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Any:

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from feddag.cli.main import app
 from feddag.errors import InputError
 from feddag.report import files, pictures
+from feddag.server.store import FolderStore
 from tests.report.results import make_result
 
 CHAIN = np.eye(3, k=1)
@@ -33,6 +34,17 @@ def test_report_writes_each_figure_twice_and_drops_stale_ones(tmp_path, monkeypa
     assert {path.name for path in figures.iterdir()} == {"graph.png", "graph.svg", "mine.png"}
     files.discard_figures(tmp_path)
     assert [path.name for path in figures.iterdir()] == ["mine.png"]
+
+
+def test_a_run_on_flower_leaves_no_figure_of_the_result_that_it_replaces(tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "PRINT_DPI", 20)
+    make_result(list("abc"), CHAIN).save(tmp_path)
+    feddag("report", tmp_path)
+    assert (tmp_path / "figures" / "graph.svg").exists()
+    store = FolderStore(tmp_path, "1", resuming=False)
+    store.write(0, "a digest", b"a sum")
+    store.succeed(make_result(list("xyz"), CHAIN).files())
+    assert not list(tmp_path.glob("figures/*"))
 
 
 def test_export_prints_or_writes_but_never_over_the_result(tmp_path):

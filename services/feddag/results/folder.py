@@ -44,10 +44,14 @@ def check_folder(folder: Path, analysis: str) -> None:
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> Path:
-    """Write a result's files in place of those of an earlier result. Others stay."""
+    """Write a result's files in place of an earlier result and its figures. Other files stay."""
+    from feddag.report.files import discard_figures
+
     check_folder(folder, analysis := analysis_in(files["result.json"]))
     own = dict.fromkeys((*_earlier_files(folder), *OWN_FILES[analysis]))
-    return publish(folder, files, (*own, *COMMON_FILES))
+    saved = publish(folder, files, (*own, *COMMON_FILES))
+    discard_figures(saved)
+    return saved
 
 
 def _earlier_files(folder: Path) -> tuple[str, ...]:

@@ -82,11 +82,7 @@ class TableResult(Generic[OutputT]):
 
     def save(self, folder: str | Path) -> Path:
         """Write the result folder, in place of an earlier result that is there."""
-        from feddag.report.files import discard_figures
-
-        saved = write_folder(Path(folder), self.files())
-        discard_figures(saved)
-        return saved
+        return write_folder(Path(folder), self.files())
 
     @classmethod
     def of(cls, common: RunSummary, output: OutputT, rounds: Iterable[Round]) -> Self:
