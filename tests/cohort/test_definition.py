@@ -297,6 +297,12 @@ def test_classes_that_cuts_make_at_one_site_are_not_taken_for_other_codes():
         assert "`where`" not in told
 
 
+def test_a_factor_that_a_site_did_not_need_is_taken_back():
+    at = {"site-4": {"columns": {"weight": {"factor": 0.4536}}}}
+    result = feddag.describe([*FRAMES, ward(2), ward(3)], at=at, exact=True)
+    assert result.proposals == ["at.site-4.columns.weight.factor = 1"]
+
+
 def test_no_recode_is_proposed_for_a_column_that_a_formula_makes():
     frames = [*FRAMES, ward(2), (pounds := ward(3)).assign(weight=pounds.weight * 2.2046)]
     # Exact, since one draw of the noise raises a false alarm about `sex` on these rows.

@@ -22,6 +22,7 @@ BY_NAME = {
 ANY_COLUMN = (7, 10, 12, 18.016, 24, 30.4375, 38.67, 60, 88.42, 100, 365.25, 1000)
 NAMED_TOLERANCE = math.log(1.35)  # sites' patients differ too
 ANY_TOLERANCE = math.log(1.12)
+ROUNDING = 1e-3  # of a product of two factors of four figures each
 FAHRENHEIT = 98.2 / 36.8  # of a body's temperature
 
 
@@ -35,6 +36,12 @@ def likely_factor(column: str, ratio: float) -> float | None:
             factor = misses[min(misses)]
             return float(f"{1 / factor if ratio > 1 else factor:.4g}")
     return None
+
+
+def combined(factor: float, given: float | None) -> float:
+    """The factor to write in place of one that the spec gives: 1 if that is simply undone."""
+    product = factor * (given or 1)
+    return 1.0 if math.isclose(product, 1, rel_tol=ROUNDING) else product
 
 
 def is_fahrenheit(column: str, ratio: float) -> bool:

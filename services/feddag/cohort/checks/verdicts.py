@@ -8,7 +8,7 @@ import numpy as np
 from feddag.cohort.checks.codings import USUAL_CODES
 from feddag.cohort.checks.comparison import DETAILS, FLAGS, RATIO_STEP, Comparison
 from feddag.cohort.checks.consensus import MOST_LEVELS, Consensus
-from feddag.cohort.checks.units import is_fahrenheit, likely_factor
+from feddag.cohort.checks.units import combined, is_fahrenheit, likely_factor
 from feddag.cohort.differences import Difference, Kind, announce, as_value, spec_line
 from feddag.cohort.study import ColumnSummary
 from feddag.federation.asking import Asking, summed
@@ -124,7 +124,7 @@ def _unit(spec: RunSpec, name: str, steps: dict[str, int]) -> Difference:
     elif is_fahrenheit(name, ratio):
         lines = [spec_line(s, ("derive", name), f"({spelt(name)} - 32) / 1.8") for s in sites]
     elif factor := likely_factor(name, ratio):
-        factors = {site: factor * (_given(spec, site, name).factor or 1) for site in sites}
+        factors = {site: combined(factor, _given(spec, site, name).factor) for site in sites}
         lines = [spec_line(s, ("columns", name, "factor"), f) for s, f in factors.items()]
     finding = f"seems to be in another unit: its values are about {size} {others}"
     finding += remedy * (not lines)
