@@ -163,7 +163,10 @@ def test_revoking_a_site_fails_its_run_while_another_site_still_computes(hub):
     with hub.stuck({}) as run:
         hub.client.revoke_site("a")
         wait_until(lambda: hub.client.run(run.id).status == "failed")
-    assert hub.client.run(run.id).error == "site 'a' was revoked by the hub's operator."
+    error = hub.client.run(run.id).error
+    assert error == "site 'a' was revoked by the hub's operator."
+    log = hub.stack.log_file(SUPEREXEC)
+    wait_until(lambda: f"run {run.id} has failed: {error}" in log.read_text())
 
 
 def test_an_idle_hub_is_silent_even_with_a_revoked_node_at_its_door(hub):

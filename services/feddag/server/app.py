@@ -41,8 +41,10 @@ def main(grid: Grid, context: Context) -> None:
     try:
         conduct(grid, config, _open_store(config, str(context.run_id)))
     except Exception as error:
+        failure = _explained(error, name)
+        log.warning("run %s has failed: %s", name, failure)
         # Flower logs the traceback of what is raised, and only the message helps the user.
-        raise _explained(error, name).with_traceback(None) from None
+        raise failure.with_traceback(None) from None
     log.info("run %s has ended", name)
 
 
