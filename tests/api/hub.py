@@ -22,7 +22,7 @@ from feddag.findings import Participant
 from feddag.result import Edge, Result, Summary
 from feddag.server.api_store import ApiStore, ExecutorSettings
 from feddag.server.certificates import create_authority
-from feddag.server.control import FlowerRun, HubUnavailable, Node
+from feddag.server.control import FlowerRun, HubUnavailable, RegisteredNode
 
 EXECUTOR_SECRET = "an-executor-secret-for-tests"
 HOSTILE = '<img src=x onerror="window.hacked=1">\'"\\\r\nX-Injected: 1\u2028{{7*7}}'
@@ -105,7 +105,7 @@ class ListLink:
 
     def register(self, name, key):
         self._reach()
-        node = Node(str(next(self._ids)), name, True, key)
+        node = RegisteredNode(str(next(self._ids)), name, True, key)
         self.registered[node.id] = node
         return node.id
 

@@ -16,7 +16,7 @@ import pytest
 
 from feddag import discover
 from feddag.result import Result
-from feddag.workbench.ledger import Ledger, Record
+from feddag.workbench.ledger import BatchRecord, Record
 from feddag.workbench.workers import in_parallel
 
 HEADER = "exp_id,name,num-nodes,num-samples,repeats,exclude\n"
@@ -77,7 +77,7 @@ def test_nothing_runs_after_a_bad_cell_and_a_foreign_results_file_stays(feddag):
 
 def test_concurrent_writers_lose_no_record():
     def write(number):
-        ledger = Ledger(Path("results"))
+        ledger = BatchRecord(Path("results"))
         ledger.create()
         ledger.add(Record(run=str(number), exp_id=number, status="ok", given={}))
 

@@ -3,7 +3,7 @@ import pty
 import select
 from pathlib import Path
 
-from feddag.workbench.ledger import Ledger
+from feddag.workbench.ledger import BatchRecord
 from feddag.workbench.sheet import read_sheet
 
 PATIENCE = 300  # seconds; it only keeps a broken menu from hanging the suite
@@ -45,5 +45,5 @@ def test_the_menu_corrects_bad_answers_saves_a_row_and_runs_it(launch):
 
     spec = read_sheet(Path("experiments.csv"))[1].spec
     assert (spec.num_nodes, spec.num_clients, spec.num_samples, spec.form) == (4, 3, 60, "linear")
-    (record,) = Ledger(Path("results")).records().values()
+    (record,) = BatchRecord(Path("results")).records().values()
     assert (record.exp_id, record.status) == (35, "ok")

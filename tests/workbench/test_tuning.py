@@ -14,7 +14,7 @@ from feddag.errors import InputError
 from feddag.lab.studies.storage import Storage
 from feddag.lab.studies.study import open_study
 from feddag.workbench import tuning
-from feddag.workbench.verify import Verdict
+from feddag.workbench.verify import Verification
 from tests.released.stores import unpack
 
 DATA = {"num_nodes": 5, "num_samples": 100}
@@ -109,10 +109,10 @@ def test_stress_searches_size_sites_and_heterogeneity():
 
 
 def test_unstable_trials_are_flagged():
-    assert Verdict(0, 0.8, {1: 0.78, 2: 0.82}).flag == ""
-    assert "disagree" in Verdict(0, 0.8, {1: 0.8, 2: 0.3}).flag
-    assert "lucky" in Verdict(0, 0.8, {1: 0.5, 2: 0.5}).flag
-    assert "failed" in Verdict(0, 0.8, {1: 0.8, 2: None}).flag
+    assert Verification(0, 0.8, {1: 0.78, 2: 0.82}).flag == ""
+    assert "disagree" in Verification(0, 0.8, {1: 0.8, 2: 0.3}).flag
+    assert "lucky" in Verification(0, 0.8, {1: 0.5, 2: 0.5}).flag
+    assert "failed" in Verification(0, 0.8, {1: 0.8, 2: None}).flag
 
 
 def test_unusable_studies_are_refused_and_left_alone(feddag):

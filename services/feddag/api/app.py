@@ -19,7 +19,7 @@ from feddag.api.access import routes as access
 from feddag.api.access.store import install_first_admin
 from feddag.api.executor import routes as executor
 from feddag.api.guard import Guard
-from feddag.api.metrics import Certificates, Latency, Stored
+from feddag.api.metrics import Certificates, DatabaseCollector, Latency
 from feddag.api.migration import open_database
 from feddag.api.plane import ControlPlane
 from feddag.api.problems import ProblemDetails, answer_with_problems, documented
@@ -46,7 +46,7 @@ def create_app(plane: ControlPlane) -> FastAPI:
     )
     app.state.plane = plane
     app.state.registry = CollectorRegistry()
-    app.state.registry.register(Stored(plane.database))
+    app.state.registry.register(DatabaseCollector(plane.database))
     app.state.registry.register(Certificates(plane.settings.ca_file))
     refusals = documented(400, 401, 403, 413, 415, 422, 503)
     for resource in (runs, events, files, sites, access, specs):

@@ -47,7 +47,7 @@ PRESENCE = select(SiteRow.name, ONLINE.label("online")).where(LIVE)
 
 
 @dataclass(frozen=True, eq=False)
-class Stored(Collector):
+class DatabaseCollector(Collector):
     database: Database
 
     def collect(self) -> Iterator[Metric]:

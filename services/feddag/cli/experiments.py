@@ -30,13 +30,13 @@ def run(
 ) -> None:
     """Run the rows that have no result yet, and summarise them."""
     from feddag.workbench.batch import plan, run_batch
-    from feddag.workbench.ledger import Ledger
+    from feddag.workbench.ledger import BatchRecord
     from feddag.workbench.sheet import read_sheet, select
     from feddag.workbench.summary import grouped, table, write_summary
 
     chosen = select(read_sheet(sheet), ids)
     runs = plan([replace(one, repeats=repeats or one.repeats) for one in chosen])
-    ledger = Ledger(output_dir)
+    ledger = BatchRecord(output_dir)
     records = run_batch(runs, ledger, workers, tell)
     print(table(grouped(records)))
     write_summary(ledger)
@@ -50,10 +50,10 @@ def summary(
     folder: Annotated[Path, typer.Argument(help="The folder of results.csv.")] = FOLDER,
 ) -> None:
     """Give mean and spread over seeds: as a table, a plot and an Excel workbook."""
-    from feddag.workbench.ledger import Ledger
+    from feddag.workbench.ledger import BatchRecord
     from feddag.workbench.summary import table, write_summary
 
-    print(table(write_summary(Ledger(folder))))
+    print(table(write_summary(BatchRecord(folder))))
 
 
 @app.command()

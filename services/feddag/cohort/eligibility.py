@@ -20,7 +20,7 @@ RULE = "cohort-columns"
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellReader:
     """A table, as conditions and formulas read it."""
 
     table: Table

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from feddag.cohort.eligibility import RULE, Cells
+from feddag.cohort.eligibility import RULE, CellReader
 from feddag.disclosure.codes import honoured
 from feddag.disclosure.cohorts import defined_digest, generator, mended, rounded, thinned
 from feddag.disclosure.reading import Reading
@@ -97,8 +97,8 @@ class Shaped:
         confirmed = tuple(label for label in labels if label_key(label) in named)
         return column.model_copy(update={"labels": confirmed})
 
-    def _cells(self) -> Cells:
-        return Cells(self.table, self.declared, self._made, bool(self._spec.epsilon))
+    def _cells(self) -> CellReader:
+        return CellReader(self.table, self.declared, self._made, bool(self._spec.epsilon))
 
     def _put(self, name: str, column: Column) -> None:
         """Add or replace a column, whose missing codes are then done with."""

@@ -66,7 +66,7 @@ class FlowerRun:
 
 
 @dataclass(frozen=True)
-class Node:
+class RegisteredNode:
     id: str
     name: str
     online: bool
@@ -118,11 +118,11 @@ class ControlApi:
                 found.append(FlowerRun(str(entry.run_id), status, entry.status.details, *origin))
         return found
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[RegisteredNode]:
         with self._errors():
             listed = self._client.ListNodes(calls.ListNodesRequest()).nodes_info
         return [
-            Node(
+            RegisteredNode(
                 str(node.node_id),
                 node.name,
                 node.status == "online",

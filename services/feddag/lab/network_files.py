@@ -17,7 +17,7 @@ from feddag.names import nearest_hint
 from feddag.spec.data import SIMULATED
 
 
-class Family(BaseModel):
+class Distribution(BaseModel):
     """One variable's distribution given its parents."""
 
     name: str
@@ -28,8 +28,8 @@ class Family(BaseModel):
     """The table, by state and then by each parent's; or intercept, coefficients and noise SD."""
 
 
-_NETWORK = TypeAdapter(list[Family])
-_CACHE_FOLDER = "networks-1"  # a change to `Family` needs a new number
+_NETWORK = TypeAdapter(list[Distribution])
+_CACHE_FOLDER = "networks-1"  # a change to `Distribution` needs a new number
 
 
 def bundled_networks() -> dict[str, Path]:
@@ -42,7 +42,7 @@ def bundled_networks() -> dict[str, Path]:
     }
 
 
-def load_network(dataset: str) -> list[Family]:
+def load_network(dataset: str) -> list[Distribution]:
     """Read the bundled network of this name, or the BIF file at this path."""
     bundled = bundled_networks()
     if dataset.lower() in bundled:
@@ -59,7 +59,7 @@ def load_network(dataset: str) -> list[Family]:
     return _parse(Path(dataset))
 
 
-def _remembered(path: Path) -> list[Family]:
+def _remembered(path: Path) -> list[Distribution]:
     """Importing bnlearn takes longer than most runs, so a public network is parsed only once."""
     name = f"{hashlib.sha256(path.read_bytes()).hexdigest()}.json"
     folder = platformdirs.user_cache_path("feddag") / _CACHE_FOLDER
@@ -71,7 +71,7 @@ def _remembered(path: Path) -> list[Family]:
     return network
 
 
-def _parse(path: Path) -> list[Family]:
+def _parse(path: Path) -> list[Distribution]:
     gaussian = path.suffix == ".json"
     with quiet_bnlearn() as bnlearn:
         from pgmpy.models import LinearGaussianBayesianNetwork
@@ -80,7 +80,7 @@ def _parse(path: Path) -> list[Family]:
         read = LinearGaussianBayesianNetwork.load(str(path)) if gaussian else _read_bif(path)
         model = bnlearn.make_DAG(read)["model"]
     return [
-        Family(
+        Distribution(
             name=given.variable,
             parents=given.variables[1:],
             states=[] if gaussian else given.state_names[given.variable],

@@ -17,7 +17,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData, Value
 from feddag.models.contributions import Contributions
 from feddag.models.regression_query import OverRegressions
-from feddag.models.regression_rows import Rows
+from feddag.models.regression_rows import RegressionRows
 from feddag.models.site_columns import SiteColumns
 
 # A patient who changes level has a square at either, so their sum moves by less than a whole one.
@@ -66,7 +66,7 @@ class Influences(OverRegressions):
 
     def _term(self, at: int, site: SiteData) -> Term:
         regression, own, blocks = self.regressions[at], self.directions[at], self.blocks
-        rows = Rows(regression, SiteColumns.of(blocks, site))
+        rows = RegressionRows(regression, SiteColumns.of(blocks, site))
         child, *parents = regression.described(blocks, Contributions(blocks, site.consortium))
         (scores, squares, information, usual), spread = np.zeros((4, len(own.columns))), 0.0
         if rows.count:

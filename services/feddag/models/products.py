@@ -21,7 +21,7 @@ BY_LEVEL = (0, 2)  # a level changes a number's slope, and its bend
 
 
 @dataclass(frozen=True)
-class Products:
+class ProductColumns:
     """Product columns over some members, in groups by the members that they multiply."""
 
     groups: tuple[tuple[int, ...], ...]
@@ -31,13 +31,13 @@ class Products:
     degrees: np.ndarray
 
 
-def products_of(blocks: Blocks, members: tuple[int, ...]) -> Products:
+def products_of(blocks: Blocks, members: tuple[int, ...]) -> ProductColumns:
     counts = np.where(blocks.smooth, SMOOTH, blocks.lead_widths.clip(max=FACTORS))
     return _products(tuple(counts[list(members)].tolist()))
 
 
 @cache
-def _products(counts: tuple[int, ...]) -> Products:
+def _products(counts: tuple[int, ...]) -> ProductColumns:
     terms: dict[tuple[int, ...], tuple[tuple[int, ...], ...]] = {}
     for pair in combinations(range(min(len(counts), MOST_IN_PAIRS)), 2):
         each = [range(counts[member]) or BY_LEVEL for member in pair]
@@ -46,7 +46,7 @@ def _products(counts: tuple[int, ...]) -> Products:
     terms |= dict.fromkeys(combinations(smooth[:MOST_IN_TRIPLES], 3), ((1, 1, 1),))
     columns = [list(zip(group, term, strict=True)) for group in terms for term in terms[group]]
     rows = [[*(1 + FACTORS * member + k for member, k in column), 0][:3] for column in columns]
-    return Products(
+    return ProductColumns(
         tuple(terms),
         np.array([len(each) for each in terms.values()], np.int32),
         np.array(rows, np.int64).reshape(-1, 3),

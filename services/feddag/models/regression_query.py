@@ -19,7 +19,7 @@ from feddag.models.blocks import Blocks, Indices
 from feddag.models.contributions import Contributions
 from feddag.models.moments import gram_field
 from feddag.models.regression_design import Regression
-from feddag.models.regression_rows import Rows
+from feddag.models.regression_rows import RegressionRows
 from feddag.models.site_columns import SiteColumns
 from feddag.tables.table import scrambled
 
@@ -59,7 +59,9 @@ class Regressions(OverRegressions):
         for at, regression in enumerate(self.regressions):
             holders = self.holders[at] if self.holders else 0
             described = regression.described(blocks, contributions)
-            reply[str(at)], totals[at] = Rows(regression, columns).summed(described, holders)
+            reply[str(at)], totals[at] = RegressionRows(regression, columns).summed(
+                described, holders
+            )
         conditions = np.array([each.condition(blocks) for each in self.regressions])
         children = blocks.layout.labels[[each.child for each in self.regressions]]
         labels, repeats = numbered(children + conditions, 3), site.protection.repeats
@@ -91,7 +93,7 @@ class Holdings(OverRegressions):
 
     def answer(self, site: SiteData) -> Terms:
         columns = SiteColumns.of(self.blocks, site)
-        found = [Rows(regression, columns) for regression in self.regressions]
+        found = [RegressionRows(regression, columns) for regression in self.regressions]
         conditions = np.array([each.condition(self.blocks) for each in self.regressions])
         held = self.blocks.layout.held(site)
         wanted = slice(None if site.consortium.subjects else 0)

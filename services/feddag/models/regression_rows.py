@@ -31,7 +31,7 @@ BALANCE_NOISE = 2.5
 HEAVIEST = 20.0  # times the usual weight: with equal arms, a propensity of 2.5%
 
 
-class Rows:
+class RegressionRows:
     """One regression at one site."""
 
     def __init__(self, regression: Regression, columns: SiteColumns) -> None:
@@ -110,7 +110,7 @@ class Rows:
             return None
         weights = np.ones(self.count)
         for each in self._regression.weighting:
-            weights *= Rows(each, self._columns).rarity()[self._rows()]
+            weights *= RegressionRows(each, self._columns).rarity()[self._rows()]
         return np.asarray((weights := weights.clip(max=HEAVIEST)) / weights.mean())
 
     def rarity(self) -> np.ndarray:

@@ -14,7 +14,7 @@ from feddag.names import count
 from feddag.report import drawing as ink
 from feddag.report.drawing import Box, Drawing, Line, Point, Shape, Text, polyline, text_width
 from feddag.report.exploring import outcomes_first, selection
-from feddag.report.layout import HEADING, MARGIN, Layout, Place, lay_out, node_size
+from feddag.report.layout import HEADING, MARGIN, Place, Placement, lay_out, node_size
 from feddag.report.rendering import number
 
 ARROW_LENGTH, ARROW_HALF_WIDTH = 8.0, 3.4
@@ -100,7 +100,7 @@ def strongest_edges(result: Findings) -> Drawing:
     return _draw(title, layout, names, list(map(_estimated, edges)))
 
 
-def _lay_out(result: Findings, dag: np.ndarray, others: np.ndarray | bool = False) -> Layout:
+def _lay_out(result: Findings, dag: np.ndarray, others: np.ndarray | bool = False) -> Placement:
     """Make room for the pairs with a hidden cause and for `others`, in the order of `dag`."""
     linked = dag | others | truth_from_edges([p[:2] for p in result.confounded], result.variables)
     rank = np.argsort(topological_order(cut_cycles(dag | others, keep=dag)))
@@ -175,7 +175,7 @@ def _judged(edge: Edge, true: set[tuple[str, str]]) -> _Link:
 
 def _draw(
     title: str,
-    layout: Layout,
+    layout: Placement,
     names: Sequence[str],
     links: Sequence[_Link],
     unexamined: Sequence[str] = (),

@@ -31,7 +31,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Placement:
     width: float
     height: float
     places: dict[int, Place]
@@ -46,7 +46,7 @@ def lay_out(
     variables: Sequence[str],
     tiers: Sequence[Sequence[str]],
     unexamined: Collection[str] = (),
-) -> Layout:
+) -> Placement:
     columns = assign_columns(dag, variables, tiers, unexamined)
     column_of, chains = _chains(dag, columns)
     links = np.array([link for chain in chains for link in itertools.pairwise(chain)], dtype=int)
@@ -69,7 +69,7 @@ def lay_out(
         node: Place(sum(spans[column]) / 2, y[node], widths[node], heights[node])
         for node, column in columns.of.items()
     }
-    return Layout(
+    return Placement(
         width=bands[-1][2] + MARGIN if bands else 0,
         height=(y + room / 2)[placed].max(initial=0) + MARGIN,
         places=places,

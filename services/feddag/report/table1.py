@@ -18,7 +18,7 @@ FOOTNOTES = {
 }
 
 
-class Line(NamedTuple):
+class PrintedRow(NamedTuple):
     heading: str
     cells: tuple[str, ...]
     """One for each group, then the largest standardised difference if there are groups."""
@@ -35,7 +35,7 @@ def headings(described: Described) -> list[str]:
     return [*sized, "SMD"] if described.by else sized
 
 
-def lines(described: Described) -> Iterator[Line]:
+def lines(described: Described) -> Iterator[PrintedRow]:
     for _, found in groupby(described.table, key=lambda row: row.variable):
         yield from _Variable(list(found), described).lines()
 
@@ -55,9 +55,9 @@ class _Variable:
     def __init__(self, rows: list[TableRow], described: Described) -> None:
         self._rows, self._described = rows, described
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[PrintedRow]:
         first = self._rows[0]
-        yield Line(
+        yield PrintedRow(
             (first.label or first.variable) + f", {first.unit}" * bool(first.unit), (), False
         )
         if first.level is None:
@@ -69,14 +69,14 @@ class _Variable:
         if first.missing:
             yield self._line("missing", first.level, _missing, 0)
 
-    def _line(self, heading: str, level: str | None, word: "Wording", digits: int) -> Line:
+    def _line(self, heading: str, level: str | None, word: "Wording", digits: int) -> PrintedRow:
         own = {row.group: row for row in self._rows if row.level == level}
         worded = [word(own[g], digits) if g in own else (NONE, "") for g in self._described.groups]
         cells, hints = zip(*worded, strict=True)
         if self._described.by:
             smds = [row.smd for row in own.values() if row.smd is not None]
             cells += (f"{max(smds, key=abs):.2f}" if smds and word in (_mean, _count) else "",)
-        return Line(heading, cells, True, hints)
+        return PrintedRow(heading, cells, True, hints)
 
 
 Wording = Callable[[TableRow, int], tuple[str, str]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Independence, Mend
+from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Mend, TestedIndependence
 from feddag.names import count
 from feddag.report.answers import check_answer
 from feddag.report.methods import cohort_sentences, noise_sentence, who_took_part
@@ -17,7 +17,7 @@ class Checks(TableResult[Checked]):
     template = "check.html"
 
     @property
-    def tests(self) -> list[Independence]:
+    def tests(self) -> list[TestedIndependence]:
         return list(self.output.tests)
 
     @property
@@ -34,7 +34,7 @@ class Checks(TableResult[Checked]):
 
     def tables(self) -> dict[str, bytes]:
         rows = (dict(test) | {"given": ";".join(test.given)} for test in self.tests)
-        header = list(Independence.model_fields)
+        header = list(TestedIndependence.model_fields)
         return {"tests.csv": csv_bytes(header, (list(row.values()) for row in rows))}
 
     def lines(self) -> Iterator[str]:

@@ -40,7 +40,7 @@ class Description(TableResult[Described]):
         return list(dict.fromkeys(line for each in self.differences for line in each.lines))
 
     @property
-    def printed(self) -> tuple[list[str], list[table1.Line]]:
+    def printed(self) -> tuple[list[str], list[table1.PrintedRow]]:
         """Table 1's headings and lines."""
         return table1.headings(self.output), list(table1.lines(self.output))
 

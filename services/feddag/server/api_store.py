@@ -17,8 +17,8 @@ from feddag.server.reports import (
     Approvals,
     Claim,
     Claimed,
+    Ending,
     Notice,
-    Outcome,
     Standing,
     refusal_text,
     storable,
@@ -103,15 +103,15 @@ class ApiStore:
         return standing.wanted
 
     def succeed(self, files: dict[str, bytes]) -> None:
-        self._finish(Outcome(status="succeeded", files=tuple(files)), files)
+        self._finish(Ending(status="succeeded", files=tuple(files)), files)
 
     def fail(self, message: str, files: dict[str, bytes]) -> None:
-        self._finish(Outcome(status="failed", error=storable(message), files=tuple(files)), files)
+        self._finish(Ending(status="failed", error=storable(message), files=tuple(files)), files)
 
     def cancelled(self) -> None:
-        self._finish(Outcome(status="cancelled"), {})
+        self._finish(Ending(status="cancelled"), {})
 
-    def _finish(self, outcome: Outcome, files: dict[str, bytes]) -> None:
+    def _finish(self, outcome: Ending, files: dict[str, bytes]) -> None:
         for name, content in files.items():
             self._insist("PUT", f"files/{name}", content=content)
         self._post("finish", outcome)

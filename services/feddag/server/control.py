@@ -9,7 +9,7 @@ from feddag.flower.control_api import (
     HubRefusal,
     HubUnavailable,
     KeyTaken,
-    Node,
+    RegisteredNode,
     bundle,
 )
 from feddag.flower.run_config import RunConfig
@@ -17,7 +17,7 @@ from feddag.names import name_key
 from feddag.site.keys import parse_public_line, public_line
 from feddag.spec.run import RunSpec
 
-__all__ = ["Control", "FlowerRun", "HubRefusal", "HubUnavailable", "KeyTaken", "Node"]
+__all__ = ["Control", "FlowerRun", "HubRefusal", "HubUnavailable", "KeyTaken", "RegisteredNode"]
 
 
 class Control:
@@ -58,7 +58,7 @@ class Control:
         """Return runs, newest first."""
         return self.api.runs(None, limit)
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[RegisteredNode]:
         return sorted(self.api.nodes(), key=lambda node: node.name)
 
     def register(self, name: str, public_key: str) -> str:

@@ -44,7 +44,7 @@ class Approvals(BaseModel):
     """The one rule that the sites judged, unless they judged all."""
 
 
-class Outcome(BaseModel):
+class Ending(BaseModel):
     status: Literal["succeeded", "failed", "cancelled"]
     error: str | None = None
     files: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ import pyarrow.parquet
 from feddag.errors import InputError
 from feddag.tables.builder import LONG_NUMBER, ColumnBuilder
 from feddag.tables.labels import PLAIN_NUMBER
-from feddag.tables.layout import Contents, Layout
+from feddag.tables.layout import Contents, FileLayout
 from feddag.tables.limits import check_size
 from feddag.tables.notation import Notation
 from feddag.tables.packed import TextFile
@@ -32,7 +32,7 @@ _BULK_NUMBER: dict[Notation, str] = {
 
 
 def read_regular_csv(
-    file: TextFile, encoding: str, separator: str, layout: Layout
+    file: TextFile, encoding: str, separator: str, layout: FileLayout
 ) -> Contents | None:
     """Read a CSV file quickly, or return None if some row needs the row-by-row reader."""
     builders = layout.builders()

@@ -28,7 +28,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """Where the data starts (an index into the rows), and how to read each column."""
 
     start: int
@@ -47,7 +47,7 @@ def array_names(count: int) -> list[str]:
     return [f"x{index}" for index in range(count)]
 
 
-def find_layout(source: str, head: Sequence[Row], notation: Notation) -> Layout:
+def find_layout(source: str, head: Sequence[Row], notation: Notation) -> FileLayout:
     """Work out the layout from a file's first rows."""
     texts = ([cell_text(cell) for cell in row] for row in head)
     rows = dict(islice(((i, row) for i, row in enumerate(texts) if any(row)), HEAD_ROWS))
@@ -69,10 +69,10 @@ def find_layout(source: str, head: Sequence[Row], notation: Notation) -> Layout:
     names += [""] * (width - len(names))
     sample = [row for row in head[start:] if len(row) >= width]
     cells = [[row[j] for row in sample if j < len(row)] for j in range(len(names))]
-    return Layout(start, names, column_notations(cells, notation))
+    return FileLayout(start, names, column_notations(cells, notation))
 
 
-def read_rows(source: str, layout: Layout, rows: Iterable[Row]) -> Contents:
+def read_rows(source: str, layout: FileLayout, rows: Iterable[Row]) -> Contents:
     """Read a grid, given from its very first row, into columns."""
     builders, width = layout.builders(), len(layout.names)
     named = max((j + 1 for j, name in enumerate(layout.names) if name), default=width)

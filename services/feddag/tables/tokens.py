@@ -24,7 +24,7 @@ _TYPESET = {"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "\u2212": "-", "\u00
 _PLAIN_NAME = re.compile(r"[^\W\d][\w.]*")
 
 
-class Token(NamedTuple):
+class Lexeme(NamedTuple):
     kind: str
     text: str
 
@@ -36,16 +36,16 @@ class Tokens:
         if len(source) > MAX_LENGTH:
             raise ValueError(f"{source[:30]!r}... has more than {MAX_LENGTH:,} characters")
         self._source = source
-        self._tokens: list[Token] = []
+        self._tokens: list[Lexeme] = []
         self._place = position = 0
         while not self._tokens or self._tokens[-1].kind != "end":
             if not (match := _TOKEN.match(source, position)):
                 raise ValueError(f"{source!r}: cannot read {source[position:].strip()[:20]!r}")
             kind, position = str(match.lastgroup), match.end()
             text = match[kind][1:-1] if kind in ("text", "quoted") else match[kind]
-            self._tokens.append(Token(kind, _TYPESET.get(text, text) if kind == "sign" else text))
+            self._tokens.append(Lexeme(kind, _TYPESET.get(text, text) if kind == "sign" else text))
 
-    def peek(self, ahead: int = 0) -> Token:
+    def peek(self, ahead: int = 0) -> Lexeme:
         return self._tokens[min(self._place + ahead, len(self._tokens) - 1)]
 
     def take(self, *kinds: Kind) -> str | None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from feddag.errors import InputError
 from feddag.folders import check_destination
 from feddag.spec.run import RunSpec
-from feddag.workbench.ledger import FILES, Ledger, Record
-from feddag.workbench.runner import Outcome, attempt, fingerprint
+from feddag.workbench.ledger import FILES, BatchRecord, Record
+from feddag.workbench.runner import RunOutcome, attempt, fingerprint
 from feddag.workbench.sheet import Experiment
 from feddag.workbench.workers import KILLED, in_parallel
 
@@ -16,24 +16,27 @@ MAX_RUNS = 20_000
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     name: str
     exp_id: int
     spec: RunSpec
 
 
-def plan(experiments: Sequence[Experiment]) -> list[Run]:
+def plan(experiments: Sequence[Experiment]) -> list[PlannedRun]:
     if sum(experiment.repeats for experiment in experiments) > MAX_RUNS:
         raise InputError(f"a batch has at most {MAX_RUNS:,} runs; choose fewer with --ids")
     return [
-        Run(f"{experiment.id:04}-seed{spec.seed}-{fingerprint(spec)}", experiment.id, spec)
+        PlannedRun(f"{experiment.id:04}-seed{spec.seed}-{fingerprint(spec)}", experiment.id, spec)
         for experiment in experiments
         for spec in experiment.replicates()
     ]
 
 
 def run_batch(
-    runs: Sequence[Run], ledger: Ledger, workers: int | None, tell: Callable[[str], None]
+    runs: Sequence[PlannedRun],
+    ledger: BatchRecord,
+    workers: int | None,
+    tell: Callable[[str], None],
 ) -> list[Record]:
     """Do the runs that have no result yet, and return a record for each of `runs`."""
     check_destination(ledger.folder, FILES)
@@ -44,7 +47,7 @@ def run_batch(
     answers = in_parallel(functools.partial(_run_once, ledger), due, workers)
     for count, (run, record) in enumerate(answers, start=1):
         if record is None:
-            record = _record(run, Outcome(failure="crash", error=KILLED))
+            record = _record(run, RunOutcome(failure="crash", error=KILLED))
             ledger.add(record)
         records[run.name] = record
         what = f"id {run.exp_id} seed {run.spec.seed} {run.spec.strategy}"
@@ -52,7 +55,7 @@ def run_batch(
     return [records[run.name] for run in runs]
 
 
-def _run_once(ledger: Ledger, run: Run) -> Record:
+def _run_once(ledger: BatchRecord, run: PlannedRun) -> Record:
     """Another call may have chosen the same row, and then this one waits for its result."""
     with ledger.lock(run.name):
         if record := ledger.finished().get(run.name):
@@ -63,7 +66,7 @@ def _run_once(ledger: Ledger, run: Run) -> Record:
         return record
 
 
-def _record(run: Run, outcome: Outcome) -> Record:
+def _record(run: PlannedRun, outcome: RunOutcome) -> Record:
     summary = outcome.summary
     resolved = summary.spec if summary else {}
     return Record(

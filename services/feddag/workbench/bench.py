@@ -16,7 +16,7 @@ from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import STRATEGIES, kebab
 from feddag.spec.run import RunSpec, parse_spec
-from feddag.workbench.runner import Outcome, attempt
+from feddag.workbench.runner import RunOutcome, attempt
 
 RESULT = "bench_result.json"
 MAX_SPEC_BYTES = 1 << 20
@@ -169,7 +169,7 @@ def _on_files(request: Request, folder: Path) -> RunSpec:
     return spec
 
 
-def _result(request: Request, outcome: Outcome) -> BenchResult:
+def _result(request: Request, outcome: RunOutcome) -> BenchResult:
     extra: dict[str, Any] = {"strategy": request.spec.strategy, "study": request.study}
     extra |= {"ignored_keys": request.ignored}
     summary = outcome.summary

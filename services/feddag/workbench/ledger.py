@@ -44,7 +44,7 @@ class Contents(BaseModel):
     records: list[Record] = []
 
 
-class Ledger:
+class BatchRecord:
     """Any number of processes may read and add at once."""
 
     def __init__(self, folder: Path) -> None:

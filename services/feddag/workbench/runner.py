@@ -28,7 +28,7 @@ class Collapsing(RunError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """A run's summary, or else why it has none."""
 
     summary: Summary | None = None
@@ -37,7 +37,7 @@ class Outcome:
     seconds: float = 0.0
 
 
-def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> Outcome:
+def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> RunOutcome:
     """Run `spec`. A failure is an outcome, so that it never stops the runs after it."""
     import_module(analysis_of(spec).module)  # or a worker's first run would look slow
     started = time.perf_counter()
@@ -46,8 +46,8 @@ def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -
     except Exception as error:
         failure = _kind(error)
         text = f"{type(error).__name__}: {error}" if failure == "crash" else str(error)
-        return Outcome(None, failure, text, time.perf_counter() - started)
-    return Outcome(summary, seconds=time.perf_counter() - started)
+        return RunOutcome(None, failure, text, time.perf_counter() - started)
+    return RunOutcome(summary, seconds=time.perf_counter() - started)
 
 
 def _kind(error: Exception) -> Failure:

@@ -11,7 +11,7 @@ from feddag.spec.core import key_usage
 from feddag.spec.keys import LINEAR, kebab
 from feddag.spec.load import parse_value
 from feddag.spec.run import RunSpec
-from feddag.workbench.runner import Collapsing, Outcome
+from feddag.workbench.runner import Collapsing, RunOutcome
 
 # The score is FedDAG-Flower's, so that its studies and these can be compared.
 SHD_PRICE, CYCLIC_SCORE, DIFFICULTY_BONUS = 0.01, -1.0, 0.1
@@ -88,7 +88,7 @@ def difficulty(spec: RunSpec) -> float:
     return math.log(spec.num_nodes / 10) + math.log(spec.num_clients / 2) + heterogeneity
 
 
-def score(outcome: Outcome, spec: RunSpec, stress: bool) -> float | None:
+def score(outcome: RunOutcome, spec: RunSpec, stress: bool) -> float | None:
     """Return F1 - 0.01 SHD, or None where the run says nothing about its keys.
 
     Training that diverged gave no DAG, and scores as a cyclic graph does.

@@ -14,7 +14,7 @@ from feddag.folders import publish
 from feddag.spec.keys import kebab
 from feddag.spec.run import RunSpec
 from feddag.workbench.grids import csv_bytes, markdown, shown, xlsx_bytes
-from feddag.workbench.ledger import Ledger, Record
+from feddag.workbench.ledger import BatchRecord, Record
 from feddag.workbench.runner import SEED_KEYS
 
 FILES = ("summary.md", "summary.png", "summary.xlsx", "summary.csv")
@@ -26,7 +26,7 @@ _DEFAULTS = {kebab(name): field.default for name, field in RunSpec.model_fields.
 
 
 @dataclass(frozen=True)
-class Group:
+class Replicates:
     """The runs that differ only in their seeds."""
 
     keys: dict[str, Any]
@@ -63,7 +63,7 @@ class Group:
         return f"{' / '.join(parts)} (n={len(self.records) - self.failed}{failures})".strip()
 
 
-def grouped(records: Iterable[Record]) -> list[Group]:
+def grouped(records: Iterable[Record]) -> list[Replicates]:
     by_keys: dict[str, list[Record]] = defaultdict(list)
     for record in records:
         keys = {
@@ -79,7 +79,7 @@ def grouped(records: Iterable[Record]) -> list[Group]:
         if name == "strategy" or len({json.dumps(one.get(name)) for one in configurations}) > 1
     ]
     return [
-        Group({name: _value(name, keys) for name in names}, members)
+        Replicates({name: _value(name, keys) for name in names}, members)
         for keys, members in zip(configurations, by_keys.values(), strict=True)
     ]
 
@@ -90,7 +90,7 @@ def _value(name: str, keys: dict[str, Any]) -> Any:
     return keys.get(name, _DEFAULTS[name] if spelt else None)
 
 
-def table(groups: Sequence[Group]) -> str:
+def table(groups: Sequence[Replicates]) -> str:
     """Return a line per configuration, and where sizes differ, a column per size."""
     lines: dict[str, dict[str, Any]] = {}
     sizes = sorted({group.keys.get(SIZE) or 0 for group in groups})
@@ -102,7 +102,7 @@ def table(groups: Sequence[Group]) -> str:
     return markdown(lines.values())
 
 
-def plot(groups: Sequence[Group]) -> bytes:
+def plot(groups: Sequence[Replicates]) -> bytes:
     """Draw each group's mean and SD on a line of its own."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -134,7 +134,7 @@ def plot(groups: Sequence[Group]) -> bytes:
     return file.getvalue()
 
 
-def _label(group: Group) -> str:
+def _label(group: Replicates) -> str:
     words = [
         shown(value) if name in ("name", "strategy") else f"{name}={shown(value)}"
         for name, value in group.keys.items()
@@ -143,7 +143,7 @@ def _label(group: Group) -> str:
     return ", ".join(words)[:120] + f" ({group.failed} failed)" * bool(group.failed)
 
 
-def write_summary(ledger: Ledger) -> list[Group]:
+def write_summary(ledger: BatchRecord) -> list[Replicates]:
     """Write the summary files of all of a folder's runs beside its results.csv."""
     if not ledger.records():
         raise InputError(f"{ledger.folder} holds no runs of `feddag experiments run`")

@@ -17,7 +17,7 @@ from feddag.discovery import load_inputs
 from feddag.errors import InputError, RunError
 from feddag.lab.studies.advice import usual_names
 from feddag.lab.studies.storage import Storage
-from feddag.lab.studies.study import Design, Study, open_study
+from feddag.lab.studies.study import TrialSetup, TunedStudy, open_study
 from feddag.names import listing
 from feddag.spec.keys import LINEAR
 from feddag.workbench.runner import attempt, files_digest, preset_values
@@ -31,7 +31,7 @@ RANDOM_TRIALS = 6  # Optuna's 10 would spend half of a short study before learni
 EASIEST = {"num-nodes": 10, "num-clients": 2, "dirichletAlpha": 1.0}  # difficulty 0
 
 
-def design_study(keys: dict[str, Any], stress: bool, ranges: Sequence[str] = ()) -> Design:
+def design_study(keys: dict[str, Any], stress: bool, ranges: Sequence[str] = ()) -> TrialSetup:
     """Check the keys and the data, and settle what is searched."""
     spec = checked(keys)
     if stress and spec.dataset != "simulation":
@@ -49,7 +49,7 @@ def design_study(keys: dict[str, Any], stress: bool, ranges: Sequence[str] = ())
     if not space:
         raise InputError("every key that would be searched is set; unset one, or add a --range")
     first = {k: usual[k] for k, span in space.items() if k in usual and span.holds(usual[k])}
-    return Design(
+    return TrialSetup(
         keys=spec.given(), files_digest=files_digest(spec), stress=stress, space=space, first=first
     )
 
@@ -63,7 +63,9 @@ def default_name(keys: dict[str, Any], stress: bool) -> str:
     return f"stress_{names[-1]}" if stress else names[0]
 
 
-def check_resumable(study: Study, wanted: Design | None, ranges: Sequence[str] = ()) -> None:
+def check_resumable(
+    study: TunedStudy, wanted: TrialSetup | None, ranges: Sequence[str] = ()
+) -> None:
     """Refuse to add trials whose scores could not be compared with the earlier ones."""
     stored = study.design
     changed = []
@@ -105,7 +107,7 @@ def tune(shift: Shift, workers: int | None) -> None:
     raise RunError(f"{KILLED} The finished trials are kept; try fewer --workers.")
 
 
-def check_fruitful(study: Study) -> None:
+def check_fruitful(study: TunedStudy) -> None:
     """Fail if every trial has ended, and none with a graph."""
     rows = study.rows()
     if not study.ranked() and all(row["state"] != "running" for row in rows):
@@ -122,7 +124,7 @@ def _work(shift: Shift) -> bool:
 
 
 @contextmanager
-def _next_trial(shift: Shift, study: Study) -> Iterator[optuna.Trial | None]:
+def _next_trial(shift: Shift, study: TunedStudy) -> Iterator[optuna.Trial | None]:
     """Hold the lock of a trial: one whose worker has died, or else a new one.
 
     A running trial that nobody holds is run again under its own number, with its own values.
@@ -141,7 +143,7 @@ def _next_trial(shift: Shift, study: Study) -> Iterator[optuna.Trial | None]:
         yield taken
 
 
-def _take(study: Study, number: int, new: bool) -> optuna.Trial | None:
+def _take(study: TunedStudy, number: int, new: bool) -> optuna.Trial | None:
     """Draw the trial's values while the study is locked, so that other workers avoid them."""
     # A seed per trial makes a resumed study draw what an unbroken one would have.
     seed = (study.design.keys.get("seed", 0) * 1_000_003 + number) % 2**32
@@ -162,7 +164,7 @@ def _take(study: Study, number: int, new: bool) -> optuna.Trial | None:
     return trial
 
 
-def _run(study: Study, trial: optuna.Trial) -> str:
+def _run(study: TunedStudy, trial: optuna.Trial) -> str:
     """Run and record a trial, and return a line about it."""
     starts = trial.user_attrs.get("starts", 0) + 1
     trial.set_user_attr("starts", starts)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from feddag.lab.studies.study import Study
+from feddag.lab.studies.study import TunedStudy
 from feddag.spec.run import RunSpec
 from feddag.workbench.runner import attempt
 from feddag.workbench.space import score
@@ -17,7 +17,7 @@ UNSTABLE_SD, LUCKY_GAP = 0.1, 0.1
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     trial: int
     tuned: float
     """The score in the study."""
@@ -65,13 +65,13 @@ class _Rerun:
 
 
 def verify(
-    study: Study,
+    study: TunedStudy,
     top: int,
     count: int,
     new_data: bool,
     workers: int | None,
     tell: Callable[[str], None],
-) -> list[Verdict]:
+) -> list[Verification]:
     """Run the best trials on `count` new seeds. Stable ones come first, by their mean score."""
     tuned = study.spec(study.trial().params)
     check_resumable(study, None)
@@ -90,7 +90,9 @@ def verify(
         found = error if value is None else f"score={value:.3f}"
         tell(f"[{done}/{len(reruns)}] trial {rerun.trial} seed {rerun.spec.seed}: {found}")
     verdicts = [
-        Verdict(trial.number, trial.values[0], {seed: scores[trial.number, seed] for seed in seeds})
+        Verification(
+            trial.number, trial.values[0], {seed: scores[trial.number, seed] for seed in seeds}
+        )
         for trial in trials
     ]
     return sorted(verdicts, key=lambda verdict: (bool(verdict.flag), -(verdict.mean or 0)))

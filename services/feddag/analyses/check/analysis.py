@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import networkx as nx
 import numpy as np
 
-from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Independence, Mend
+from feddag.analyses.check.output import LEVEL, AdjustmentSets, Checked, Mend, TestedIndependence
 from feddag.analyses.check.readings import readings
 from feddag.analyses.check.regressions import Tester
 from feddag.analyses.check.scores import Departure
@@ -81,16 +81,16 @@ def diagrams_of(question: Question) -> list[Diagram]:
 
 def _worst(
     ways: Sequence[separation.Independence], found: Mapping[separation.Independence, Departure]
-) -> Independence:
+) -> TestedIndependence:
     """A pair's p allows for the choice between its ways."""
     if not (tested := [way for way in ways if way in found]):
-        return Independence(**ways[0]._asdict())
+        return TestedIndependence(**ways[0]._asdict())
     way = min(tested, key=lambda way: (found[way].p, -found[way].strength))
     p = min(found[way].p * len(tested), 1.0)
-    return Independence(**way._asdict(), strength=found[way].strength, p=p)
+    return TestedIndependence(**way._asdict(), strength=found[way].strength, p=p)
 
 
-def _corrected(tests: Sequence[Independence]) -> list[Independence]:
+def _corrected(tests: Sequence[TestedIndependence]) -> list[TestedIndependence]:
     """Worst first, by Holm's method (1979)."""
     tested = sorted(
         (test for test in tests if test.p is not None), key=lambda t: (t.p, -(t.strength or 0))
@@ -102,7 +102,9 @@ def _corrected(tests: Sequence[Independence]) -> list[Independence]:
     ] + [test for test in tests if test.p is None]
 
 
-def _mends(diagram: Diagram, question: Question, failed: list[Independence]) -> Iterator[Mend]:
+def _mends(
+    diagram: Diagram, question: Question, failed: list[TestedIndependence]
+) -> Iterator[Mend]:
     """Join the worst pair, and go on with the failures that this leaves unexplained."""
     dag = diagram.dag.copy()
     for _ in range(MOST_MENDS):
@@ -141,7 +143,10 @@ def _adjustment_sets(diagram: Diagram, ends: tuple[str, str] | None) -> Iterator
 
 
 def _notices(
-    question: Question, read: Diagram, unmodelled: Sequence[str], tests: Sequence[Independence]
+    question: Question,
+    read: Diagram,
+    unmodelled: Sequence[str],
+    tests: Sequence[TestedIndependence],
 ) -> Iterator[str]:
     assert question.diagram
     if question.diagram.learned:
@@ -158,7 +163,7 @@ def _notices(
         )
 
 
-def _verdict(tests: Sequence[Independence], mends: Sequence[Mend]) -> str:
+def _verdict(tests: Sequence[TestedIndependence], mends: Sequence[Mend]) -> str:
     if not tests:
         return "The diagram implies no independence among recorded variables, so it has no test."
     tested = sum(test.holds is not None for test in tests)

@@ -5,7 +5,7 @@ from feddag.analyses.output import Item, Output
 LEVEL = 0.05  # the chance that a true diagram fails
 
 
-class Independence(Item):
+class TestedIndependence(Item):
     """A row of tests.csv. Where too few patients or sites hold its columns, it has no figures."""
 
     a: str
@@ -61,6 +61,6 @@ class Checked(Output):
     variables: tuple[str, ...]
     latent: tuple[str, ...]
     arrows: tuple[str, ...]
-    tests: tuple[Independence, ...]
+    tests: tuple[TestedIndependence, ...]
     mends: tuple[Mend, ...]
     adjustment_sets: tuple[AdjustmentSets, ...]

@@ -9,7 +9,7 @@ import numpy as np
 from feddag.analyses.describe.output import ALL, ColumnFacts, Described, Flow, TableRow
 from feddag.analyses.describe.quantiles import FARTHEST, Histogram, Number, stacked
 from feddag.analyses.describe.queries import GRAINS, ORDINARY_REACH, Bins, Coverage, GroupTotals
-from feddag.analyses.describe.table import SURE, Groups, Rows
+from feddag.analyses.describe.table import SURE, Groups, VariableRows
 from feddag.analyses.roles import require_groups
 from feddag.cohort.checks.codings import views_by_column
 from feddag.cohort.study import Study
@@ -93,7 +93,9 @@ class _Table:
         noise = self._noised * consortium.rows / consortium.patients
         frank = not (self._noised and self._study.spec.selects_or_derives)
         for at, column in enumerate(self.columns):
-            rows = Rows(column, self._levels(at), noise, column.rows >= consortium.rows, frank)
+            rows = VariableRows(
+                column, self._levels(at), noise, column.rows >= consortium.rows, frank
+            )
             yield from rows.of_all(consortium.rows, overall.get(at))
             if groups:
                 yield from rows.of_groups(at, groups, [own.get(at) for own in within])

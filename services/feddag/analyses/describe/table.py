@@ -28,7 +28,7 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Rows:
+class VariableRows:
     """Makes the rows of one variable."""
 
     column: ColumnSummary

@@ -10,7 +10,7 @@ Shape = Literal["rising", "falling", "curved", "levels"]
 
 
 @dataclass(frozen=True)
-class Effects:
+class EdgeEffects:
     """What each edge does, as [cause, effect]. The fields are those of `Edge`."""
 
     weight: np.ndarray
@@ -52,7 +52,7 @@ class Verdict:
 class Estimate:
     """A strategy's answer, over `layout.variables`."""
 
-    effects: Effects
+    effects: EdgeEffects
     verdict: Verdict
     stop_reason: str
     raw_weights: np.ndarray | None = None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feddag.analyses.discover.estimate import Effects
+from feddag.analyses.discover.estimate import EdgeEffects
 from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.federation.asking import Asking, ask
 from feddag.models.blocks import Blocks
@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
 
 def weigh(
     pooled: Pooled, values: Pooled, dag: Dag, gains: np.ndarray, holders: Holders | None = None
-) -> Effects:
+) -> EdgeEffects:
     """`pooled` has each number on the scale of its model, and `values` in its own units.
 
     `gains[cause, effect]` is what the strategy's own model of the effect owes to the edge, in 2 log
@@ -62,7 +62,7 @@ def weigh(
             shape[edge], weight[edge] = shape[edge] or "curved", weight[edge] or strength[edge]
     kinds = {"ordinal": "ordinal", "count": "count"}
     inferred = zip(study.layout.names, likelihoods(pooled), strict=True)
-    return Effects(
+    return EdgeEffects(
         weight,
         strength * (weight != 0),
         shape,

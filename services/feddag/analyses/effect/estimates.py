@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, stdtr, stdtrit
 
-from feddag.analyses.effect.output import Difference, Effect, Fault, Measure, Method
+from feddag.analyses.effect.output import Effect, Fault, HeterogeneityTest, Measure, Method
 from feddag.analyses.effect.plan import Counted, Plan
 from feddag.analyses.effect.queries import ARM_SQUARE, DIFFERENCE, difference_amount
 from feddag.disclosure.noise import COUNT, LEVEL_BY_NUMBER
@@ -210,14 +210,14 @@ def _scaled(measure: Measure, means: np.ndarray, unit: float) -> tuple[np.ndarra
     return unit * means, np.full(2, unit)
 
 
-def difference(like: Effect, q: float, df: int) -> Difference:
+def difference(like: Effect, q: float, df: int) -> HeterogeneityTest:
     p = float(chdtrc(df, q))
-    return Difference(
+    return HeterogeneityTest(
         measure=like.measure, method=like.method, contrast=like.contrast, q=q, df=df, p=p
     )
 
 
-def between_groups(effects: Sequence[Effect]) -> Iterator[Difference]:
+def between_groups(effects: Sequence[Effect]) -> Iterator[HeterogeneityTest]:
     """For each measure, method and contrast, the test that all these groups share one effect."""
     alike: dict[tuple[str, ...], list[Effect]] = {}
     for effect in effects:

@@ -13,9 +13,9 @@ from feddag.analyses.effect.output import (
     ALL,
     Balance,
     Curve,
-    Difference,
     Effect,
     Fault,
+    HeterogeneityTest,
     Method,
     Overlap,
 )
@@ -125,7 +125,7 @@ class Group:
             ]
         return found
 
-    def heterogeneity(self) -> Iterator[Difference]:
+    def heterogeneity(self) -> Iterator[HeterogeneityTest]:
         spread = self.spreads.get(self.purpose("regression"))
         if spread and spread.heterogeneity is not None and spread.sites is not None:
             own = (effect for effect in self.effects if effect.method == "regression")

@@ -81,7 +81,7 @@ class Covariate(Item):
     reason: str
 
 
-class Difference(Item):
+class HeterogeneityTest(Item):
     """Cochran's test that an effect is the same at all sites, or in all groups."""
 
     measure: Measure
@@ -148,8 +148,8 @@ class Estimated(Output):
     covariates: tuple[Covariate, ...]
     effects: tuple[Effect, ...]
     by: str | None = None
-    subgroups: tuple[Difference, ...] = ()
-    heterogeneity: tuple[Difference, ...] = ()
+    subgroups: tuple[HeterogeneityTest, ...] = ()
+    heterogeneity: tuple[HeterogeneityTest, ...] = ()
     balance: tuple[Balance, ...] = ()
     overlap: Overlap | None = None
     e_values: tuple[EValue, ...] = ()

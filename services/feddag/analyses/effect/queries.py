@@ -19,7 +19,7 @@ from feddag.models.blocks import Blocks
 from feddag.models.influence_query import WEIGHT_DOUBT, by_patient
 from feddag.models.likelihoods import LIKELIHOODS
 from feddag.models.regression_design import Regression
-from feddag.models.regression_rows import HEAVIEST, Rows, reach_of
+from feddag.models.regression_rows import HEAVIEST, RegressionRows, reach_of
 from feddag.models.site_columns import SiteColumns
 
 # The propensities that part the bins: an arm's usual share over these, and the same for the other.
@@ -59,7 +59,7 @@ class Arms:
     def __init__(self, query: OverArms, site: SiteData) -> None:
         self.columns = SiteColumns.of(query.blocks, site)
         self._query, self._site = query, site
-        self.rows = Rows(query.propensity, self.columns)
+        self.rows = RegressionRows(query.propensity, self.columns)
         self.exposure = self.rows.values(query.propensity.child)
         self.shares = np.array([1 - query.share, query.share])
 
@@ -67,7 +67,9 @@ class Arms:
     def eligible(self) -> int:
         """The rows with a known exposure, whether or not they hold the covariates."""
         own = self._query.propensity
-        return Rows(Regression(child=own.child, parents=(), within=own.within), self.columns).count
+        return RegressionRows(
+            Regression(child=own.child, parents=(), within=own.within), self.columns
+        ).count
 
     @cached_property
     def standing(self) -> np.ndarray:
@@ -77,7 +79,9 @@ class Arms:
             weights[self.rows.marks] *= self.rows.weighting
         return np.asarray(weights * self.eligible / weights.sum())
 
-    def weights(self, seen: Rows, chance: Rows | None = None) -> np.ndarray | None:
+    def weights(
+        self, seen: RegressionRows, chance: RegressionRows | None = None
+    ) -> np.ndarray | None:
         """[arm, row]: for the rows that are `seen`. None if they lack an arm."""
         marks = (seen.marks & self.rows.marks) * (self.exposure == np.arange(2)[:, None])
         if not marks.any(axis=1).all():
@@ -161,8 +165,8 @@ class Means(OverArms):
 
     def answer(self, site: SiteData) -> Terms:
         arms = Arms(self, site)
-        fit, labels = Rows(self.outcome, arms.columns), self.labels(9, self.outcome)
-        chance = Rows(self.observed, arms.columns) if self.observed else None
+        fit, labels = RegressionRows(self.outcome, arms.columns), self.labels(9, self.outcome)
+        chance = RegressionRows(self.observed, arms.columns) if self.observed else None
         totals, squares, heaviness, size = np.zeros(2), np.zeros((2, 2)), np.zeros(2), 0.0
         flag = bool(self.blocks.layout.levels[self.outcome.child])
         if (weights := arms.weights(fit, chance)) is not None:
@@ -227,7 +231,7 @@ class LifeTable(Query):
 
     def answer(self, site: SiteData) -> Terms:
         survival, cells, reach = self.survival, np.zeros(self._shape), 1.0
-        rows = Rows(survival, SiteColumns.of(self.blocks, site))
+        rows = RegressionRows(survival, SiteColumns.of(self.blocks, site))
         marks, weights = rows.marks, np.ones(site.table.rows)
         if self.weighted:
             arms = Arms(self.weighted, site)

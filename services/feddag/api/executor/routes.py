@@ -17,8 +17,8 @@ from feddag.server.reports import (
     Approvals,
     Claim,
     Claimed,
+    Ending,
     Notice,
-    Outcome,
     Standing,
 )
 
@@ -95,6 +95,6 @@ def write_file(reporter: Holder, name: str, content: Upload) -> None:
 
 
 @router.post("/finish", status_code=204)
-def finish(reporter: Holder, plane: Plane, outcome: Outcome) -> None:
+def finish(reporter: Holder, plane: Plane, outcome: Ending) -> None:
     reporter.finish(outcome)
     plane.wake.set()

@@ -19,7 +19,7 @@ from feddag.api.tables import ClaimRow, FileRow, JournalRow, RoundRow, RunRow, S
 from feddag.federation.rounds import Round
 from feddag.findings import RunSummary, Summary
 from feddag.results.folder import analysis_in
-from feddag.server.reports import Approvals, Claim, Claimed, Notice, Outcome, Standing
+from feddag.server.reports import Approvals, Claim, Claimed, Ending, Notice, Standing
 
 
 def claim(plane: ControlPlane, run_id: str, request: Claim) -> Claimed:
@@ -122,7 +122,7 @@ class Reporter:
         with self._active() as (session, run):
             session.merge(FileRow(run_id=run.id, name=name, content=content))
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Ending) -> None:
         with self.plane.database.read() as session:
             if find(session, self.run_id).status == outcome.status:
                 return

@@ -30,7 +30,7 @@ FILE_NAMES = select(FileRow.name).where(FileRow.run_id == bindparam("run"))
 
 
 @dataclass(frozen=True, order=True)
-class Event:
+class StoredEvent:
     id: int
     kind: str
     json: str
@@ -81,7 +81,7 @@ def read_files(database: Database, run_id: str, *names: str) -> dict[str, bytes]
     return files
 
 
-def events_after(database: Database, run_id: str, last: int) -> list[Event] | None:
+def events_after(database: Database, run_id: str, last: int) -> list[StoredEvent] | None:
     """The next events in order; None once the run has finished and none is left."""
     run = _one(database, PROGRESS, run_id)
     if last >= run.last_event:
@@ -91,8 +91,10 @@ def events_after(database: Database, run_id: str, last: int) -> list[Event] | No
         span = last + 1, min(run.last_event, last + MOST_ITEMS)
         others = select(EventRow).where(EventRow.run_id == run_id, EventRow.event.between(*span))
         rounds = select(RoundRow).where(RoundRow.run_id == run_id, RoundRow.event.between(*span))
-        events = [Event(e.event, e.kind, to_json(e.data).decode()) for e in session.scalars(others)]
+        events = [
+            StoredEvent(e.event, e.kind, to_json(e.data).decode()) for e in session.scalars(others)
+        ]
         for row in session.scalars(rounds):
             figures = Round.model_validate(row, from_attributes=True)
-            events.append(Event(row.event, "round", figures.model_dump_json()))
+            events.append(StoredEvent(row.event, "round", figures.model_dump_json()))
     return sorted(events)

@@ -16,7 +16,7 @@ from feddag.api.schemas import NewSite, Site
 from feddag.api.tables import SiteRow, now
 from feddag.errors import InputError
 from feddag.names import name_key
-from feddag.server.control import HubRefusal, HubUnavailable, Node
+from feddag.server.control import HubRefusal, HubUnavailable, RegisteredNode
 from feddag.site.keys import parse_public_line, public_line
 from feddag.tables.limits import MAX_SITES
 
@@ -88,7 +88,7 @@ def _retire(session: Session, actor: str, row: SiteRow) -> None:
     record(session, actor, "site.revoke", row.name)
 
 
-def _reconcile(plane: ControlPlane, row: SiteRow, node: Node | None) -> None:
+def _reconcile(plane: ControlPlane, row: SiteRow, node: RegisteredNode | None) -> None:
     if row.revoked_at:
         if node:
             plane.control.unregister(node.id)

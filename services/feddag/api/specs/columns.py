@@ -34,7 +34,7 @@ class KnownColumn(BaseModel):
     q3: float | None = None
 
 
-class Proposal(BaseModel):
+class Correction(BaseModel):
     finding: str
     lines: tuple[str, ...] = Field(description="TOML that would mend it, if it is a mistake.")
     keys: dict[str, Any] = Field(description="The same as keys.")
@@ -46,7 +46,7 @@ class KnownColumns(BaseModel):
     as_stored: bool = Field(True, description="False if that run chose or recoded anything.")
     sites: tuple[str, ...] = ()
     columns: tuple[KnownColumn, ...] = ()
-    proposals: tuple[Proposal, ...] = ()
+    proposals: tuple[Correction, ...] = ()
 
 
 def known_columns(database: Database, sites: Collection[str]) -> KnownColumns:
@@ -76,9 +76,9 @@ def known_columns(database: Database, sites: Collection[str]) -> KnownColumns:
     return best
 
 
-def _proposal(difference: Difference) -> Proposal:
+def _proposal(difference: Difference) -> Correction:
     keys = portable(tomllib.loads("\n".join(difference.lines)))
-    return Proposal(finding=difference.sentence, lines=difference.lines, keys=keys)
+    return Correction(finding=difference.sentence, lines=difference.lines, keys=keys)
 
 
 def _is_as_stored(keys: Mapping[str, Any]) -> bool:

@@ -24,18 +24,18 @@ router = APIRouter(prefix="/v1", tags=["specs"])
 Spec = Annotated[dict[str, Any], Body(openapi_examples=EXAMPLES)]
 
 
-class Question(BaseModel):
+class QuestionInWords(BaseModel):
     question: list[str] = Field(examples=[["What is the effect of dose on died?"]])
 
 
-class Verdict(Question):
+class SpecCheck(QuestionInWords):
     mistakes: list[Fault] = Field(description="If there is one, `question` is empty.")
     doubts: list[str] = Field(
         [], description="What does not fit `GET /columns`. It does not stop the run."
     )
 
 
-class Keys(BaseModel):
+class SpecKeys(BaseModel):
     keys: dict[str, Any] = Field(description="A whole number above 2^53 comes as text.")
 
 
@@ -44,22 +44,22 @@ class Toml(BaseModel):
 
 
 @router.post("/specs/check")
-def check_spec(_: Researcher, plane: Plane, keys: Spec) -> Verdict:
+def check_spec(_: Researcher, plane: Plane, keys: Spec) -> SpecCheck:
     """The mistakes for which `POST /v1/runs` would refuse a spec. Nothing is queued."""
     try:
         spec, registered = read_submission(keys, plane), site_names(plane)
         refuse(site_mistakes(spec.given(), registered))
     except SpecError as error:
-        return Verdict(question=[], mistakes=faults(error))
+        return SpecCheck(question=[], mistakes=faults(error))
     asked = spec.sites or registered
     doubts = doubts_about(spec, asked, known_columns(plane.database, asked))
-    return Verdict(question=question_of(spec.given()), mistakes=[], doubts=doubts)
+    return SpecCheck(question=question_of(spec.given()), mistakes=[], doubts=doubts)
 
 
 @router.post("/specs/from-toml")
-def read_spec_file(_: Researcher, file: Toml) -> Keys:
+def read_spec_file(_: Researcher, file: Toml) -> SpecKeys:
     """The keys in the text of a TOML file, unchecked."""
-    return Keys(keys=files.read_keys(file.toml))
+    return SpecKeys(keys=files.read_keys(file.toml))
 
 
 @router.post("/specs/to-toml")
@@ -77,22 +77,22 @@ def list_columns(
 
 
 @router.get("/runs/{run_id}/keys", responses=documented(404))
-def show_keys(_: Viewer, plane: Plane, run_id: Id) -> Keys:
+def show_keys(_: Viewer, plane: Plane, run_id: Id) -> SpecKeys:
     """The keys that the run was given, without defaults: the start of a changed copy."""
-    return Keys(keys=files.portable(_given(plane, run_id)))
+    return SpecKeys(keys=files.portable(_given(plane, run_id)))
 
 
 @router.get("/runs/{run_id}/question", responses=documented(404))
-def show_question(_: Viewer, plane: Plane, run_id: Id) -> Question:
+def show_question(_: Viewer, plane: Plane, run_id: Id) -> QuestionInWords:
     """What the run was asked, in words."""
-    return Question(question=question_of(_given(plane, run_id)))
+    return QuestionInWords(question=question_of(_given(plane, run_id)))
 
 
 @router.get("/runs/{run_id}/diagram", responses=documented(404, 409))
-def show_diagram(_: Viewer, plane: Plane, run_id: Id) -> Keys:
+def show_diagram(_: Viewer, plane: Plane, run_id: Id) -> SpecKeys:
     """The run's graph as `dag`, with its knowledge: what `dag-path` reads from a result folder."""
     stored = read_files(plane.database, run_id, "W_final.npy", "result.json", "rounds.csv")
-    return Keys(keys=learned_diagram(Result.from_files(stored)))
+    return SpecKeys(keys=learned_diagram(Result.from_files(stored)))
 
 
 def _given(plane: ControlPlane, run_id: str) -> dict[str, Any]:

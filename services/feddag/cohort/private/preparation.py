@@ -13,7 +13,13 @@ from feddag.cohort.marginals import QUANTILE_SCORES
 from feddag.cohort.preparation import with_labels
 from feddag.cohort.private.cohort import middle_and_reach
 from feddag.cohort.private.queries import MAX_COLUMNS, rows_for_baselines
-from feddag.cohort.private.release import CLEAR, Outline, Release, outline, release
+from feddag.cohort.private.release import (
+    CLEAR,
+    NoisyMoments,
+    RoughMoments,
+    ask_rough_moments,
+    release,
+)
 from feddag.cohort.series.preparation import BETWEEN, STATIONARY, WITHIN, with_lagged
 from feddag.cohort.study import ColumnSummary, Study
 from feddag.cohort.traits import Traits
@@ -37,7 +43,7 @@ class PrivateStudy(Study):
     covariance: np.ndarray
     """Of the model columns: standardised values, and 0 or 1 for each level but the first."""
     blur: np.ndarray
-    """As in `Release`, on the same scale."""
+    """As in `NoisyMoments`, on the same scale."""
     patients: float
 
     @property
@@ -53,7 +59,7 @@ def prepare_privately(spec: RunSpec, federation: Federation, log: RunLog) -> Pri
     _check_usable(spec, present, sites)
     _warn(spec, consortium, log)
 
-    first = outline(spec, federation, present)
+    first = ask_rough_moments(spec, federation, present)
     levelled = _removes_baselines(spec, first, log)
     released = release(spec, federation, present, first, levelled)
     usable = first.long + first.short * (not levelled)
@@ -131,7 +137,7 @@ def _warn(spec: RunSpec, consortium: Consortium, log: RunLog) -> None:
         log.notice(f"With {consortium.rows:,} patients, a 'delta' of {spec.delta:g} is large.")
 
 
-def _removes_baselines(spec: RunSpec, first: Outline, log: RunLog) -> bool:
+def _removes_baselines(spec: RunSpec, first: RoughMoments, log: RunLog) -> bool:
     if spec.baselines != "auto" or not spec.subject_column:
         return spec.baselines == "remove"
     if first.short > first.long:
@@ -141,7 +147,10 @@ def _removes_baselines(spec: RunSpec, first: Outline, log: RunLog) -> bool:
 
 
 def _layout(
-    spec: RunSpec, present: Sequence[Variable], variables: tuple[Variable, ...], released: Release
+    spec: RunSpec,
+    present: Sequence[Variable],
+    variables: tuple[Variable, ...],
+    released: NoisyMoments,
 ) -> tuple[Layout, np.ndarray]:
     """Return the layout, and each model column's unit on the scale of the release."""
     declared, size = specs_by_key(spec.columns), len(variables)
@@ -165,7 +174,7 @@ def _layout(
 
 
 def _summaries(
-    layout: Layout, first: Outline, released: Release, consortium: Consortium
+    layout: Layout, first: RoughMoments, released: NoisyMoments, consortium: Consortium
 ) -> tuple[ColumnSummary, ...]:
     return tuple(
         ColumnSummary(

@@ -35,7 +35,7 @@ OFFSET_DOUBT = 0.1  # the most variance that a site's error about its own means 
 
 
 @dataclass(frozen=True)
-class Outline:
+class RoughMoments:
     """What the histograms say of one step's model columns."""
 
     mean: np.ndarray
@@ -50,7 +50,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Release:
+class NoisyMoments:
     """Moments of the model columns, with bounds at -1 and 1."""
 
     mean: np.ndarray
@@ -61,7 +61,9 @@ class Release:
     """The noise in u' covariance v has variance (u' blur u) (v' blur v)."""
 
 
-def outline(spec: RunSpec, federation: Federation, variables: Sequence[Variable]) -> Outline:
+def ask_rough_moments(
+    spec: RunSpec, federation: Federation, variables: Sequence[Variable]
+) -> RoughMoments:
     """Find where each column's values lie within its bounds."""
     discrete = np.array([bool(variable.levels) for variable in variables])
     low, width = np.where(discrete, 0.0, -1.0), np.where(discrete, 1.0, 2 / BINS)
@@ -87,7 +89,7 @@ def outline(spec: RunSpec, federation: Federation, variables: Sequence[Variable]
         for each, is_discrete, *bins in zip(counts, discrete, query.low, query.width, strict=True)
     ]
     mean, spread = np.concatenate(blocks, axis=1)
-    return Outline(mean, spread, counts, short, long, noise, spent)
+    return RoughMoments(mean, spread, counts, short, long, noise, spent)
 
 
 def _bin_moments(counts: np.ndarray, noise: float, low: float, width: float) -> np.ndarray:
@@ -107,9 +109,9 @@ def release(
     spec: RunSpec,
     federation: Federation,
     variables: Sequence[Variable],
-    first: Outline,
+    first: RoughMoments,
     levelled: bool,
-) -> Release:
+) -> NoisyMoments:
     """Spend the rest of the budget."""
     mean, colouring = (
         np.tile(first.mean, spec.lags + 1),
@@ -151,7 +153,7 @@ def release(
     patients = min(patients, float(sizes.sum()))
     if not levelled:
         mean = centre + total["offsets"] / sizes.sum()
-    return Release(mean, colouring @ colouring.T, patients, blur)
+    return NoisyMoments(mean, colouring @ colouring.T, patients, blur)
 
 
 def _reach(size: int, final: bool) -> float:

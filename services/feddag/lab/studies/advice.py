@@ -12,7 +12,7 @@ from feddag.spec.run import RunSpec, parse_spec
 from feddag.spec.training import TrainingKeys
 
 if TYPE_CHECKING:
-    from feddag.lab.studies.study import Study
+    from feddag.lab.studies.study import TunedStudy
 
 PREFIXES = {"AS_FedDAG_linear": "asl", "GS_FedDAG": "gs", "AS_FedDAG": "as"}
 # The values were tuned together with the study's fixed training keys, so those come along.
@@ -51,7 +51,7 @@ def advice_for(spec: RunSpec) -> Advice | None:
     return Advice(advised, trial.number, trial.values[0], trials, applied)
 
 
-def as_toml(study: "Study", number: int | None, with_data: bool) -> str:
+def as_toml(study: "TunedStudy", number: int | None, with_data: bool) -> str:
     """Return a trial's keys as a run.toml: those that `study-name` would apply, or all."""
     trial = study.trial(number)
     keys = study.spec(trial.params).model_dump(

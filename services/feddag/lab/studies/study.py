@@ -25,7 +25,7 @@ class NoStudy(InputError):
     """There is no study of that name, or it has nothing to offer."""
 
 
-class Design(BaseModel):
+class TrialSetup(BaseModel):
     """What every trial of a study shares. It is stored with the study, and never changes."""
 
     model_config = ConfigDict(frozen=True)
@@ -40,9 +40,9 @@ class Design(BaseModel):
 
 
 @dataclass(frozen=True)
-class Study:
+class TunedStudy:
     name: str
-    design: Design
+    design: TrialSetup
     database: RDBStorage
     optuna: optuna.Study
 
@@ -109,7 +109,9 @@ def _connect(url: str, options: dict[str, object], storage: Storage) -> RDBStora
 
 
 @contextmanager
-def open_study(storage: Storage, name: str, design: Design | None = None) -> Iterator[Study]:
+def open_study(
+    storage: Storage, name: str, design: TrialSetup | None = None
+) -> Iterator[TunedStudy]:
     """Open a study. With a `design`, create it if there is none of that name."""
     absent = NoStudy(f"key 'study-name': there is no study {name!r} in {storage}")
     if not (storage.file(name).is_file() or storage.postgres or design):
@@ -132,7 +134,7 @@ def open_study(storage: Storage, name: str, design: Design | None = None) -> Ite
             raise InputError(
                 f"study {name!r} has format {stored['format_version']}: use a newer feddag"
             )
-        yield Study(name, Design.model_validate(stored), database, study)
+        yield TunedStudy(name, TrialSetup.model_validate(stored), database, study)
 
 
 def overview(storage: Storage) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

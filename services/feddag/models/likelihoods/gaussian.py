@@ -26,11 +26,11 @@ class Gaussian(Likelihood):
         return lambda any_predictor: any_predictor + intercept
 
 
-class Table(Gaussian):
+class Tabulated(Gaussian):
     name = "table"
 
     def suits(self, column: Column) -> bool:
         return bool(column.variable.levels)
 
 
-PROVIDES = (Gaussian(), Table())
+PROVIDES = (Gaussian(), Tabulated())

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from feddag.analyses.discover.feddag.rows import Rows
+from feddag.analyses.discover.feddag.rows import TrainingRows
 from feddag.analyses.discover.feddag.structure import Coefficients, Penalty
 
 MAX_GAPPY_ROWS = 2048  # drawn each round where gaps keep the rows from being summarised
@@ -76,7 +76,7 @@ class LinearModel:
             graph.sub_(graph.clamp(-margin, margin)).div_(step_sizes * self._ridge + 1)
 
 
-def covariance_root(rows: Rows) -> np.ndarray:
+def covariance_root(rows: TrainingRows) -> np.ndarray:
     """What stands for complete rows in the loss, so a step's cost is free of their number."""
     return np.transpose(
         np.linalg.qr((rows.centred() * np.sqrt(rows.weights)).T, mode="r")

@@ -15,7 +15,7 @@ from feddag.analyses.discover.feddag.linear import MAX_GAPPY_ROWS, LinearModel, 
 from feddag.analyses.discover.feddag.network_rows import NetworkRows
 from feddag.analyses.discover.feddag.networks import MaskedNetworks
 from feddag.analyses.discover.feddag.requests import Appraisal, Steps
-from feddag.analyses.discover.feddag.rows import Rows, site_rows
+from feddag.analyses.discover.feddag.rows import TrainingRows, site_rows
 from feddag.analyses.discover.feddag.structure import Coefficients, Gates, Penalty
 from feddag.disclosure.labels import label, numbered
 from feddag.disclosure.terms import Computed, Public, Sums, Terms, Votes
@@ -103,7 +103,7 @@ def appraise_edges(query: Appraisal, site: SiteData) -> Terms:
     }
 
 
-def _resume(query: Steps, site: SiteData, rows: Rows) -> Arrays:
+def _resume(query: Steps, site: SiteData, rows: TrainingRows) -> Arrays:
     """Return the private state to train from, after the checkpoint that the query asks for."""
     design = query.design
     if query.checkpoint == "begin":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feddag.analyses.discover.feddag.design import Design
-from feddag.analyses.discover.feddag.rows import Rows
+from feddag.analyses.discover.feddag.rows import TrainingRows
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class NetworkRows:
     """Variables x rows: a value or the index of a level."""
 
     @classmethod
-    def of(cls, design: Design, rows: Rows) -> "NetworkRows":
+    def of(cls, design: Design, rows: TrainingRows) -> "NetworkRows":
         columns, observed = rows.columns, rows.observed[design.owners]
         continuous = (design.levels == 0)[design.owners, None]
         if design.published:

@@ -16,7 +16,7 @@ from feddag.tables.patients import Patients
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TrainingRows:
     """The rows are in an order that their values fix, so the order of the file has no effect."""
 
     columns: np.ndarray
@@ -57,17 +57,17 @@ class Rows:
 class StandIn(SiteData):
     """A site that the coordinator makes up from a private release."""
 
-    rows: Rows
+    rows: TrainingRows
 
 
-def site_rows(site: SiteData, layout: Layout) -> Rows:
+def site_rows(site: SiteData, layout: Layout) -> TrainingRows:
     if isinstance(site, StandIn):
         return site.rows
     key = (layout.variables, layout.centre.tobytes(), layout.scale.tobytes())
     return site.remember("model columns", key, lambda: _lay_out(site, layout))
 
 
-def _lay_out(site: SiteData, layout: Layout) -> Rows:
+def _lay_out(site: SiteData, layout: Layout) -> TrainingRows:
     values, levels = layout.values(site), layout.levels
     blend = np.random.default_rng(0).normal(size=len(values)) @ np.nan_to_num(values, nan=math.pi)
     order, protection = np.argsort(blend), site.protection
@@ -84,7 +84,7 @@ def _lay_out(site: SiteData, layout: Layout) -> Rows:
         columns[~observed[owners]] = 0
         fingerprint = int(protection.random("training").integers(2**62))
     weights, patients = protection.weights[order], site.patients.take(order)
-    return Rows(
+    return TrainingRows(
         columns[:, order],
         observed[:, order],
         owners,

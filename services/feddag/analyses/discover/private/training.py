@@ -12,7 +12,7 @@ from feddag.analyses.discover.estimate import Estimate
 from feddag.analyses.discover.feddag.design import level_spans
 from feddag.analyses.discover.feddag.queries import Covariances
 from feddag.analyses.discover.feddag.recipe import resolve
-from feddag.analyses.discover.feddag.rows import Rows, StandIn
+from feddag.analyses.discover.feddag.rows import StandIn, TrainingRows
 from feddag.analyses.discover.feddag.start import Beginning
 from feddag.analyses.discover.feddag.strategy import fit
 from feddag.analyses.discover.search.graphs import Graphs
@@ -40,7 +40,7 @@ class Replica:
         root = np.linalg.cholesky(study.covariance) * level_spans(study.layout.levels)[:, None]
         columns = np.hstack([root, -root]) * np.sqrt(len(root))
         count = columns.shape[1]
-        rows = Rows(
+        rows = TrainingRows(
             columns, np.ones((len(study.layout.names), count), bool), owners, 0, 1, np.ones(count)
         )
         self.consortium = Consortium(sites=(NAME,), rows=max(round(worth), 2), floors=floors)
