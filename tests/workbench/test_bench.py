@@ -41,6 +41,12 @@ def test_as_runs_on_non_iid_data_and_extra_overrides_the_spec(bench):
     assert not extra["study"]["used"] and "'as_sim4_noniid'" in extra["study"]["reason"]
 
 
+def test_only_a_graph_is_scored_and_other_analyses_keys_are_the_suites_own(bench, feddag):
+    assert bench(outcome="x0")["extra"]["ignored_keys"] == ["outcome"]
+    assert "must learn a graph" in bench(2, extra={"analysis": "describe"})["error"]
+    assert "must learn a graph" in feddag("tune --set analysis=describe", 2).err
+
+
 def test_a_study_is_found_by_its_name_below_explicit_keys(bench, feddag):
     feddag("tune --study-name search_sim --trials 1 --set num-nodes=4 --set num-samples=80")
     study = bench(extra={"form": "linear"})["extra"]["study"]

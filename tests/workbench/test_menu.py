@@ -32,7 +32,9 @@ def test_the_menu_corrects_bad_answers_saves_a_row_and_runs_it(launch):
     answer("num-samples [10000]:", "60")
     answer("noniid [false]:", "n")
     assert "3. GS_FedDAG" in answer("strategy [search]:", "")
-    assert "*num-nodes=4" in answer("Enter for none):", "frm")
+    shown = answer("Enter for none):", "frm")
+    assert "[Data]" in shown and "*num-nodes=4" in shown
+    assert not any(unused in shown for unused in ("analysis", "exposure", "site-timeout"))
     assert "Did you mean 'form'" in answer("Enter for none):", "form")
     answer("form [auto]:", "2")
     answer("Enter for none):", "")

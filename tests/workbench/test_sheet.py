@@ -46,6 +46,7 @@ def test_a_file_saved_by_excel_is_read_and_empty_cells_take_defaults():
         ("dataset", "sacks"),
         ("true-dag-path", "absent.npy"),
         ("output-dir", "here"),
+        ("analysis", "describe"),
         ("repeats", "0"),
         ("tiers", "[[1]]"),
         ("study-name", "absent"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from feddag.errors import InputError
 from feddag.folders import check_destination
+from feddag.names import count
 from feddag.spec.run import RunSpec
 from feddag.workbench.ledger import FILES, BatchRecord, Record
 from feddag.workbench.runner import RunOutcome, attempt, fingerprint
@@ -43,15 +44,15 @@ def run_batch(
     ledger.create()
     records = ledger.finished()
     due = [run for run in runs if run.name not in records]
-    tell(f"{len(runs)} runs: {len(runs) - len(due)} done earlier, {len(due)} to do")
+    tell(f"{count(len(runs), 'run')}: {len(runs) - len(due)} done earlier, {len(due)} to do")
     answers = in_parallel(functools.partial(_run_once, ledger), due, workers)
-    for count, (run, record) in enumerate(answers, start=1):
+    for done, (run, record) in enumerate(answers, start=1):
         if record is None:
             record = _record(run, RunOutcome(failure="crash", error=KILLED))
             ledger.add(record)
         records[run.name] = record
         what = f"id {run.exp_id} seed {run.spec.seed} {run.spec.strategy}"
-        tell(f"[{count}/{len(due)}] {what}: {_verdict(record)}")
+        tell(f"[{done}/{len(due)}] {what}: {_verdict(record)}")
     return [records[run.name] for run in runs]
 
 

@@ -12,11 +12,10 @@ from feddag.errors import InputError, RunError
 from feddag.folders import replace_file
 from feddag.lab.studies.advice import advice_for, usual_names
 from feddag.names import listing
-from feddag.spec.core import key_usage
 from feddag.spec.data import DataKeys
 from feddag.spec.keys import STRATEGIES, kebab
 from feddag.spec.run import RunSpec, parse_spec
-from feddag.workbench.runner import RunOutcome, attempt
+from feddag.workbench.runner import RunOutcome, attempt, check_analysis, is_used
 
 RESULT = "bench_result.json"
 MAX_SPEC_BYTES = 1 << 20
@@ -83,6 +82,7 @@ def read_request(path: Path) -> Request:
         if name not in OWN_KEYS and NAMES.get(name) not in DataKeys.model_fields
     }
     spec, study = _with_study(parse_spec(run_keys | {"strategy": strategy}), scenario)
+    check_analysis(spec)
     return Request(spec, scenario, ignored, study)
 
 
@@ -107,7 +107,7 @@ def _spelled(keys: dict[str, Any]) -> dict[str, Any]:
 def _is_foreign(name: str, strategy: str) -> bool:
     """The suite's spec serves many algorithms, so not every key outside `extra` is for this one."""
     if name in NAMES:
-        return strategy not in key_usage(NAMES[name])["x-strategies"]
+        return not is_used(NAMES[name], strategy)
     return name not in OWN_KEYS and not get_close_matches(name, NAMES, 1, TYPO_LIKENESS)
 
 

@@ -9,11 +9,13 @@ import typer
 from feddag.errors import InputError
 from feddag.lab.network_files import bundled_networks
 from feddag.names import nearest_hint
-from feddag.spec.core import key_usage
+from feddag.spec.analysis import AnalysisKeys
+from feddag.spec.core import AllKeys
 from feddag.spec.keys import kebab
 from feddag.spec.network import NetworkKeys
 from feddag.spec.run import RunSpec
 from feddag.workbench.grids import shown
+from feddag.workbench.runner import is_used
 from feddag.workbench.sheet import MAX_REPEATS, checked, key_value
 
 FIELDS = {kebab(name): field for name, field in RunSpec.model_fields.items()}
@@ -90,14 +92,14 @@ def _ask(name: str, keys: dict[str, Any], needed: bool = False) -> dict[str, Any
 def _show(spec: RunSpec) -> None:
     typer.echo(f"\nConfiguration. * marks what is set; answer {UNSET} to unset a key.")
     values = spec.model_dump(mode="json")
-    for group in reversed(RunSpec.__bases__):
+    for group in reversed(AllKeys.__bases__):
         cells = [
             "*" * (name in spec.model_fields_set)
             + kebab(name)
             + f"={shown(values[name])}" * (values[name] not in (None, [], {}))
             for name in getattr(group, "model_fields", ())
-            if spec.strategy in key_usage(name)["x-strategies"]
+            if is_used(name, spec.strategy)
         ]
-        if cells and group is not NetworkKeys:
+        if cells and group not in (AnalysisKeys, NetworkKeys):
             line = f"  [{group.__name__.removesuffix('Keys')}] {'  '.join(cells)}"
             typer.echo(textwrap.fill(line, 100, subsequent_indent="    ", break_on_hyphens=False))

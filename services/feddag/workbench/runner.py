@@ -15,6 +15,7 @@ from feddag.discovery import run_locally
 from feddag.errors import Collapsed, CycleLeft, InputError, RunError
 from feddag.federation.rounds import Round, RunLog
 from feddag.result import Summary, as_graph
+from feddag.spec.core import key_usage
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
 
@@ -58,6 +59,20 @@ def _kind(error: Exception) -> Failure:
     if isinstance(error, Collapsed):
         return "collapsed"
     return "cyclic" if isinstance(error, CycleLeft) else "run"
+
+
+def check_analysis(spec: RunSpec) -> None:
+    """Experiments are scored by their graphs, which only `discover` gives."""
+    if spec.analysis != "discover":
+        raise InputError(
+            f"key 'analysis': an experiment must learn a graph; use `feddag {spec.analysis}`"
+        )
+
+
+def is_used(name: str, strategy: str) -> bool:
+    """Whether the key with this Python name bears on learning a graph by `strategy`."""
+    usage = key_usage(name)
+    return "discover" in usage["x-analyses"] and strategy in usage["x-strategies"]
 
 
 def with_data(spec: RunSpec) -> RunSpec:

@@ -25,7 +25,7 @@ from feddag.tables.builder import cell_text
 from feddag.tables.notation import AMBIGUOUS
 from feddag.tables.read import read_table
 from feddag.tables.table import Column, Table
-from feddag.workbench.runner import input_paths, with_data
+from feddag.workbench.runner import check_analysis, input_paths, with_data
 
 ID, REPEATS, NOTES = "exp_id", "repeats", "notes"
 MAX_EXPERIMENTS = 10_000
@@ -105,6 +105,7 @@ def key_value(name: str, cell: float | str) -> Any:
 def checked(keys: dict[str, Any]) -> RunSpec:
     """Validate an experiment as far as can be done without running it."""
     spec = with_data(parse_spec(keys))
+    check_analysis(spec)
     if spec.output_dir:
         raise InputError("key 'output-dir': each run has a folder of its own; use --output-dir")
     sources = [name for name in ("centralized_data_path", "data_dir") if getattr(spec, name)]
