@@ -75,7 +75,7 @@ class _Variable:
         cells, hints = zip(*worded, strict=True)
         if self._described.by:
             smds = [row.smd for row in own.values() if row.smd is not None]
-            cells += (f"{max(smds, key=abs):.2f}" if smds and word in (_mean, _count) else "",)
+            cells += (f"{max(smds, key=abs):z.2f}" if smds and word in (_mean, _count) else "",)
         return PrintedRow(heading, cells, True, hints)
 
 
@@ -93,7 +93,7 @@ def _within(error: float | None) -> str:
 
 def _mean(row: TableRow, digits: int) -> tuple[str, str]:
     hint = f"{_within(row.error)} ({_within(row.sd_error)})" * bool(row.error)
-    return f"{row.mean:,.{digits}f} ({row.sd:,.{digits}f})", hint
+    return f"{row.mean:z,.{digits}f} ({row.sd:,.{digits}f})", hint
 
 
 def _median(row: TableRow, digits: int) -> tuple[str, str]:
@@ -101,7 +101,7 @@ def _median(row: TableRow, digits: int) -> tuple[str, str]:
         return NONE, ""
     values = row.median, row.q1, row.q3
     digits = next((d for d in range(digits) if all(round(x, d) == x for x in values)), digits)
-    return "{} [{}, {}]".format(*(f"{x:.{digits}f}" for x in values)), _within(row.quartile_error)
+    return "{} [{}, {}]".format(*(f"{x:z.{digits}f}" for x in values)), _within(row.quartile_error)
 
 
 def _count(row: TableRow, _: int) -> tuple[str, str]:

@@ -150,3 +150,11 @@ def test_where_sites_do_not_tell_of_bounding_the_table_does_not_deny_it():
     assert ["‡" in line for line in means] == [False, True, False]
     for shown in ("\n".join(result.lines()), result.files()["report.html"].decode()):
         assert "sites do not say whether they bounded" in shown and "dropped at random, to" in shown
+
+
+def test_a_figure_that_rounds_to_zero_is_printed_without_a_sign():
+    values = np.linspace(-2, 2, 401) - 1e-4
+    frame = pd.DataFrame({"change": [*values, *(values - 1e-4)], "arm": [0] * 401 + [1] * 401})
+    lines = feddag.describe([frame, frame + np.array([1e-6, 0])], by="arm", exact=True).lines()
+    (means,) = (line for line in lines if "mean (SD)" in line)
+    assert means.count("0.00") == 4 and "-" not in means
