@@ -3,7 +3,7 @@ import pty
 import select
 from pathlib import Path
 
-from feddag.workbench.ledger import Ledger
+from feddag.workbench.ledger import BatchRecord
 from feddag.workbench.sheet import read_sheet
 
 PATIENCE = 300  # seconds; it only keeps a broken menu from hanging the suite
@@ -32,7 +32,9 @@ def test_the_menu_corrects_bad_answers_saves_a_row_and_runs_it(launch):
     answer("num-samples [10000]:", "60")
     answer("noniid [false]:", "n")
     assert "3. GS_FedDAG" in answer("strategy [search]:", "")
-    assert "*num-nodes=4" in answer("Enter for none):", "frm")
+    shown = answer("Enter for none):", "frm")
+    assert "[Data]" in shown and "*num-nodes=4" in shown
+    assert not any(unused in shown for unused in ("analysis", "exposure", "site-timeout"))
     assert "Did you mean 'form'" in answer("Enter for none):", "form")
     answer("form [auto]:", "2")
     answer("Enter for none):", "")
@@ -45,5 +47,5 @@ def test_the_menu_corrects_bad_answers_saves_a_row_and_runs_it(launch):
 
     spec = read_sheet(Path("experiments.csv"))[1].spec
     assert (spec.num_nodes, spec.num_clients, spec.num_samples, spec.form) == (4, 3, 60, "linear")
-    (record,) = Ledger(Path("results")).records().values()
+    (record,) = BatchRecord(Path("results")).records().values()
     assert (record.exp_id, record.status) == (35, "ok")

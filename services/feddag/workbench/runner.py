@@ -15,6 +15,7 @@ from feddag.discovery import run_locally
 from feddag.errors import Collapsed, CycleLeft, InputError, RunError
 from feddag.federation.rounds import Round, RunLog
 from feddag.result import Summary, as_graph
+from feddag.spec.core import key_usage
 from feddag.spec.keys import FEDDAG
 from feddag.spec.run import RunSpec
 
@@ -28,7 +29,7 @@ class Collapsing(RunError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     """A run's summary, or else why it has none."""
 
     summary: Summary | None = None
@@ -37,7 +38,7 @@ class Outcome:
     seconds: float = 0.0
 
 
-def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> Outcome:
+def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -> RunOutcome:
     """Run `spec`. A failure is an outcome, so that it never stops the runs after it."""
     import_module(analysis_of(spec).module)  # or a worker's first run would look slow
     started = time.perf_counter()
@@ -46,8 +47,8 @@ def attempt(spec: RunSpec, on_round: Callable[[Round], None] = lambda _: None) -
     except Exception as error:
         failure = _kind(error)
         text = f"{type(error).__name__}: {error}" if failure == "crash" else str(error)
-        return Outcome(None, failure, text, time.perf_counter() - started)
-    return Outcome(summary, seconds=time.perf_counter() - started)
+        return RunOutcome(None, failure, text, time.perf_counter() - started)
+    return RunOutcome(summary, seconds=time.perf_counter() - started)
 
 
 def _kind(error: Exception) -> Failure:
@@ -58,6 +59,20 @@ def _kind(error: Exception) -> Failure:
     if isinstance(error, Collapsed):
         return "collapsed"
     return "cyclic" if isinstance(error, CycleLeft) else "run"
+
+
+def check_analysis(spec: RunSpec) -> None:
+    """Experiments are scored by their graphs, which only `discover` gives."""
+    if spec.analysis != "discover":
+        raise InputError(
+            f"key 'analysis': an experiment must learn a graph; use `feddag {spec.analysis}`"
+        )
+
+
+def is_used(name: str, strategy: str) -> bool:
+    """Whether the key with this Python name bears on learning a graph by `strategy`."""
+    usage = key_usage(name)
+    return "discover" in usage["x-analyses"] and strategy in usage["x-strategies"]
 
 
 def with_data(spec: RunSpec) -> RunSpec:
