@@ -14,7 +14,7 @@ x-hardened: &hardened
 
 x-server: &server
   <<: *hardened
-  image: feddag-server:0.2.0
+  image: feddag-server:0.3.0
   pull_policy: never
   init: true
 
@@ -57,7 +57,7 @@ x-admin: &admin
 
 x-site: &site
   <<: *hardened
-  image: feddag-client:0.2.0
+  image: feddag-client:0.3.0
   pull_policy: never
   init: true
   group_add: ["${HOST_GID:-10001}"]

@@ -4,7 +4,7 @@ name: feddag-site
 
 services:
   site:
-    image: ${SITE_IMAGE:-feddag-client:0.2.0}
+    image: ${SITE_IMAGE:-feddag-client:0.3.0}
     read_only: true
     tmpfs: ["/tmp:mode=1777"]
     cap_drop: [ALL]
