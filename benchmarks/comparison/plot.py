@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.comparison.methods import METHODS, OURS
 from benchmarks.comparison.standings import Standing
 
-PANELS = ("linear-40", "gp-40", "mlp-40", "non-iid-40", "linear-1000", "alarm")
+PANELS = ("clinical-20-traits", "alarm", "linear-1000", "gp-40", "mlp-40", "non-iid-40")
 COLUMNS = 3
 MARKERS = "osD^v<>Pp"
 

@@ -19,9 +19,8 @@ def render(standings: Sequence[Standing]) -> str:
         ),
         _table(
             [
-                *("Case", "Seeds", "SHD", "Class SHD", "Skeleton F1", "False adjacencies"),
-                "Arrows reversed",
-                *("Most rounds", "Seconds", "CPU seconds", *(floor.label for floor in FLOORS)),
+                *("Case", "Seeds", "Skeleton F1", "False adjacencies", "Arrows reversed"),
+                *("Most rounds", "CPU seconds", *(floor.label for floor in FLOORS)),
             ],
             map(_details, standings),
         ),
@@ -93,13 +92,10 @@ def _details(standing: Standing) -> list[str]:
     return [
         _name(standing),
         str(len(ours.seeds)),
-        _number(ours.mean("shd")),
-        _number(ours.mean("class_shd")),
         f"{ours.mean('skeleton_f1'):.3f}",
         f"{ours.mean('false_adjacency_rate'):.1%}",
         f"{ours.total('backward')} of {ours.total('arrows')}",
         str(max(record.rounds or 0 for record in ours.records)),
-        f"{ours.mean('wall'):.1f}",
         f"{ours.mean('cpu'):.1f}",
         *(_cell(standing, floor.name) for floor in FLOORS),
     ]
