@@ -71,6 +71,9 @@ LEAST_TABLE_PRICE = 3.0
 # A sparse table with noise pays this many standard errors of its score, or the search would pick
 # those that the noise favours. Tuned.
 TABLE_CAUTION = 1.5
+# Among nearly empty cells, those of n patients are rarer than those of one by this power of n.
+# Tuned: a flatter prior overlooks lone patients, whose cost keeps a large table from winning.
+SMALL_COUNT_DECAY = 1.5
 # For three variables that two clear associations join, and for any others. The former are few, and
 # caution there turns colliders into chains.
 TRIPLE_CAUTION = (1.5, 3.0)

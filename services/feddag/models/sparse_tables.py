@@ -17,7 +17,7 @@ from feddag.federation.codec import Field
 from feddag.federation.interface import Consortium, SiteData
 from feddag.models.blocks import OverFamilies
 from feddag.models.family_terms import scores_of
-from feddag.models.priors import TABLE_CAUTION, TABLE_PRIOR_ROWS
+from feddag.models.priors import SMALL_COUNT_DECAY, TABLE_CAUTION, TABLE_PRIOR_ROWS
 from feddag.models.site_scores import bounded, score_field
 from feddag.models.table_queries import site_tables, table_sizes
 
@@ -97,7 +97,7 @@ def _lines(
     counts: np.ndarray, sizes: np.ndarray, noise: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The log evidence of each table's cells: its constant, their slopes, and error variance."""
-    from scipy.special import digamma, gammaln
+    from scipy.special import digamma, gammaln, softmax
 
     owners, large = np.repeat(np.arange(len(sizes)), sizes), counts >= SPARSE * noise
     constant, slope = np.empty((2, len(counts)))
@@ -109,26 +109,38 @@ def _lines(
 
     small, step = owners[~large], GRID[1] - GRID[0]
     places = np.rint((counts[~large] / noise - GRID[0]) / step).clip(0).astype(np.intp)
-    # Each table's own small counts say how many of them are empty.
+    seen = np.bincount(small * len(GRID) + places, minlength=len(sizes) * len(GRID))
+    seen = seen.reshape(len(sizes), len(GRID))
+    # Each table's own small counts say how many of them are empty, though only roughly.
     evidence = np.log(_chances(noise).sum(axis=2))
     evidence -= np.logaddexp.reduce(evidence, axis=1, keepdims=True)
-    odds = np.argmax([np.bincount(small, each[places], len(sizes)) for each in evidence], axis=0)
+    belief = softmax(seen @ evidence.T, axis=1)
+    odds = belief.argmax(axis=1)
     distinct, which = np.unique(sizes, return_inverse=True)
     lines = np.array([_expected_lines(size, noise) for size in distinct.tolist()])
-    constant[~large], slope[~large], doubt = lines[which[small], :, odds[small], places].T
-    return np.bincount(owners, constant), slope, np.bincount(small, doubt, len(sizes))
+    constant[~large], slope[~large], doubt = lines[which[small], :3, odds[small], places].T
+    # Under other odds the lines err alike in all cells, which does not average out.
+    constants, slopes, _, means = np.moveaxis(lines, 1, 0)
+    errors = np.zeros(belief.shape)
+    for other in range(len(EMPTY_ODDS)):
+        expected = constants + slopes * means[:, [other]]
+        errors[:, other] = (seen * (expected[which, other] - expected[which, odds])).sum(axis=1)
+    bias = (belief * errors).sum(axis=1)
+    spread = (belief * errors**2).sum(axis=1) - bias**2
+    doubts = np.bincount(small, doubt, len(sizes)) + spread.clip(0)
+    return np.bincount(owners, constant) + bias, slope, doubts
 
 
 def _chances(noise: float) -> np.ndarray:
     """[`EMPTY_ODDS`, `GRID`, true count]: in proportion to the chance of both."""
     counts = np.arange(2 * SPARSE * noise)
-    prior = 1 / np.maximum(counts, 1 / np.array(EMPTY_ODDS)[:, None, None])
+    prior = 1 / np.maximum(counts**SMALL_COUNT_DECAY, 1 / np.array(EMPTY_ODDS)[:, None, None])
     return np.asarray(prior * np.exp(-((GRID[:, None] - counts / noise) ** 2) / 2))
 
 
 @lru_cache(maxsize=1024)
 def _expected_lines(size: int, noise: float) -> np.ndarray:
-    """[constant, slope and error variance, `EMPTY_ODDS`, `GRID`], by least squares."""
+    """[constant, slope, error variance and mean count, `EMPTY_ODDS`, `GRID`], by least squares."""
     from scipy.special import gammaln
 
     chances, prior = _chances(noise), TABLE_PRIOR_ROWS / size
@@ -138,4 +150,4 @@ def _expected_lines(size: int, noise: float) -> np.ndarray:
     apart = counts - (mean := chances @ counts)[:, :, None]
     slope = (shared := (chances * apart) @ terms) / (chances * apart**2).sum(axis=2)
     doubt = chances @ terms**2 - (chances @ terms) ** 2 - slope * shared
-    return np.array([chances @ terms - slope * mean, slope, doubt.clip(0)])
+    return np.array([chances @ terms - slope * mean, slope, doubt.clip(0), mean])
