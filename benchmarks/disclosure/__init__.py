@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from benchmarks.disclosure import plants
+from benchmarks.disclosure import plants, questions
 from benchmarks.disclosure.cost import costs
 from benchmarks.disclosure.readers import Reading
 from benchmarks.disclosure.trials import (
@@ -29,6 +29,10 @@ LEAKS = {
     "bounded": ("The same, in one of two runs on a few columns", Scenario(plants.bounded_once)),
     "case": ("25 rows are appended, one with a rare level", Scenario(plants.new_case)),
     "slip": ("A slip in a total", Scenario(plants.slip)),
+    "effects": (
+        "Two runs of `effect`, whose exposures differ in one patient",
+        Scenario(plants.twins, questions=questions.effects),
+    ),
 }
 HISTORIES = {"refreshes": refreshed, "excludes": excluding}
 PARTS = ("once", *HISTORIES, "cost")
