@@ -191,9 +191,9 @@ def test_a_fit_over_its_limit_is_recorded_and_the_next_one_runs():
 
 @pytest.mark.slow
 def test_the_command_measures_what_is_missing_and_again_on_request(tmp_path, capsys):
-    command = ["linear-40", "--first-seed", "0", "--output-dir", str(tmp_path), "--seeds"]
+    command = ["gp-40", "--first-seed", "0", "--output-dir", str(tmp_path), "--seeds"]
     compare.main([*command, "1", "--methods", "feddag", "empty"])
-    assert "| linear-40\\* |" in capsys.readouterr().out
+    assert "| gp-40 |" in capsys.readouterr().out
     assert "FedDAG" in ET.parse(tmp_path / "error-time.svg").getroot().itertext()
     (first,) = records.read(tmp_path / "empty.csv")
     assert first.shd == 80
