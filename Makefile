@@ -3,7 +3,7 @@ BIN := .venv/bin
 export FLWR_TELEMETRY_ENABLED := 0
 export FLWR_DISABLE_UPDATE_CHECK := 1
 
-.PHONY: demo test test-slow test-images test-oldest lock lint bench
+.PHONY: demo test test-slow test-trials test-images test-oldest lock lint bench
 
 # From 25.1 pip also shows its progress while it unpacks.
 $(BIN)/python:
@@ -26,11 +26,14 @@ demo: .venv/runnable
 	@echo "To have feddag on your PATH, first run: . $(BIN)/activate"
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto -m 'not slow and not images'
+	$(BIN)/pytest -q -n auto -m 'not slow and not trial and not images'
 
 # Real Flower processes, Postgres, Chromium and Kubernetes: .ci/run installs what these need.
 test-slow: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist loadfile -m 'slow and not images'
+
+test-trials: .venv/installed
+	$(BIN)/pytest -q -n auto -m trial
 
 test-images: .venv/installed
 	.ci/install-deploy-tools --images

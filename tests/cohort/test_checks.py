@@ -95,7 +95,7 @@ def test_held_notices_come_gravest_first():
     assert shown == log.notices == ["MISTAKE", "LOSS", "REMARK"]
 
 
-@pytest.mark.slow
+@pytest.mark.trial
 def test_nine_in_ten_mistakes_are_named_and_few_sound_runs_get_an_alarm():
     seeds = range(2000, 2020)
     named = [mistakes.outcome(m, seed)[0] for m in mistakes.MISTAKES.values() for seed in seeds]

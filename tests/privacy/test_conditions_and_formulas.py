@@ -68,7 +68,7 @@ def test_usual_formulas_keep_their_values_to_a_trifle(seed):
     assert np.allclose(lifted, a * b, atol=0.3)
 
 
-@pytest.mark.slow
+@pytest.mark.trial
 @pytest.mark.parametrize("aim", singling.AIMS)
 def test_no_reader_gets_the_flag_that_exact_totals_give_away(aim):
     noised, exact = singling.reading(singling.AIMS[aim], range(100, 340))

@@ -101,6 +101,7 @@ RUNS = WAYS | {
     ),
     "own networks": Check(small(plants.twins, strategy="GS_FedDAG", **COLD), ("Covariances",)),
 }
+LONG = ("a site's only patient at a level", "subjects with lags")
 
 
 def test_the_runs_ask_every_query_in_the_catalogue():
@@ -134,13 +135,18 @@ def test_a_repeated_run_adds_nothing():
     assert first == again != exact
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize(
+    "run",
+    [
+        pytest.param(run, marks=pytest.mark.trial if run in LONG else pytest.mark.slow)
+        for run in RUNS
+    ],
+)
 def test_a_whole_run_hides_the_patient(run):
     RUNS[run].run()
 
 
-@pytest.mark.slow
+@pytest.mark.trial
 @pytest.mark.parametrize(
     ("way", "history"),
     [("twin levels", refreshed), ("twin levels", excluding), ("a refresh", refreshed)],

@@ -155,7 +155,7 @@ def test_a_bad_diagram_is_refused(keys, message):
         feddag.check(sites(chain, 50), **keys)
 
 
-@pytest.mark.slow
+@pytest.mark.trial
 def test_true_diagrams_seldom_fail_and_a_weak_edge_is_found():
     case, failed, named = Diagrams(awkward=True), 0, 0
     for seed in range(40):

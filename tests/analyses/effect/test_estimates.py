@@ -179,7 +179,7 @@ def test_weighted_curves_show_no_effect_where_there_is_only_confounding(monkeypa
     assert pick(result, "crude")[0].low > 1.2
 
 
-@pytest.mark.slow
+@pytest.mark.trial
 @pytest.mark.parametrize("outcome", ["continuous", "binary", "count", "time-to-event"])
 def test_intervals_cover_and_the_stated_noise_is_the_true_one(outcome):
     study, errors, shifts = Study(outcome, patients=600), [], []
