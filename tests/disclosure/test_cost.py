@@ -78,6 +78,7 @@ def test_rare_flags_are_not_linked_by_chance(exact):
     assert sum(len(skeleton(result) - TRUE) for result in results) <= 2  # of 180 pairs
 
 
+@pytest.mark.slow
 def test_noise_links_small_cells_no_more_often_than_chance_does():
     found = np.zeros(2)
     for seed in range(300, 360):

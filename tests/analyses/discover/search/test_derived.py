@@ -207,6 +207,7 @@ def test_a_column_is_not_derived_from_its_own_classes(draw, classes):
     assert [classes] not in result.summary.model["derived"].values()
 
 
+@pytest.mark.slow
 def test_rare_flags_beside_a_formula_are_not_said_to_be_derived():
     keys = {"dataset": "win95pts", "num_clients": 10, "num_samples": 600}
     data = generate(parse_spec(keys | {"graph_seed": 1, "data_seed": 1}))
