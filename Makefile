@@ -26,11 +26,11 @@ demo: .venv/runnable
 	@echo "To have feddag on your PATH, first run: . $(BIN)/activate"
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto -m 'not slow and not trial and not images'
+	$(BIN)/pytest -q -n auto -m 'not slow'
 
 # Real Flower processes, Postgres, Chromium and Kubernetes: .ci/run installs what these need.
 test-slow: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist loadfile -m 'slow and not images'
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 test-trials: .venv/installed
 	$(BIN)/pytest -q -n auto -m trial

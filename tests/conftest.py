@@ -14,6 +14,13 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(config, items):
+    """These run only under `-m` with their own name, and not under `-m "not slow"`."""
+    for marker in {"images", "trial"} - {config.getoption("markexpr")}:
+        config.hook.pytest_deselected(items=[x for x in items if x.get_closest_marker(marker)])
+        items[:] = [item for item in items if not item.get_closest_marker(marker)]
+
+
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Runs `feddag` in this process and in tmp_path. Gives its exit code, stdout and stderr."""

@@ -9,14 +9,6 @@ from tests.deploy.programs import ROOT, run
 from tests.postgres import postgres  # noqa: F401
 
 
-def pytest_collection_modifyitems(config, items):
-    """`-m "not slow"` must not build images."""
-    if config.getoption("markexpr") != "images":
-        unasked = [item for item in items if item.get_closest_marker("images")]
-        config.hook.pytest_deselected(items=unasked)
-        items[:] = [item for item in items if item not in unasked]
-
-
 @pytest.fixture
 def engine(tmp_path):
     with closing(Engine(tmp_path)) as engine:
