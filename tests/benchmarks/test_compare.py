@@ -205,3 +205,6 @@ def test_the_command_measures_what_is_missing_and_again_on_request(tmp_path, cap
     compare.main([*command, "1", "--again", "empty"])
     kept, again = records.read(tmp_path / "empty.csv")
     assert (kept, again.seed) == (second, 0)
+
+    compare.main(["linear-40", *command[1:], "1", "--methods", "feddag"])
+    assert "| linear-40\\* |" in capsys.readouterr().out
