@@ -28,6 +28,7 @@ ORDINAL_WIDTH = 5
 ORDINAL_RANGE = 4.0  # of the lead column, which gives it a spread near 1
 
 Indices = tuple[int, ...]
+Grades = tuple[tuple[int, tuple[float, ...]], ...]
 
 
 class Blocks(Value):
@@ -40,6 +41,8 @@ class Blocks(Value):
     """Numbers that each site measures from its own mean, before any curve is applied."""
     ordered: Indices = ()
     """Discrete variables whose levels count as steps."""
+    grades: Grades = ()
+    """More such variables, each with the places of its levels, which the moments have shown."""
     rigid: Indices = ()
     """Numbers for which a curve that fits better one way round says nothing of the direction."""
 
@@ -47,9 +50,13 @@ class Blocks(Value):
     def _check_ranges(self) -> Self:
         if not 1 <= self.width <= MAX_WIDTH:
             raise ValueError(f"a block has 1 to {MAX_WIDTH} columns")
-        named = (*self.ranked, *self.centred, *self.ordered, *self.rigid)
+        named = (*self.ranked, *self.centred, *self.ordered, *self.rigid, *dict(self.grades))
         if not all(0 <= index < len(self.layout.variables) for index in named):
             raise ValueError("not a variable")
+        for variable, places in self.grades:
+            shares = {place for place in places if 0 < place < 1}
+            if not 2 < len(shares) == len(places) == self.layout.levels[variable]:
+                raise ValueError("each level needs a grade of its own, between 0 and 1")
         return self
 
     def fitted_to(self, consortium: Consortium) -> "Blocks":
@@ -77,8 +84,12 @@ class Blocks(Value):
         return self._marks(self.ranked) | [bool(v.event) for v in self.layout.variables]
 
     @cached_property
+    def graded(self) -> np.ndarray:
+        return self._marks(tuple(dict(self.grades)))
+
+    @cached_property
     def ordinal(self) -> np.ndarray:
-        return (self.layout.levels > 2) & self._marks(self.ordered)
+        return (self.layout.levels > 2) & (self._marks(self.ordered) | self.graded)
 
     @cached_property
     def nominal(self) -> np.ndarray:
@@ -150,10 +161,21 @@ class Blocks(Value):
         return knots(np.where(self.on_ranks[:, None], QUANTILE_SCORES, self.layout.quantiles))
 
     def steps(self, variable: int) -> np.ndarray:
-        """Where an ordinal variable's levels lie: at their own numbers, or else at 0, 1, 2..."""
+        """Where an ordinal variable's levels lie: at their grades, their numbers, or 0, 1, 2..."""
+        if self.graded[variable]:
+            return np.array(dict(self.grades)[variable])
         levels = self.layout.variables[variable].levels
         numbers = np.array([label_number(level) for level in levels], float)
         return numbers if (np.diff(numbers) > 0).all() else np.arange(len(levels), dtype=float)
+
+    def positions(self, variable: int) -> np.ndarray:
+        """The place of each of an ordinal variable's levels in their order."""
+        return self.steps(variable).argsort().argsort()
+
+    def middle(self, variable: int) -> float:
+        """Of an ordinal variable's lead column, which is 0 at its first level."""
+        steps = self.steps(variable)
+        return ORDINAL_RANGE / 2 - float(steps[0] - steps.min()) / self.unit(variable)
 
     def unit(self, variable: int) -> float:
         """What 1 in the lead column is in the data's units, or in steps."""
@@ -164,7 +186,7 @@ class Blocks(Value):
     def contrasts(self, variable: int) -> np.ndarray:
         """[column, level but the first]: an ordinal variable's block, from its levels' columns."""
         steps = self.steps(variable) / self.unit(variable)
-        angles = (np.arange(len(steps)) + 0.5) * np.pi / len(steps)
+        angles = (self.positions(variable) + 0.5) * np.pi / len(steps)
         block = np.vstack([steps, np.cos(np.outer(WAVES[: self.widths[variable] - 1], angles))])
         return block[:, 1:] - block[:, :1]
 

@@ -82,8 +82,10 @@ class Contributions:
             np.array(level_labels(variable)[1:]),
         )
         if self._blocks.ordinal[index]:
-            # A patient adds no more than to a number, or than the step between two levels.
             loadings = self._blocks.contrasts(index)[:width] @ loadings
+        # Grades keep the very noise of their levels, whose sums the coordinator has already seen.
+        if self._blocks.ordinal[index] and not self._blocks.graded[index]:
+            # A patient adds no more than to a number, or than the step between two levels.
             step = np.diff(self._blocks.steps(index)).max() / self._blocks.unit(index)
             loadings *= min(1, max(step, ORDINAL_TERM) / np.linalg.norm(loadings[0]))
             labels = scrambled(labels)

@@ -11,7 +11,7 @@ from feddag.disclosure.columns import THIN_SHARE, Block
 from feddag.disclosure.noise import FEW_ROWS
 from feddag.federation.asking import Asking, summed, together
 from feddag.models import gaps
-from feddag.models.blocks import Blocks, Indices
+from feddag.models.blocks import Blocks, Grades, Indices
 from feddag.models.child import Fit
 from feddag.models.contributions import (
     Contributions,
@@ -23,7 +23,7 @@ from feddag.models.contributions import (
 from feddag.models.families import Family
 from feddag.models.gram_score import GramScore
 from feddag.models.moments import Moments, squared_correlations
-from feddag.models.priors import CHANCE, edge_price
+from feddag.models.priors import CHANCE, GRADE_CAUTION, edge_price
 
 FEWEST_PAIRS = 20  # with noise, a covariance from fewer rows is shrunk as if from so many
 
@@ -59,6 +59,8 @@ class Pooled:
         repeats = blocks.layout.design_effects * np.float32(study.design_effect)
         if blocks.layout.blur:
             repeats = repeats * noise_inflation(gram, blocks, study.consortium)
+        if blocks.grades:
+            repeats[blocks.graded[:, None] | blocks.graded] *= GRADE_CAUTION
         return score.changed(
             inflation=gaps.inflation(self.pairs, rows) * repeats,
             crowding=-np.log(held * blocks.layout.observed) / 2,
@@ -79,9 +81,9 @@ class Pooled:
         shared = self.gram[columns, self.blocks.start[child]]
         return replace(fit, coefficients=np.linalg.lstsq(gram + np.diag(ridge), shared)[0])
 
-    def recoded(self, ordered: Indices, rigid: Indices) -> "Pooled":
-        """The same moments with these variables' levels as steps, which needs no further query."""
-        blocks, gram = self.blocks.changed(ordered=ordered, rigid=rigid), self.gram
+    def recoded(self, **kinds: Indices | Grades) -> "Pooled":
+        """The same moments with more variables' levels as steps, which needs no further query."""
+        blocks, gram = self.blocks.changed(**kinds), self.gram
         if (blocks.ordinal & ~self.blocks.ordinal).any():
             change = blocks.recoding(self.blocks)
             gram = change @ (change @ gram).T

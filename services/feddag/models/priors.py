@@ -83,6 +83,8 @@ LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category de
 # Codes are ordinal if their order explains this share of what their levels do. Five unordered
 # levels reach it by chance in about 4% of their orders.
 ORDINAL_SHARE = 0.8
+LARGE_TABLE = 100  # cells: smaller tables beat grades even where they are poorly filled. Tuned.
+GRADE_CAUTION = 2.0  # on an edge's price, since a grade does not quite block a path. Tuned.
 # With fewer values than this, chance differences between the complete rows of two families outweigh
 # what count tables add to the moments, and each further curve is one more column to predict. Tuned.
 NEARLY_COMPLETE = 0.9

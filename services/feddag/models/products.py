@@ -64,8 +64,10 @@ def factors(blocks: Blocks, variable: int, lead: np.ndarray, rows: int) -> np.nd
     found, cap = np.zeros((FACTORS, lead.shape[1]), np.float32), power_reach(rows)
     if blocks.nominal[variable]:
         found[: len(lead)] = 2 * lead[:FACTORS] - 1
+    elif blocks.ordinal[variable]:
+        found[0] = lead[0].clip(-cap, cap) - blocks.middle(variable)
     else:
-        found[0] = lead[0].clip(-cap, cap) - 2 * blocks.ordinal[variable]
+        found[0] = lead[0].clip(-cap, cap)
     if blocks.smooth[variable]:
         angles = np.pi * ndtr(warp(lead, blocks.knots[[variable]])[0]).astype(np.float32)
         found[1:] = np.sqrt(2) * np.cos([angles, 2 * angles])

@@ -167,8 +167,11 @@ class RegressionRows:
         cleaned, source, rows = layout.cleaned(self._site), layout.source[child], self._rows()
         heaped = not layout.levels[child] and heaps(cleaned.marginals)[source, 0]
         zero = min(cleaned.marginals.low[source], 0) if heaped else 0
+        values = (cleaned.values[source, rows] - zero) / layout.scale[child]
+        if self._blocks.graded[child]:
+            values = 1.0 * self._blocks.positions(child)[values.astype(np.intp)]
         return Outcome(
-            values=(cleaned.values[source, rows] - zero) / layout.scale[child],
+            values=values,
             scaled=self._plain[0][0, rows],
             censored=self._censored(child)[rows],
             typical=layout.centre[child] / layout.scale[child],

@@ -41,7 +41,7 @@ def survey(study: Study, curves: bool, ranks: bool) -> Asking[list[Pooled]]:
         found = yield from together(*(gather(study, b.changed(ordered=ordered)) for b in wanted))
     # A point mass fits additive noise the wrong way round, and selective gaps bend the moments.
     rigid = indices(found[0].selective | blocks.on_ranks | [t.point_mass for t in study.traits])
-    return [each.recoded(ordered, rigid) for each in found]
+    return [each.recoded(ordered=ordered, rigid=rigid) for each in found]
 
 
 def likelihoods(pooled: Pooled) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
+from feddag.cohort.study import Study
 from feddag.disclosure.noise import ALONE, CELL, FIGURE
 from feddag.federation.asking import Asking, summed
 from feddag.models.families import Families, Family
@@ -43,6 +44,12 @@ UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot
 # hides the cells of one or two, whose cost keeps a large table from winning. Tuned.
 NOISY_CELL = 6.0
 NARROW = 3.0  # standard deviations of the noise, below which a count may be a single patient
+
+
+def patients_per_cell(study: Study) -> float:
+    """What a table must average."""
+    noise = CELL.variance**0.5 * (study.layout.blur > 0)
+    return float(max(study.consortium.floors.min_count, NOISY_CELL * noise))
 
 
 class Tables:
@@ -104,8 +111,7 @@ class Tables:
             return
         families, sizes = Families.of(listed), sizes[feasible]
         patients = rows[feasible] * consortium.patients // consortium.rows
-        noise = CELL.variance**0.5 * (layout.blur > 0)
-        least = max(consortium.floors.min_count, NOISY_CELL * noise)
+        least = patients_per_cell(self._pooled.study)
         tabled = (sizes * least <= patients) & (self._mechanisms != "per-site")
         scored = self._uneven[families.children] | ~tabled
         query = Counts(

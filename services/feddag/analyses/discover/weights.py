@@ -1,6 +1,7 @@
 """What each edge of a finished graph does: its weight, strength and shape, for every strategy."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def weigh(
             averaged = additive[edge] > min(
                 price + AVERAGE_SHARE * gains[edge], gains[edge] - price
             )
-            if blocks.lead_widths[[child, parent]].max() > 1:
+            if blocks.lead_widths[[*edge]].max() > 1 or blocks.graded[[*edge]].any():
                 shape[edge] = "levels"
             elif averaged and _is_monotone(blocks, parent, fit, slot, slopes[edge]):
                 shape[edge] = "rising" if slopes[edge] * _unit(blocks, parent) >= 0 else "falling"
@@ -61,7 +62,7 @@ def weigh(
                 weight[edge] = slopes[edge] * per / _unit(blocks, parent) or FAINTEST
             shape[edge], weight[edge] = shape[edge] or "curved", weight[edge] or strength[edge]
     kinds = {"ordinal": "ordinal", "count": "count"}
-    inferred = zip(study.layout.names, likelihoods(pooled), strict=True)
+    inferred = compress(zip(study.layout.names, likelihoods(pooled), strict=True), ~blocks.graded)
     return EdgeEffects(
         weight,
         strength * (weight != 0),

@@ -40,7 +40,7 @@ def _released(study: PrivateStudy) -> Pooled:
     rows, size = study.consortium.rows, len(study.layout.names)
     blocks, pairs = Blocks(layout=study.layout, width=1), np.full((size, size), float(rows))
     pooled = Pooled(study, blocks, study.covariance * rows, pairs, 0 * pairs, np.zeros(size, bool))
-    return pooled.recoded(declared_ordinal(study), ())
+    return pooled.recoded(ordered=declared_ordinal(study))
 
 
 def noise_inflation(study: PrivateStudy) -> np.ndarray:

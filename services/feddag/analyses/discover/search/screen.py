@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from feddag.analyses.discover.search.grades import find_grades
 from feddag.analyses.discover.search.graphs import Graphs
 from feddag.analyses.discover.search.scales import better_centred, better_ranked, centred, trials
 from feddag.cohort.study import Study
@@ -11,6 +12,7 @@ from feddag.models.blocks import Blocks
 from feddag.models.derived import Derived, find_derived, notice_twins, search_rules
 from feddag.models.pooled import Pooled, completed, gather
 from feddag.models.survey import survey
+from feddag.names import listing
 
 FEW_RANKED = 0.2  # of the variables: with no more on ranks, the values' graph need only be adapted
 
@@ -32,9 +34,10 @@ def screen(study: Study, form: str) -> Screen:
             "nonlinear terms or none can be fitted, so nonlinear effects may be missed. Choose "
             "fewer columns with `include` to allow more."
         )
+    formulas, moments = find_derived(study, moments), _graded(moments)
     tried = trials(moments)
     derived, ranked, (aligned, offset) = ask(
-        federation, find_derived(study, moments), better_ranked(tried), better_centred(tried[0])
+        federation, formulas, better_ranked(tried), better_centred(tried[0])
     )
     # A formula is exact on one scale, which says nothing of the scale on which its terms act.
     terms = {term for variable, inputs in derived.items() for term in (variable, *inputs)}
@@ -44,6 +47,20 @@ def screen(study: Study, form: str) -> Screen:
     notice_twins(study, graphs.lines, derived)
     study.log.report(score=graphs.score.total(graphs.first), edges=sum(map(len, graphs.first)))
     return Screen(graphs, moments[0], derived)
+
+
+def _graded(moments: list[Pooled]) -> list[Pooled]:
+    if not (grades := find_grades(moments[-1])):
+        return moments
+    study = moments[0].study
+    study.log.notice(
+        f"The columns {listing([study.layout.names[variable] for variable, _ in grades])} have too "
+        "many levels for contingency tables with these patients. So each was modelled as ordinal, "
+        "with its levels in the order that fits the other columns best. Effects that do not "
+        "follow that order may be missed. If the levels have a true order, declare "
+        '`kind = "ordinal"` and the `levels`, lowest first: the edges then get a sign.'
+    )
+    return [each.recoded(grades=grades) for each in moments]
 
 
 def _final(blocks: Blocks, tried: Sequence[Graphs], derived: Derived) -> Graphs:
