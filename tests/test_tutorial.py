@@ -43,6 +43,6 @@ def test_the_commands_give_what_the_page_says(shared_data, tmp_path, monkeypatch
     } <= linked
     effect = Result.load("effect")
     assert effect.effects[0].estimate == pytest.approx(2.5, abs=0.2)
-    assert effect.output.e_values[0].estimate == pytest.approx(2.3, abs=0.1)
+    assert effect.output.e_values[0].estimate == pytest.approx(2.4, abs=0.1)
     assert min(test.p for test in effect.output.subgroups) > 0.05
     assert Path("effect/figures/forest.png").exists()

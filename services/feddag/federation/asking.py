@@ -73,3 +73,9 @@ class Alongside:
             return self._federation.sum(query)
         *sums, _ = ask(self._federation, *map(summed, query.questions), step)
         return Batch.joined(sums) if isinstance(query, Batch) else sums[0]
+
+
+def answered(answer: T) -> Asking[T]:
+    """A step that has nothing left to ask."""
+    yield from ()
+    return answer

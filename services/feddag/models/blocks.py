@@ -76,7 +76,8 @@ class Blocks(Value):
     def form(self) -> str:
         """What tells these columns from others of the same variables."""
         scales = (self.ranked, self.centred)
-        return str([int(self.layout.labels[list(each)].sum()) for each in scales])
+        grades = [f"{self.layout.labels[variable]}{places}" for variable, places in self.grades]
+        return str([int(self.layout.labels[list(each)].sum()) for each in scales]) + "".join(grades)
 
     @cached_property
     def on_ranks(self) -> np.ndarray:

@@ -84,6 +84,9 @@ LEVEL_RIDGE = 1e-3  # of a level's variance: a finite gain where one category de
 # levels reach it by chance in about 4% of their orders.
 ORDINAL_SHARE = 0.8
 LARGE_TABLE = 100  # cells: smaller tables beat grades even where they are poorly filled. Tuned.
+# Of what a column's two best contrasts explain, the share in its grade and that grade's square for
+# it to count as a scale. Bands of a measurement have about 0.97, and unordered levels 0.8. Tuned.
+GRADED_SHARE = 0.92
 GRADE_CAUTION = 2.0  # on an edge's price, since a grade does not quite block a path. Tuned.
 # With fewer values than this, chance differences between the complete rows of two families outweigh
 # what count tables add to the moments, and each further curve is one more column to predict. Tuned.

@@ -200,11 +200,12 @@ class RegressionRows:
         if self.weighting is not None:
             weights = weights * self.weighting
             share *= max(reach_of(self.weighting), BALANCE_NOISE * regression.balances)
-        if likelihood.least_squares or not self.count:  # no other form has these sums
+        if likelihood.least_squares or not self.count:
             gram = centred_gram(((self.columns(s), weights[s]) for s in spans), self._size)[0]
-            products = self._term(
-                gram, described, "weighted" if regression.weighting else None, share
-            )
+            # A product's noise is the same for all grades, whose figures must not be subtracted.
+            graded = self._blocks.graded[list(regression.crossed)].any()
+            form = "weighted" * bool(regression.weighting) + self._blocks.form * bool(graded)
+            products = self._term(gram, described, form or None, share)
             return Computed(triangle, products), (self.count, bool(self.count), 0, 0)
         outcome, predictor = self.outcome, self.predictor[self._rows()]
         coefficients = regression.coefficients(self._blocks)

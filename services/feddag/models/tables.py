@@ -11,7 +11,6 @@ from itertools import combinations
 
 import numpy as np
 
-from feddag.cohort.study import Study
 from feddag.disclosure.noise import ALONE, CELL, FIGURE
 from feddag.federation.asking import Asking, summed
 from feddag.models.families import Families, Family
@@ -40,16 +39,10 @@ from feddag.models.table_queries import (
 )
 
 UNCOUNTABLE = 1e6  # per parent: only required edges lead to a table that cannot be had
-# Standard deviations of the noise that a table must average in a cell. With fewer patients, it
-# hides the cells of one or two, whose cost keeps a large table from winning. Tuned.
-NOISY_CELL = 6.0
+# What a table must average in a cell. With fewer patients, the noise hides the cells of one or two,
+# whose cost keeps a large table from winning. The factor is tuned.
+NOISY_CELL_PATIENTS = 6.0 * CELL.variance**0.5
 NARROW = 3.0  # standard deviations of the noise, below which a count may be a single patient
-
-
-def patients_per_cell(study: Study) -> float:
-    """What a table must average."""
-    noise = CELL.variance**0.5 * (study.layout.blur > 0)
-    return float(max(study.consortium.floors.min_count, NOISY_CELL * noise))
 
 
 class Tables:
@@ -111,7 +104,7 @@ class Tables:
             return
         families, sizes = Families.of(listed), sizes[feasible]
         patients = rows[feasible] * consortium.patients // consortium.rows
-        least = patients_per_cell(self._pooled.study)
+        least = max(consortium.floors.min_count, NOISY_CELL_PATIENTS * (layout.blur > 0))
         tabled = (sizes * least <= patients) & (self._mechanisms != "per-site")
         scored = self._uneven[families.children] | ~tabled
         query = Counts(

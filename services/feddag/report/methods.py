@@ -62,6 +62,12 @@ def methods_paragraph(summary: Summary) -> str:
             for (key, value), sentence in _CHOICES.items()
             if summary.model.get(key) == value
         ]
+    if orders := summary.model.get("orders"):
+        named = (f"{name} ({', '.join(levels)})" for name, levels in orders.items())
+        sentences.append(
+            "Categorical variables with many levels were scored by their ridits, in an order "
+            f"estimated by correspondence analysis: {'; '.join(named)}."
+        )
     if summary.derived:
         named = (f"{name} (from {', '.join(inputs)})" for name, inputs in summary.derived.items())
         sentences.append(f"Recognised as derived from other columns: {'; '.join(named)}.")

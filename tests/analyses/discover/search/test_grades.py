@@ -5,8 +5,13 @@ import pandas as pd
 import pytest
 
 import feddag
+from feddag.analyses.discover.search import screen
+from feddag.analyses.discover.search.grades import find_grades
+from feddag.disclosure.columns import Kind
+from feddag.disclosure.products import Products
 from feddag.models.contributions import Contributions
 from feddag.models.moments import Moments
+from feddag.report.methods import methods_paragraph
 from feddag.site.local import LocalLink
 from tests.analyses.discover.search.recorded import faults, sites
 
@@ -44,6 +49,20 @@ def unordered(random, rows):
     return dict(zip("abcde", WORDS[[a, b, c, d, drawn(d)]], strict=True))
 
 
+def diagnoses(random, rows):
+    """A tree, so no direction can be known. Each effect follows another contrast of `dx`."""
+    effects = np.random.default_rng(3).normal(size=(3, 8, 8))
+    region = random.integers(8, size=rows)
+    dx = (1.2 * effects[0][region] + random.gumbel(size=(rows, 8))).argmax(axis=1)
+    ward = (1.2 * effects[1][dx] + random.gumbel(size=(rows, 8))).argmax(axis=1)
+    labs = {f"lab{k}": 0.8 * effects[2][k][dx] + random.normal(size=rows) for k in range(3)}
+    return {"region": WORDS[region], "dx": WORDS[dx], "ward": WORDS[ward], **labs}
+
+
+def in_order(levels):
+    return levels in ([*WORDS[:8]], [*WORDS[7::-1]])
+
+
 def graded(result):
     models = result.summary.model["variables"]
     return [name for name, model in models.items() if model["likelihood"] == "ordinal"]
@@ -61,6 +80,63 @@ def test_an_estimated_order_gives_no_sign_and_is_announced():
     assert {edge.shape for edge in result.edges} == {"levels"}
     assert {column.kind for column in result.summary.columns} == {"categorical"}
     assert sum("too many levels" in notice for notice in result.summary.notices) == 1
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_order_is_found_and_reported(exact):
+    result = feddag.discover(sites(bands(8), 105, rows=1000), exact=exact)
+    assert [*map(in_order, result.summary.model["orders"].values())] == [True] * 5
+    assert f"a ({', '.join(result.summary.model['orders']['a'])})" in methods_paragraph(
+        result.summary
+    )
+    assert {edge.cause for edge in result.edges if edge.effect == "c" and edge.oriented} == {*"ab"}
+
+
+def test_a_dummy_variable_does_not_set_the_order():
+    frames = [site.assign(middle=1 * (site.c == WORDS[3])) for site in sites(bands(8), 106)]
+    result = feddag.discover(frames)
+    assert in_order(result.summary.model["orders"]["c"])
+    assert faults(result, TRUTH + " c>middle") == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_levels_without_an_order_decide_no_direction(seed):
+    result = feddag.discover(sites(diagnoses, seed, rows=1000))
+    assert "dx" in graded(result)
+    assert len(result.edges) >= 4
+    assert not any(edge.oriented for edge in result.edges)
+
+
+def test_two_gradings_do_not_share_the_noise_on_their_products(monkeypatch):
+    def draw(random, rows):
+        columns, flag = bands(8)(random, rows), random.integers(2, size=rows)
+        step = columns["e"].map({word: at - 3.5 for at, word in enumerate(WORDS)})
+        return columns | {"flag": flag, "y": flag * (1 + 0.4 * step) + random.normal(size=rows)}
+
+    def last_entries(swapped):
+        """The noise on `y` times the last product, at each site, in the first such regression."""
+
+        def grading(*args):
+            found = find_grades(*args)
+            turned = [(v, (g[1], g[0], *g[2:]) if swapped else g) for v, g in found.grades]
+            return found._replace(grades=tuple(turned))
+
+        def recording(products, release):
+            drawn = noise(products, release)
+            if products.blocks[0].number == "y" and products.blocks[-1].kind == Kind.PRODUCT:
+                seen.setdefault(int(products.blocks[-1].labels[-1]), []).append(drawn[0, -1])
+            return drawn
+
+        seen = {}
+        monkeypatch.setattr(screen, "find_grades", grading)
+        monkeypatch.setattr(Products, "noise", recording)
+        feddag.discover(sites(draw, 107))
+        return {label: np.sort(each[:3]) for label, each in seen.items()}
+
+    noise = Products.noise
+    first, second = last_entries(False), last_entries(True)
+    assert (shared := first.keys() & second.keys())
+    assert all(np.abs(first[label] - second[label]).max() > 0.5 for label in shared)
 
 
 def test_tables_stay_where_they_can_be_filled():

@@ -46,7 +46,8 @@ class Directed:
     """Those of the search, which this graph obeys."""
 
 
-def direct(score: FamilyScore, refined: Refined) -> Directed:
+def direct(score: FamilyScore, refined: Refined, rough: Sequence[int] = ()) -> Directed:
+    """No direction rests on the edges of the `rough` variables."""
     graphs, dag, rules = score.graphs, refined.dag, refined.rules
     margins, term = np.full(len(dag), DECISIVE), noise_term(score, dag)
     if term:
@@ -59,7 +60,8 @@ def direct(score: FamilyScore, refined: Refined) -> Directed:
     pinned = (lead > margins) & pattern.T & np.outer(graphs.plain, graphs.plain)
     dag = _canonical(dag, pinned | (lead > CURVE_PRICE) | rules.settles(edges), table)
     edges = to_matrix(dag)
-    doubtful = _interchangeable(score, dag, rules)
+    coarse = np.isin(range(len(dag)), rough)
+    doubtful = _interchangeable(score, dag, rules) | (edges & (coarse | coarse[:, None]))
     by_noise = pinned & edges & ~doubtful & (term.counts if term else False)
     # What the noise's shape may gain by chance is no lead.
     leads = (lead - (margins - DECISIVE).clip(0)).clip(0)

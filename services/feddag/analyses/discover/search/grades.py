@@ -5,23 +5,25 @@ best go with the other columns, as in correspondence analysis. For bands of a me
 the true order. A level's grade is its ridit: the share of patients below it, with half of its own.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
 from feddag.disclosure.products import VARIANCES
-from feddag.models.blocks import Grades
+from feddag.models.blocks import Grades, Indices
 from feddag.models.contributions import Contributions
 from feddag.models.families import components
 from feddag.models.pooled import Pooled
-from feddag.models.priors import CHANCE, LARGE_TABLE
+from feddag.models.priors import CHANCE, GRADED_SHARE, LARGE_TABLE
 from feddag.models.survey import indices
-from feddag.models.tables import patients_per_cell
+from feddag.models.tables import NOISY_CELL_PATIENTS
 
 FAMILY = 3  # variables in the smallest table that can tell a direct link from an indirect one
 PRIOR_ROWS = 30.0  # added to each level, so that the noise on a rare one cannot set the axis
 STEADYING_ROWS = 2.0  # the same, once each level is only placed on that axis
 SWEEPS = 5
+LOUDEST = 0.5  # correlation: a closer neighbour has no more say in the order
 
 
 class Associations(NamedTuple):
@@ -34,22 +36,32 @@ class Associations(NamedTuple):
     related: np.ndarray
 
 
-def find_grades(pooled: Pooled) -> Grades:
+class Grading(NamedTuple):
+    grades: Grades = ()
+    rough: Indices = ()
+    """Those whose levels differ in more ways than one. Two of their effects can then look
+    unrelated, and pass for their causes."""
+
+
+def find_grades(pooled: Pooled, derived: Collection[int] = ()) -> Grading:
     """Related columns are decided together, since a graph that mixes grades and tables is worse."""
     study, levels = pooled.study, pooled.blocks.layout.levels
     many = pooled.blocks.nominal & (levels > 2)
-    cells = max(LARGE_TABLE, study.consortium.patients / patients_per_cell(study))
+    cells = max(LARGE_TABLE, study.consortium.patients / NOISY_CELL_PATIENTS)
     if many.sum() < FAMILY or levels[many].max() ** FAMILY <= cells:
-        return ()
+        return Grading()
     counts = _counts(pooled)
-    seen, graded = _associations(pooled, counts), np.zeros(len(levels), bool)
+    seen, graded = _associations(pooled, counts, derived), np.zeros(len(levels), bool)
     for part in components(seen.related & np.outer(many, many)):
         if part.sum() >= FAMILY and FAMILY * np.log(levels[part]).mean() > np.log(cells):
             graded |= part
     axes = _axes(seen, graded)
-    return tuple(
-        (v, tuple(_ridits(axes[seen.owner == v, v] @ seen.roots[v], counts[v]).tolist()))
-        for v in indices(graded)
+    ridits = {
+        v: _ridits(axes[seen.owner == v, v] @ seen.roots[v], counts[v]) for v in indices(graded)
+    }
+    return Grading(
+        tuple((v, tuple(own.tolist())) for v, own in ridits.items()),
+        tuple(v for v, own in ridits.items() if _smooth_share(seen, v, own) < GRADED_SHARE),
     )
 
 
@@ -60,7 +72,9 @@ def _counts(pooled: Pooled) -> list[np.ndarray]:
     return [each / max(each.sum(), 1) * pooled.study.consortium.rows for each in counts]
 
 
-def _associations(pooled: Pooled, counts: list[np.ndarray]) -> Associations:
+def _associations(
+    pooled: Pooled, counts: list[np.ndarray], derived: Collection[int]
+) -> Associations:
     from scipy.sparse import block_diag
 
     blocks, scorer, widths = pooled.blocks, pooled.score.scorer, pooled.blocks.lead_widths
@@ -79,6 +93,7 @@ def _associations(pooled: Pooled, counts: list[np.ndarray]) -> Associations:
     beyond = CHANCE * chance * np.sqrt(2 / degrees) + scorer.edge_price
     related = scorer.rows * squares > chance + beyond
     np.fill_diagonal(related, False)
+    related[list(derived)] = related[:, list(derived)] = False
     return Associations(roots, owner, correlations * related[np.ix_(owner, owner)], related)
 
 
@@ -102,7 +117,8 @@ def _axes(seen: Associations, graded: np.ndarray) -> np.ndarray:
         axes[own, variable] = _first_axis(seen.correlations[own] / np.sqrt(widths[seen.owner]))
     for variable in np.tile(np.flatnonzero(graded), SWEEPS):
         own = seen.owner == variable
-        axes[own, variable] = _first_axis(seen.correlations[own] @ axes)
+        shared = seen.correlations[own] @ axes
+        axes[own, variable] = _first_axis(shared / np.linalg.norm(shared, axis=0).clip(LOUDEST))
     return axes
 
 
@@ -117,3 +133,12 @@ def _ridits(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
     order, ridits = np.argsort(totals / (counts + STEADYING_ROWS)), np.empty(len(scores))
     ridits[order] = (np.cumsum(counts[order]) - counts[order] / 2) / counts.sum()
     return ridits
+
+
+def _smooth_share(seen: Associations, variable: int, ridits: np.ndarray) -> float:
+    """What the grade and its square explain of the others, against the best two contrasts."""
+    powers = np.column_stack([ridits, ridits**2])
+    basis = np.linalg.qr(np.linalg.solve(seen.roots[variable].T, powers[1:] - powers[0]))[0]
+    shared = seen.correlations[seen.owner == variable]
+    best = np.linalg.eigvalsh(shared @ shared.T)[-2:].sum()
+    return float(np.square(basis.T @ shared).sum() / best)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from feddag.analyses.discover.search.grades import find_grades
+from feddag.analyses.discover.search.grades import Grading, find_grades
 from feddag.analyses.discover.search.graphs import Graphs
 from feddag.analyses.discover.search.scales import better_centred, better_ranked, centred, trials
 from feddag.cohort.study import Study
-from feddag.federation.asking import ask
-from feddag.models.blocks import Blocks
+from feddag.federation.asking import answered, ask
+from feddag.models.blocks import Blocks, Indices
 from feddag.models.derived import Derived, find_derived, notice_twins, search_rules
 from feddag.models.pooled import Pooled, completed, gather
 from feddag.models.survey import survey
@@ -23,6 +23,8 @@ class Screen:
     values: Pooled
     """The first moments, with every number in its own units."""
     derived: Derived
+    rough: Indices = ()
+    """Of `Grading`."""
 
 
 def screen(study: Study, form: str) -> Screen:
@@ -34,7 +36,13 @@ def screen(study: Study, form: str) -> Screen:
             "nonlinear terms or none can be fitted, so nonlinear effects may be missed. Choose "
             "fewer columns with `include` to allow more."
         )
-    formulas, moments = find_derived(study, moments), _graded(moments)
+    formulas, grading = find_derived(study, moments), find_grades(moments[-1])
+    if grading.grades:  # A dummy variable would set the order of its own column's levels.
+        (derived,) = ask(federation, formulas)
+        formulas, grading = answered(derived), find_grades(moments[-1], derived)
+    if grading.grades:
+        _tell_of_grades(study, grading)
+        moments = [each.recoded(grades=grading.grades) for each in moments]
     tried = trials(moments)
     derived, ranked, (aligned, offset) = ask(
         federation, formulas, better_ranked(tried), better_centred(tried[0])
@@ -46,21 +54,24 @@ def screen(study: Study, form: str) -> Screen:
     graphs = _final(blocks, [*tried, *aligned], derived)
     notice_twins(study, graphs.lines, derived)
     study.log.report(score=graphs.score.total(graphs.first), edges=sum(map(len, graphs.first)))
-    return Screen(graphs, moments[0], derived)
+    return Screen(graphs, moments[0], derived, grading.rough)
 
 
-def _graded(moments: list[Pooled]) -> list[Pooled]:
-    if not (grades := find_grades(moments[-1])):
-        return moments
-    study = moments[0].study
+def _tell_of_grades(study: Study, grading: Grading) -> None:
+    names = study.layout.names
     study.log.notice(
-        f"The columns {listing([study.layout.names[variable] for variable, _ in grades])} have too "
-        "many levels for contingency tables with these patients. So each was modelled as ordinal, "
-        "with its levels in the order that fits the other columns best. Effects that do not "
-        "follow that order may be missed. If the levels have a true order, declare "
-        '`kind = "ordinal"` and the `levels`, lowest first: the edges then get a sign.'
+        f"The columns {listing(names[variable] for variable, _ in grading.grades)} have too many "
+        "levels for contingency tables with these patients. So each was modelled as ordinal, with "
+        "its levels in the order that fits the other columns best. Effects that do not follow that "
+        'order may be missed. If the levels have a true order, declare `kind = "ordinal"` and the '
+        "`levels`, lowest first: the edges then get a sign. If not, merge levels with `map`."
     )
-    return [each.recoded(grades=grades) for each in moments]
+    if grading.rough:
+        study.log.notice(
+            f"No one order describes the levels of {listing(names[v] for v in grading.rough)}. "
+            "Their edges may be stronger than shown, and are not used to decide any direction. An "
+            "edge between two neighbours of such a column may be due to that column."
+        )
 
 
 def _final(blocks: Blocks, tried: Sequence[Graphs], derived: Derived) -> Graphs:

@@ -28,6 +28,7 @@ ADDITIVE_NOISE = (
 )
 RANKS = "Some skewed variables are modelled by their ranks within each site, not by their values."
 CENTRED = "For some nonlinear effects, the cause is centred at its own site's mean."
+GRADES = "Some categorical variables act, and are acted on, along one order of their levels."
 CENSORING = "Censoring is non-informative, given the causes of the event."
 MISSING = (
     "Whether a cell is missing does not depend on its own value, given the rest of its row "
@@ -71,7 +72,7 @@ def find(study: Study, form: str, mechanisms: str) -> Found:
     screened = screen(study, form)
     score = FamilyScore(screened.graphs, choose(screened, form, mechanisms))
     refined = refine(score)
-    return Found(screened, score, direct(score, refined), refined.stop_reason)
+    return Found(screened, score, direct(score, refined, screened.rough), refined.stop_reason)
 
 
 def from_moments(pooled: Pooled, moments: GramScore) -> Found:
@@ -104,6 +105,10 @@ def estimate(found: Found) -> Estimate:
                 names[v]: asdict(models[v]) for v in np.argsort(pooled.study.layout.source)
             },
             "derived": derived,
+            "orders": {
+                names[v]: [pooled.study.layout.variables[v].levels[at] for at in np.argsort(grades)]
+                for v, grades in pooled.blocks.grades
+            },
         },
         assumptions=verdict.assumptions + _assumptions(pooled, bent),
     )
@@ -114,6 +119,7 @@ def _assumptions(pooled: Pooled, bent: bool) -> tuple[str, ...]:
     applying = {
         ADDITIVE_NOISE: blocks.flexible.any(),
         RANKS: blocks.ranked,
+        GRADES: blocks.grades,
         CENTRED: blocks.centred and bent,
         CENSORING: any(variable.event for variable in study.layout.variables),
         MISSING: any(0 < column.rows < study.consortium.rows for column in study.columns),
