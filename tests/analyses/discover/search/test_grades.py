@@ -113,30 +113,28 @@ def test_two_gradings_do_not_share_the_noise_on_their_products(monkeypatch):
         step = columns["e"].map({word: at - 3.5 for at, word in enumerate(WORDS)})
         return columns | {"flag": flag, "y": flag * (1 + 0.4 * step) + random.normal(size=rows)}
 
-    def last_entries(swapped):
-        """The noise on `y` times the last product, at each site, in the first such regression."""
+    def last_entries(shift):
+        """The noise on `y` times the last product, at each site and in each regression."""
 
         def grading(*args):
             found = find_grades(*args)
-            turned = [(v, (g[1], g[0], *g[2:]) if swapped else g) for v, g in found.grades]
-            return found._replace(grades=tuple(turned))
+            moved = [(v, (g[0] + shift, *g[1:])) for v, g in found.grades]
+            return found._replace(grades=tuple(moved))
 
         def recording(products, release):
             drawn = noise(products, release)
             if products.blocks[0].number == "y" and products.blocks[-1].kind == Kind.PRODUCT:
-                seen.setdefault(int(products.blocks[-1].labels[-1]), []).append(drawn[0, -1])
+                seen.append(drawn[0, -1])
             return drawn
 
-        seen = {}
+        seen = []
         monkeypatch.setattr(screen, "find_grades", grading)
         monkeypatch.setattr(Products, "noise", recording)
         feddag.discover(sites(draw, 107))
-        return {label: np.sort(each[:3]) for label, each in seen.items()}
+        return seen
 
     noise = Products.noise
-    first, second = last_entries(False), last_entries(True)
-    assert (shared := first.keys() & second.keys())
-    assert all(np.abs(first[label] - second[label]).max() > 0.5 for label in shared)
+    assert np.abs(np.subtract.outer(last_entries(0), last_entries(1e-6))).min() > 1e-4
 
 
 def test_tables_stay_where_they_can_be_filled():
