@@ -104,13 +104,17 @@ def _suspects(pooled: Pooled) -> Iterator[Parents]:
 
 
 def _classes(pooled: Pooled) -> Iterator[Parents]:
-    """Each discrete column with the number that it may cut, or the levels that it may group."""
+    """Each discrete column with the number that it may cut, the levels that it may group, and
+    those that it may only rename."""
     levels, numbers = pooled.blocks.layout.levels, pooled.blocks.smooth
     if not (coded := np.flatnonzero(levels).tolist()):
         return
     gains = pooled.score.with_curves(True).gains([(v, ()) for v in coded])
     for variable, gain in zip(coded, gains / pooled.study.consortium.rows, strict=True):
-        for among, share in ((numbers, CUT), (levels > levels[variable], GROUPED)):
+        count = levels[variable]
+        alike = (levels == count) & (count > 2)  # a copy of a flag is a sum
+        shares = CUT, GROUPED, GROUPED ** (count - 1)
+        for among, share in zip((numbers, levels > count, alike), shares, strict=True):
             if (own := np.where(among, gain, 0)).max() > -np.log(share):
                 yield plus((variable,), int(own.argmax()))
 
@@ -169,6 +173,10 @@ def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:
     rules = as_rules(study.knowledge, derived)
     below, levels = reachable(rules.required), study.layout.levels
     # Classes cannot be solved for what they were made from.
+    if len(tied) == 2 and levels[tied].min() > 2:
+        # Votes cannot tell a copy from its source, nor can a site that lacks a level tell groups.
+        names = study.layout.names
+        tied = sorted(tied, key=lambda v: (levels[v], -len(names[v]), names[v]))
     one_way = len(tied) == 2 and 0 < levels[tied[0]] < (levels[tied[1]] or np.inf)
     for member in tied[: 1 if one_way else None]:
         inputs = list(minus(tuple(sorted(tied)), member))

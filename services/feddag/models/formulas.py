@@ -127,11 +127,11 @@ def _any_of(flags: np.ndarray, strays: int) -> tuple[np.ndarray, int] | None:
 
 
 def _grouping(codes: np.ndarray) -> int | None:
-    """Which of two columns only puts the other's levels into fewer groups, as a dummy does."""
+    """Which of two columns only groups the other's levels, as a dummy does, or renames them."""
     levels = np.array([len(np.unique(column)) for column in codes])
     coarser = int(levels.argmin())
     outside_commonest = codes.shape[1] - np.unique(codes[coarser], return_counts=True)[1].max()
-    follows = np.unique(codes, axis=1).shape[1] == levels.max() > levels.min()
+    follows = np.unique(codes, axis=1).shape[1] == levels.max()
     return coarser if follows and outside_commonest >= FEWEST_GROUPED else None
 
 

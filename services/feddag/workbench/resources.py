@@ -20,7 +20,7 @@ SEARCH_SECONDS = (3e-6, 1e-3)  # per cell, and per squared variable
 LINEAR_STEP = (2.2e-4, 2e-8)  # seconds per local step: fixed, and per squared variable
 NETWORK_STEP = (4.5e-4, 2.1e-10)  # the same: fixed, and per multiplication of the forward pass
 BATCH_ROWS, PAPER_BATCH_ROWS = 64, 4096  # as in training, which would cost torch's import to ask
-BASE_MEGABYTES = 450.0
+BASE_MEGABYTES = 600.0
 CELL_BYTES = 100.0
 NETWORK_BYTES = 40.0  # per weight that a site holds, and per activation of one pass
 

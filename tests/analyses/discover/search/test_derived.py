@@ -218,3 +218,32 @@ def test_rare_flags_beside_a_formula_are_not_said_to_be_derived():
         unusual = pooled[name] != pooled[name].mode()[0]
         missed = pooled.groupby(inputs)[name].transform(lambda each: each != each.mode()[0])
         assert missed.sum() < unusual.sum() / 5, (name, inputs)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [({}, {"dx_name": ["dx"]}), ({"tiers": [["dx_name"], ["*"]]}, {"dx": ["dx_name"]})],
+)
+@pytest.mark.parametrize(("levels", "seed"), [(3, 3), (4, 4), (4, 5)])
+def test_a_column_of_other_names_for_the_same_levels_takes_no_edges(keys, expected, levels, seed):
+    def draw(random, rows):
+        dx = random.integers(levels, size=rows)
+        effects = {name: random.normal(size=rows) + (dx == at) for at, name in enumerate("abc")}
+        return {"dx": np.array([*"pqrs"])[dx], "dx_name": np.array([*"zxyw"])[dx], **effects}
+
+    result = feddag.discover(sites(draw, seed), **keys)
+    assert result.summary.derived == expected
+    ((copy, (source,)),) = expected.items()
+    assert faults(result, " ".join(f"{source}>{other}" for other in (copy, *"abc"))) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_copy_of_a_flag_costs_it_no_edge(seed):
+    def draw(random, rows):
+        flag = random.integers(2, size=rows)
+        effects = {name: random.normal(size=rows) + 0.8 * flag for name in "abc"}
+        return {"yes": flag, "no": 1 - flag, **effects}
+
+    result = feddag.discover(sites(draw, seed))
+    ((copy, (source,)),) = result.summary.derived.items()
+    assert faults(result, " ".join(f"{source}>{other}" for other in (copy, *"abc"))) == []

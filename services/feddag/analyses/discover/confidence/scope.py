@@ -10,7 +10,7 @@ from feddag.analyses.discover.confidence.kernel_graph import BACKWARD, FORWARD, 
 from feddag.analyses.discover.confidence.misfit import two_steps
 from feddag.analyses.discover.confidence.proposal import Proposal
 from feddag.analyses.discover.roots import past, randomised
-from feddag.models.derived import as_rules, formula_edges
+from feddag.models.derived import formula_edges, search_rules
 from feddag.models.priors import DECISIVE, HIDDEN_SHARE, LEAST_LINK_PRICE
 
 NEAR = 6.0  # a pair that falls this far short of its price has a link in one graph of twenty
@@ -56,7 +56,7 @@ def _either(marks: np.ndarray) -> np.ndarray:
 def rivals_of(proposal: Proposal, evidence: Evidence, scope: Scope) -> Rivals:
     """Where the model is unfit, edges may still turn or go, which costs little to try."""
     dag, fit, noise = proposal.dag, evidence.misfit, evidence.noise
-    rules = as_rules(proposal.graphs.study.knowledge, proposal.graphs.derived)
+    rules = search_rules(proposal.graphs.study, proposal.graphs.derived)
     linked, possible = dag | dag.T, dag | ~rules.forbidden
     price = np.fmax(evidence.price, LEAST_LINK_PRICE * scope.misfit * noise * ~linked)
     short = (price - evidence.gains) / noise
