@@ -99,6 +99,13 @@ def test_a_dummy_variable_does_not_set_the_order():
     assert faults(result, TRUTH + " c>middle") == []
 
 
+def test_groups_of_a_graded_column_are_graded_with_it():
+    thirds = dict(zip(WORDS, "mmmzzaaa", strict=False))
+    result = feddag.discover([site.assign(third=site.c.map(thirds)) for site in sites(bands(8))])
+    assert result.summary.derived == {"third": ["c"]}
+    assert result.summary.model["orders"]["third"][1] == "z"
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_levels_without_an_order_decide_no_direction(seed):
     result = feddag.discover(sites(diagnoses, seed, rows=1000))

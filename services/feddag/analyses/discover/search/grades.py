@@ -34,6 +34,7 @@ class Associations(NamedTuple):
     correlations: np.ndarray
     """Between them; 0 unless their variables are `related`."""
     related: np.ndarray
+    """[variable, other]: whether the other has a say in its order, which no derived column has."""
 
 
 class Grading(NamedTuple):
@@ -53,7 +54,8 @@ def find_grades(pooled: Pooled, derived: Collection[int] = ()) -> Grading:
     counts = _counts(pooled)
     seen, graded = _associations(pooled, counts, derived), np.zeros(len(levels), bool)
     for part in components(seen.related & np.outer(many, many)):
-        if part.sum() >= FAMILY and FAMILY * np.log(levels[part]).mean() > np.log(cells):
+        own = levels[np.setdiff1d(np.flatnonzero(part), list(derived))]
+        if len(own) >= FAMILY and FAMILY * np.log(own).mean() > np.log(cells):
             graded |= part
     axes = _axes(seen, graded)
     ridits = {
@@ -93,7 +95,7 @@ def _associations(
     beyond = CHANCE * chance * np.sqrt(2 / degrees) + scorer.edge_price
     related = scorer.rows * squares > chance + beyond
     np.fill_diagonal(related, False)
-    related[list(derived)] = related[:, list(derived)] = False
+    related[:, list(derived)] = False
     return Associations(roots, owner, correlations * related[np.ix_(owner, owner)], related)
 
 
@@ -141,4 +143,4 @@ def _smooth_share(seen: Associations, variable: int, ridits: np.ndarray) -> floa
     basis = np.linalg.qr(np.linalg.solve(seen.roots[variable].T, powers[1:] - powers[0]))[0]
     shared = seen.correlations[seen.owner == variable]
     best = np.linalg.eigvalsh(shared @ shared.T)[-2:].sum()
-    return float(np.square(basis.T @ shared).sum() / best)
+    return float(np.square(basis.T @ shared).sum() / max(best, 1e-12))
