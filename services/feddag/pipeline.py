@@ -4,6 +4,7 @@ import platform
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from feddag.analyses.catalogue import analysis_of
 from feddag.analyses.discover.estimate import Estimate
@@ -35,7 +36,9 @@ def run(spec: RunSpec, link: Link, log: RunLog, journal: Journal | None = None) 
     announce_compilation()
     log.hold()  # until the sites have compared themselves, which finds the gravest things
     try:
-        return _run(with_diagram_file(with_knowledge_file(spec)), link, log, journal)
+        # The work is shared out above BLAS, whose own threads then only wait for each other.
+        with threadpool_limits(1, "blas"):
+            return _run(with_diagram_file(with_knowledge_file(spec)), link, log, journal)
     except (InputError, RunError):
         log.release()
         raise
