@@ -68,6 +68,7 @@ def graded(result):
     return [name for name, model in models.items() if model["likelihood"] == "ordinal"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", [bands(6), bands(16), bands(8, gaps=0.1), unordered])
 def test_the_graph_is_right(draw):
     result = feddag.discover(sites(draw, 100, rows=1200))
@@ -114,6 +115,7 @@ def test_levels_without_an_order_decide_no_direction(seed):
     assert not any(edge.oriented for edge in result.edges)
 
 
+@pytest.mark.slow
 def test_two_gradings_do_not_share_the_noise_on_their_products(monkeypatch):
     def draw(random, rows):
         columns, flag = bands(8)(random, rows), random.integers(2, size=rows)
