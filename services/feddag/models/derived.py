@@ -172,11 +172,11 @@ def _adopt(study: Study, derived: Derived, tied: list[int]) -> None:
     uses = Counter(base for member in tied for base in _bases(derived, member))
     rules = as_rules(study.knowledge, derived)
     below, levels = reachable(rules.required), study.layout.levels
-    # Classes cannot be solved for what they were made from.
     if len(tied) == 2 and levels[tied].min() > 2:
         # Votes cannot tell a copy from its source, nor can a site that lacks a level tell groups.
         names = study.layout.names
         tied = sorted(tied, key=lambda v: (levels[v], -len(names[v]), names[v]))
+    # Classes cannot be solved for what they were made from.
     one_way = len(tied) == 2 and 0 < levels[tied[0]] < (levels[tied[1]] or np.inf)
     for member in tied[: 1 if one_way else None]:
         inputs = list(minus(tuple(sorted(tied)), member))

@@ -9,6 +9,7 @@ from feddag.analyses.discover.search import screen
 from feddag.analyses.discover.search.grades import find_grades
 from feddag.disclosure.columns import Kind
 from feddag.disclosure.products import Products
+from feddag.federation.wire import pack, unpack
 from feddag.models.contributions import Contributions
 from feddag.models.moments import Moments
 from feddag.report.methods import methods_paragraph
@@ -159,7 +160,7 @@ def test_a_declared_order_is_kept_and_gives_signs():
     }
 
 
-def test_grades_keep_the_noise_of_their_levels_and_are_checked(monkeypatch):
+def test_grades_keep_the_noise_of_their_levels_and_are_checked_at_the_site(monkeypatch):
     asked, collect = [], LocalLink.collect
 
     def recording(link, number, query, consortium):
@@ -170,6 +171,8 @@ def test_grades_keep_the_noise_of_their_levels_and_are_checked(monkeypatch):
     feddag.discover(sites(bands(8), 104))
     levels = next(query.blocks for _, query, _ in asked if isinstance(query, Moments))
     stepped = next(q.blocks for _, q, _ in asked if getattr(q, "blocks", levels).grades)
+    sent = unpack(pack(Moments(blocks=stepped)), {"Moments": Moments})
+    assert (sent.blocks.grades, sent.blocks.form) == (stepped.grades, stepped.form)
     consortium = asked[-1][2]
     plain, recoded = (Contributions(each, consortium).of_all() for each in (levels, stepped))
     for variable, (old, new) in enumerate(zip(plain, recoded, strict=True)):
